@@ -1,0 +1,81 @@
+package safefile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Several processes may need the same file at the same path. Keep writes it to
+// stay. Borrow writes it for as long as some borrower lives. Beside a borrowed
+// file lie a mark that says so and a lock that all its borrowers share.
+
+const shareWait = 30 * time.Second
+
+func beside(path, suffix string) string {
+	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+suffix)
+}
+
+func guarded(ctx context.Context, path string, change func() error) error {
+	if err := PrivateDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, shareWait)
+	defer cancel()
+	unlock, err := Lock(ctx, beside(path, ".lock"))
+	if err != nil {
+		return fmt.Errorf("lock %s: %w", path, err)
+	}
+	defer unlock()
+	return change()
+}
+
+// Keep writes a file that no borrower will remove.
+func Keep(ctx context.Context, path string, data []byte) error {
+	return guarded(ctx, path, func() error {
+		_ = os.Remove(beside(path, ".borrowed"))
+		return Write(path, data)
+	})
+}
+
+// Borrow writes a file that the last borrower's release removes, unless it was
+// there before or someone has called Keep for it since.
+func Borrow(ctx context.Context, path string, data []byte) (release func(), err error) {
+	mark, users := beside(path, ".borrowed"), flock.New(beside(path, ".users"))
+	release = func() {
+		_ = guarded(context.WithoutCancel(ctx), path, func() error {
+			_ = users.Close()
+			last, err := users.TryLock()
+			_ = users.Close()
+			if last {
+				_ = os.Remove(users.Path())
+				if os.Remove(mark) == nil {
+					_ = os.Remove(path)
+				}
+			}
+			return err
+		})
+	}
+	err = guarded(ctx, path, func() error {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			if err := os.WriteFile(mark, nil, 0o600); err != nil {
+				return err
+			}
+		}
+		if _, err := users.TryRLock(); err != nil {
+			return err
+		}
+		return Write(path, data)
+	})
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
