@@ -1,0 +1,55 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/store"
+)
+
+// A record is a credential as stored. The zero record is a miss.
+type record struct {
+	Token       string    `json:"token,omitempty"`
+	Certificate string    `json:"certificate,omitempty"`
+	Key         string    `json:"key,omitempty"`
+	Minted      time.Time `json:"minted"`
+	RenewAt     time.Time `json:"renew_at"`
+	Expiry      time.Time `json:"expiry"`
+}
+
+func newRecord(c credential.Credential) record {
+	return record{Token: c.Token, Certificate: c.Certificate, Key: c.Key, Minted: time.Now().UTC(), RenewAt: c.RenewAt, Expiry: c.Expiry}
+}
+
+func (r record) credential() credential.Credential {
+	return credential.Credential{Token: r.Token, Certificate: r.Certificate, Key: r.Key, RenewAt: r.RenewAt, Expiry: r.Expiry}
+}
+
+func (b *Broker) load(ctx context.Context, id string) record {
+	var r record
+	data, err := b.store.Get(ctx, store.Credentials, id)
+	if err != nil {
+		slog.Debug("cache miss", "entry", id[:12], "reason", err)
+		return record{}
+	}
+	// After the clock is set back, no stored time can be trusted.
+	if json.Unmarshal(data, &r) != nil || time.Until(r.Minted) > time.Second {
+		return record{}
+	}
+	return r
+}
+
+func (b *Broker) save(ctx context.Context, id string, r record) {
+	data, err := json.Marshal(r)
+	if err == nil {
+		entry := store.Entry{Kind: store.Credentials, ID: id, Label: b.config.Label, Expires: r.Expiry}
+		err = b.store.Put(context.WithoutCancel(ctx), entry, data)
+	}
+	if err != nil {
+		b.warn(fmt.Errorf("the credential was not cached: %w", err))
+	}
+}

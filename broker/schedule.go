@@ -1,0 +1,53 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kubemint/kubemint/credential"
+)
+
+const (
+	minMargin = time.Second // a request needs time to arrive
+	maxMargin = 10 * time.Minute
+	maxRetry  = 10 * time.Second
+	minRenew  = 2 * time.Second
+)
+
+// schedule settles c's expiry and sets its renewal a quarter of its life before.
+func schedule(c credential.Credential, now time.Time) (credential.Credential, error) {
+	if err := c.Validate(); err != nil {
+		return credential.Credential{}, err
+	}
+	if c.Expiry = c.End(); !c.Expiry.IsZero() {
+		life := c.Expiry.Sub(now)
+		if life <= 0 {
+			return credential.Credential{}, fmt.Errorf("the credential expired at %s; replace it, or check this machine's clock", c.Expiry.Format(time.RFC3339))
+		}
+		due := c.Expiry.Add(-min(max(life/4, minMargin), maxMargin))
+		if c.RenewAt.IsZero() || due.Before(c.RenewAt) {
+			c.RenewAt = due
+		}
+	}
+	c.RenewAt = c.RenewAt.UTC().Truncate(time.Second)
+	return c, nil
+}
+
+func (r record) fresh() bool { return time.Now().Before(r.RenewAt) }
+
+func (r record) usable() bool { return time.Until(r.Expiry) > minMargin }
+
+// postponed is r after a failed renewal: due again soon, and before it ends.
+func (r record) postponed() record {
+	r.RenewAt = time.Now().Add(min(time.Until(r.Expiry)/2, maxRetry)).UTC().Truncate(time.Second)
+	return r
+}
+
+// renewalContext ends a renewal that hangs while r can still stand in for it.
+func (r record) renewalContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !r.usable() {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, max(time.Until(r.Expiry)/2, minRenew))
+}

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// secretLife is how long an inline secret outlives its last use.
+const secretLife = 30 * 24 * time.Hour
+
+// An Entry describes what a file holds without revealing it.
+type Entry struct {
+	Kind    Kind      `json:"kind"`
+	ID      string    `json:"id"`
+	Label   string    `json:"label"`
+	Expires time.Time `json:"expires,omitzero"` // for a secret, when it is pruned unless used
+	Storage string    `json:"storage"`          // encrypted, plain or unreadable
+}
+
+// List returns the entries of the given kinds. Files that the store did not
+// name are passed over, so Clear never removes them.
+func (s Store) List(kinds ...Kind) ([]Entry, error) {
+	if s.dirErr != nil {
+		return nil, s.dirErr
+	}
+	entries := []Entry{}
+	for _, kind := range kinds {
+		files, err := os.ReadDir(filepath.Join(s.dir, string(kind)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, file := range files {
+			if id, ok := strings.CutSuffix(file.Name(), ".json"); ok && validID.MatchString(id) {
+				entries = append(entries, s.describe(Entry{Kind: kind, ID: id}))
+			}
+		}
+	}
+	return entries, nil
+}
+
+func (s Store) file(e Entry) string { return filepath.Join(s.dir, string(e.Kind), e.ID+".json") }
+
+func (s Store) describe(entry Entry) Entry {
+	e, err := readEnvelope(s.file(entry))
+	entry.Label, entry.Expires = e.Label, e.Expires
+	switch {
+	case err != nil:
+		entry.Storage = "unreadable"
+	case e.Key != "":
+		entry.Storage = "encrypted"
+	default:
+		entry.Storage = "plain"
+	}
+	if info, err := os.Stat(s.file(entry)); err == nil && entry.Expires.IsZero() {
+		entry.Expires = info.ModTime().Add(secretLife).UTC().Truncate(time.Second)
+	}
+	return entry
+}
+
+// Clear removes the entries of the given kinds and returns their number. It
+// also gives a keyring that failed another chance.
+func (s Store) Clear(kinds ...Kind) (int, error) {
+	entries, err := s.List(kinds...)
+	if err != nil {
+		return 0, err
+	}
+	_ = os.Remove(s.failureMark())
+	return len(entries), s.removeAll(entries)
+}
+
+func (s Store) prune() {
+	entries, _ := s.List(Credentials, Secrets)
+	_ = s.removeAll(slices.DeleteFunc(entries, func(e Entry) bool {
+		return e.Expires.IsZero() || e.Expires.After(time.Now())
+	}))
+}
+
+func (s Store) removeAll(entries []Entry) error {
+	var errs []error
+	for _, e := range entries {
+		if err := os.Remove(s.file(e)); !errors.Is(err, fs.ErrNotExist) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,134 @@
+// Package store keeps cached credentials and inline secrets on disk, encrypted
+// with a key from the OS keyring where there is one.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/safefile"
+)
+
+// The values of KUBEMINT_STORE.
+const (
+	Auto    = "auto"    // encrypt if the keyring works, else write plain files
+	Keyring = "keyring" // encrypt or write nothing
+	File    = "file"    // write plain files
+	None    = "none"    // write nothing
+)
+
+// A Kind is a class of entries, and the name of its folder.
+type Kind string
+
+// Credentials can be minted again. Secrets cannot.
+const (
+	Credentials Kind = "credentials"
+	Secrets     Kind = "secrets"
+)
+
+var (
+	errOff  = errors.New("KUBEMINT_STORE is none")
+	validID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+)
+
+// A Store is a folder and a policy for writing to it.
+type Store struct {
+	dir, mode string
+	dirErr    error
+}
+
+// Open touches no file. An empty dir is the user's cache folder and an empty
+// mode is Auto.
+func Open(dir, mode string) (Store, error) {
+	s := Store{dir: dir, mode: mode}
+	switch mode {
+	case "":
+		s.mode = Auto
+	case Auto, Keyring, File, None:
+	default:
+		return s, fmt.Errorf("the store must be %s, %s, %s or %s", Auto, Keyring, File, None)
+	}
+	if dir == "" {
+		dir, s.dirErr = os.UserCacheDir()
+		s.dir = filepath.Join(dir, "kubemint")
+	}
+	var err error
+	s.dir, err = filepath.Abs(s.dir)
+	return s, err
+}
+
+// Dir is the store's folder, which may not exist.
+func (s Store) Dir() string { return s.dir }
+
+// Mode is the store's policy.
+func (s Store) Mode() string { return s.mode }
+
+// Folder returns a private folder inside the store, making it if need be.
+func (s Store) Folder(name string) (string, error) {
+	if s.dirErr != nil {
+		return "", s.dirErr
+	}
+	dir := filepath.Join(s.dir, name)
+	return dir, safefile.PrivateDir(dir)
+}
+
+func (s Store) path(kind Kind, id string) (string, error) {
+	if s.mode == None {
+		return "", errOff
+	}
+	if !validID.MatchString(id) {
+		return "", errors.New("malformed entry name")
+	}
+	dir, err := s.Folder(string(kind))
+	return filepath.Join(dir, id+".json"), err
+}
+
+// Lock keeps other processes from changing an entry, waiting until ctx ends.
+func (s Store) Lock(ctx context.Context, kind Kind, id string) (unlock func(), err error) {
+	path, err := s.path(kind, id)
+	if err != nil {
+		return nil, err
+	}
+	return safefile.Lock(ctx, path+".lock")
+}
+
+// Get returns an entry's content. The error is fs.ErrNotExist if there is none.
+func (s Store) Get(ctx context.Context, kind Kind, id string) ([]byte, error) {
+	path, err := s.path(kind, id)
+	if err != nil {
+		return nil, err
+	}
+	e, err := readEnvelope(path)
+	if err != nil {
+		return nil, err
+	}
+	content, err := s.unseal(ctx, kind, id, e)
+	if err == nil && kind == Secrets {
+		// The file's time says when it was last used.
+		_ = os.Chtimes(path, time.Time{}, time.Now())
+	}
+	return content, err
+}
+
+// Put replaces an entry, and prunes those that have run out.
+func (s Store) Put(ctx context.Context, e Entry, content []byte) error {
+	path, data, err := s.Seal(ctx, e, content)
+	if err != nil {
+		return err
+	}
+	return safefile.Write(path, data)
+}
+
+// Remove deletes an entry.
+func (s Store) Remove(kind Kind, id string) error {
+	path, err := s.path(kind, id)
+	if err != nil {
+		return err
+	}
+	return os.Remove(path)
+}
