@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/store"
+)
+
+func newCache() *cobra.Command {
+	return group("cache", "Show or clear what is stored", newCacheList(), newCacheClear())
+}
+
+func newCacheList() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List cached credentials and inline secrets",
+		Long: `Lists what is stored, and whether each entry is encrypted with the key in the OS
+keyring or is a plain file of mode 0600. It shows no secret.`,
+		Example: "  kubemint cache list --json",
+		Args:    noArgs,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := access.Store(os.Environ())
+		if err != nil {
+			return err
+		}
+		entries, err := s.List(store.Credentials, store.Secrets)
+		if err != nil {
+			return unreadableCache(err)
+		}
+		if *asJSON {
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(entries)
+		}
+		var rows [][]string
+		for _, e := range entries {
+			rows = append(rows, []string{e.ID[:12], strings.TrimSuffix(string(e.Kind), "s"), e.Storage, e.Expires.Format(time.RFC3339), e.Label})
+		}
+		return printTable(cmd, "Nothing is stored in "+s.Dir()+".", "ID KIND STORAGE EXPIRES FOR", rows)
+	}
+	return cmd
+}
+
+func newCacheClear() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "clear",
+		Short: "Remove cached credentials",
+		Long: `Removes the credentials, which can be minted again. Inline secrets cannot, so they
+stay unless --all is given. A keyring that failed is tried again afterwards.`,
+		Example: "  kubemint cache clear",
+		Args:    noArgs,
+	}
+	all := cmd.Flags().Bool("all", false, "Remove inline secrets too; kubeconfigs that need them stop working until the next plan")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := access.Store(os.Environ())
+		if err != nil {
+			return err
+		}
+		kinds := []store.Kind{store.Credentials}
+		if *all {
+			kinds = append(kinds, store.Secrets)
+		}
+		n, err := s.Clear(kinds...)
+		if err != nil {
+			return unreadableCache(err)
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Entries removed: %d\n", n)
+		return err
+	}
+	return cmd
+}
+
+func unreadableCache(err error) error {
+	return diagnose.Failure("cannot use the cache folder: %w", err).Fix("Check KUBEMINT_CACHE_DIR and the folder's owner.")
+}

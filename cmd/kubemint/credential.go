@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+)
+
+func newCredential() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "credential [flags] [-- PLUGIN [ARG...]]",
+		Short: "Act as an exec credential plugin",
+		Long: `Prints an ExecCredential in the version that the client asks for. The spec comes
+from the flags and KUBEMINT_SPEC. After --, any other plugin is wrapped: it runs
+once for all clients, and again shortly before its credential expires.`,
+		Example: `  kubemint credential -- aws eks get-token --cluster-name prod --output json
+  kubemint credential --kubeconfig admin.yaml --service-account ci/deployer`,
+	}
+	cmd.Flags().SortFlags = false
+	flags := access.BindRecipe(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		place, err := access.Here()
+		if err != nil {
+			return err
+		}
+		client, err := credential.ParseRequest(place.Env.Get("KUBERNETES_EXEC_INFO"))
+		if err != nil {
+			return diagnose.Usage("%w", err).Fix("Set the exec block's api_version to %s.", credential.V1)
+		}
+		r, err := flags.Request(cmd.Context(), place)
+		if err != nil {
+			return err
+		}
+		r.Client, r.Messages = client, cmd.ErrOrStderr()
+		a, err := access.OpenIdentity(cmd.Context(), r)
+		if err != nil {
+			return err
+		}
+		c, err := a.Credential(cmd.Context())
+		if err != nil {
+			return err
+		}
+		reply, err := client.Reply(c)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", reply)
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/tfexternal"
+)
+
+func newExternal() *cobra.Command {
+	return &cobra.Command{
+		Use:   "external",
+		Short: "Answer a Terraform query with cluster access",
+		Long: `Reads a spec as JSON on stdin, waits until the cluster accepts the credential,
+writes a kubeconfig under .terraform, and prints the cluster's address with an
+exec recipe. The result holds no secret. "kubemint help keys" lists the keys.`,
+		Example: `  echo '{"config_path": "~/.kube/config", "config_context": "dev"}' | kubemint external`,
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return answer(cmd, access.Table, func(ctx context.Context, r access.Request) (map[string]string, error) {
+				a, err := access.Open(ctx, r)
+				if err != nil {
+					return nil, err
+				}
+				return a.External(ctx)
+			})
+		},
+	}
+}
+
+// answer serves one query made of the keys in table.
+func answer(cmd *cobra.Command, table spec.Table, handle func(context.Context, access.Request) (map[string]string, error)) error {
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		return diagnose.Usage("%s reads a JSON query on stdin", cmd.CommandPath()).Fix("%s", seeHelp(cmd))
+	}
+	err := tfexternal.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), func(ctx context.Context, query map[string]string) (_ map[string]string, err error) {
+		r := access.Request{Client: anyone}
+		if r.Place, err = access.Here(); err != nil {
+			return nil, err
+		}
+		if r.Spec, err = table.Parse(query); err != nil {
+			return nil, err
+		}
+		return handle(ctx, r)
+	})
+	if errors.Is(err, tfexternal.ErrQuery) {
+		return diagnose.Usage("%w", err).Fix(`Send one object on stdin, such as {"config_path": "kubeconfig.yaml"}.`)
+	}
+	return err
+}

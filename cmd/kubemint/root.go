@@ -1,0 +1,132 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+)
+
+// version is set by the linker.
+var version string
+
+func newRoot() *cobra.Command {
+	root := group("kubemint", "Cluster access for Terraform, helm and kubectl that does not expire mid-run",
+		newExternal(), newCredential(), newKubeconfig(), newRun(), newCache(), newVersion(), newKeysTopic())
+	root.Long = root.Short + `.
+
+Instead of a token, kubemint hands out a recipe: an exec block that every
+Kubernetes client runs again when its credential nears expiry.
+
+Exit codes: 0 done, 1 failed, 2 bad usage or spec. "run" passes on its child's.`
+	root.Example = `  # In Terraform
+  data "external" "access" {
+    program = ["kubemint", "external"]
+    query   = { kubeconfig = azurerm_kubernetes_cluster.main.kube_config_raw }
+  }
+
+  # In a shell
+  kubemint run --context prod --service-account ci/deployer -- helmfile sync`
+	root.Version = versionLine()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(flagError)
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "completion" {
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
+			for _, shell := range cmd.Commands() {
+				shell.Args = noArgs
+			}
+		}
+	}
+	return root
+}
+
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, RunE: needSubcommand, SuggestionsMinimumDistance: 2}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func needSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	err := diagnose.Usage("unknown command %.40q", args[0])
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return err.Fix("Did you mean %q?", near[0])
+	}
+	return err.Fix("%s", seeHelp(cmd))
+}
+
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return diagnose.Usage("%s takes no arguments", cmd.CommandPath()).Fix("%s", seeHelp(cmd))
+	}
+	return nil
+}
+
+func seeHelp(cmd *cobra.Command) string { return "See `" + cmd.CommandPath() + " --help`." }
+
+func flagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return diagnose.Usage("%w", err).Fix("%s", seeHelp(cmd))
+	}
+	// Only the name is repeated: pflag's text may hold the value too.
+	name := unknown.GetSpecifiedName()
+	if unknown.GetSpecifiedShortnames() != "" {
+		return diagnose.Usage("unknown flag -%s", name).Fix("%s", seeHelp(cmd))
+	}
+	if cmd.Flags().Lookup(name+"-file") != nil {
+		return diagnose.Usage("there is no --%s, since every user can see a command line", name).Fix("Use --%s-file or --%[1]s-env.", name)
+	}
+	return diagnose.Usage("unknown flag --%.40s", name).Fix("%s", seeHelp(cmd))
+}
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), versionLine())
+			return err
+		},
+	}
+}
+
+func versionLine() string {
+	v := version
+	if info, ok := debug.ReadBuildInfo(); ok && v == "" {
+		v = info.Main.Version
+	}
+	return fmt.Sprintf("kubemint %s %s/%s %s", v, runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
+
+func newKeysTopic() *cobra.Command {
+	cmd := &cobra.Command{Use: "keys", Short: "The keys of a spec"}
+	cmd.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
+		var b strings.Builder
+		b.WriteString("A spec is one flat map: snake_case in a query or in KUBEMINT_SPEC, --kebab-case as flags.\n" +
+			"A key marked * is secret. It also comes as <key>_file and <key>_env, and only those are flags.\n")
+		for _, group := range access.Table {
+			fmt.Fprintf(&b, "\n%s:\n", group.Title)
+			for _, key := range group.Keys {
+				if key.Secret {
+					key.Name += "*"
+				}
+				fmt.Fprintf(&b, "  %-23s %s\n", key.Name, strings.ReplaceAll(key.Help, "`", ""))
+			}
+		}
+		fmt.Fprint(cmd.OutOrStdout(), b.String())
+	})
+	return cmd
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/run"
+)
+
+func newRun() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command with cluster access, then clean up",
+		Long: `Runs COMMAND with KUBECONFIG and KUBE_CONFIG_PATH pointing at a temporary
+kubeconfig, and exits with its status.
+
+Terraform does not read data sources again when it applies a saved plan. --plan
+puts back what the plan's kubemint data sources made. Without a spec, it leaves
+the command's environment as it is.`,
+		Example: `  kubemint run --context prod -- helmfile sync
+  kubemint run --plan prod.tfplan -- terraform apply prod.tfplan`,
+	}
+	var o run.Options
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().StringVar(&o.Plan, "plan", "", "Restore what the data sources of this saved plan `file` made")
+	flags := bindSpec(cmd, access.Table.Without(access.NameKey.Name))
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if o.Command = args; len(args) == 0 {
+			return diagnose.Usage("run needs a command").Fix("Put it after --, as in `kubemint run -- kubectl get pods`.")
+		}
+		if o.Plan == "" && cmd.Flags().Changed("plan") {
+			return diagnose.Usage("--plan is empty").Fix("Give the file that `terraform plan -out` wrote.")
+		}
+		if o.Request, err = typedRequest(cmd, flags, o.Plan != ""); err != nil {
+			return err
+		}
+		status, err := run.Run(cmd.Context(), o)
+		if err == nil && status != 0 {
+			return childStatus(status)
+		}
+		return err
+	}
+	return cmd
+}

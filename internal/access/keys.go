@@ -1,0 +1,96 @@
+package access
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/narrow"
+	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/source/incluster"
+	"github.com/kubemint/kubemint/internal/source/kubeuser"
+	"github.com/kubemint/kubemint/internal/source/plugin"
+	"github.com/kubemint/kubemint/internal/source/static"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+var sources = []source.Kind{
+	kubeuser.Kind,
+	static.Kind,
+	plugin.Kind,
+	incluster.Kind,
+}
+
+const dnsLabel = `[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?`
+
+var (
+	hostKey       = spec.Key{Name: "host", Type: spec.Text, Help: "URL of the API server; `https://` may be left out"}
+	caKey         = spec.Key{Name: "cluster_ca_certificate", Type: spec.PEM, Help: "CA that signed the server's certificate (default: the system's)"}
+	serverNameKey = spec.Key{Name: "tls_server_name", Type: spec.Text, Help: "Name to expect on the server's certificate, when `host` is a hop"}
+	proxyKey      = spec.Key{Name: "proxy_url", Type: spec.Text, Help: "HTTP, HTTPS or SOCKS5 proxy to the server"}
+	insecureKey   = spec.Key{Name: "insecure", Type: spec.Bool, Help: "Do not verify the server's certificate"}
+	namespaceKey  = spec.Key{Name: "namespace", Type: spec.Text, Short: "n", Check: spec.Matches(dnsLabel, "a namespace's name, in lower case"),
+		Help: "Namespace (default: the context's, else `default`)"}
+
+	textKey    = spec.Key{Name: "kubeconfig", Type: spec.Document, Secret: true, Help: "Text of a kubeconfig"}
+	pathKey    = spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig", Help: "Path of a kubeconfig, or several as in KUBECONFIG"}
+	contextKey = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
+
+	sourceKey = spec.Key{Name: "source", Type: spec.Text,
+		Help: "Where credentials come from: " + sourceNames("`") + " (default: the one that the other keys fit)"}
+)
+
+// The keys that steer one call.
+var (
+	NameKey = spec.Key{Name: "name", Type: spec.Text, Check: spec.Matches(`\w[-.\w]{0,159}`, "at most 160 letters, digits, dots, dashes and underscores, starting with none of . and -"),
+		Help: "Name for the kubeconfig, whose path then survives rotated secrets. Use one name for one identity"}
+	WaitKey = spec.Key{Name: "wait", Type: spec.Duration,
+		Help: "How long to wait for the cluster to accept the credential; `0` makes no contact (default `2m`)"}
+	AfterKey = spec.Key{Name: "after", Type: spec.Anything,
+		Help: "Ignored. Pass a computed value to put the read off until it is known"}
+	IncludeKey = spec.Key{Name: "include_credentials", Type: spec.Bool,
+		Help: "Add the credential itself to the result, and so to Terraform's state"}
+	RefuseKey = spec.Key{Name: "refuse_kube_env", Type: spec.Bool,
+		Help: "Fail if a `KUBE_*` variable is set that the providers would prefer to the recipe"}
+)
+
+// Table holds every key of a query for cluster access.
+var Table = func() spec.Table {
+	t := spec.Table{
+		{Title: "Cluster", Keys: []spec.Key{hostKey, caKey, serverNameKey, proxyKey, insecureKey, namespaceKey}},
+		{Title: "From a kubeconfig", Keys: []spec.Key{textKey, pathKey, contextKey}},
+		{Title: "Identity", Keys: []spec.Key{sourceKey, plugin.TimeoutKey}},
+	}
+	for _, kind := range sources {
+		if len(kind.Keys) > 0 {
+			t = append(t, spec.Group{Title: "Source " + kind.Name, Keys: kind.Keys})
+		}
+	}
+	return append(t,
+		spec.Group{Title: "Narrowing, after any source", Keys: []spec.Key{narrow.AccountKey, narrow.TTLKey}},
+		spec.Group{Title: "Behaviour", PerCall: true, Keys: []spec.Key{NameKey, WaitKey, AfterKey, IncludeKey, RefuseKey}},
+	)
+}()
+
+func sourceNames(quote string) string {
+	var names []string
+	for _, kind := range sources {
+		names = append(names, quote+kind.Name+quote)
+	}
+	return strings.Join(names, ", ")
+}
+
+// identityKeys returns the keys in s that belong to a source.
+func identityKeys(s spec.Spec) []string {
+	var names []string
+	for _, kind := range sources {
+		names = append(names, s.Given(kind.Keys...)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// lasting returns the part of s that a recipe carries.
+func lasting(s spec.Spec) spec.Spec {
+	public, secret := Table.Lasting().Split(s)
+	return public.With(secret)
+}

@@ -1,0 +1,83 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/kubeapi"
+)
+
+const (
+	defaultWait = 2 * time.Minute
+	// An API server answers 403 until it has made its default roles.
+	bootstrapGrace = 5 * time.Second
+	quietWait      = 3 * time.Second
+)
+
+// Patience is the value of `wait`.
+func (a *Access) Patience() time.Duration { return a.request.Spec.Duration(WaitKey, defaultWait) }
+
+// Wait returns once the cluster accepts the credential, or at once if `wait` is 0.
+func (a *Access) Wait(ctx context.Context) error {
+	patience := a.Patience()
+	if patience == 0 {
+		return nil
+	}
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	client, start, told := a.Client(), time.Now(), false
+	forbidden := kubeapi.Grace{Period: bootstrapGrace}
+	var probe error // the last answer to the probe itself, as against a failure to mint
+	err := kubeapi.Retry(limited, func(err error) bool {
+		if w := a.request.Messages; w != nil && !told && time.Since(start) > quietWait && kubeapi.Transient(err) {
+			told = true
+			fmt.Fprint(w, diagnose.Report{Cause: fmt.Sprintf("waiting up to %s: %v", patience, err)})
+		}
+		return forbidden.Allows(kubeapi.Code(probe) == http.StatusForbidden) || kubeapi.Transient(err)
+	}, func() error {
+		if _, err := client.Session(limited); err != nil {
+			return err
+		}
+		probe = discover(limited, client)
+		return probe
+	})
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case kubeapi.Code(probe) == http.StatusForbidden && kubeapi.Code(err) == http.StatusForbidden:
+		return forbiddenProbe(probe)
+	case limited.Err() == nil:
+		return err
+	}
+	remedy := "If this apply creates the cluster or this identity's access, pass a computed value of that resource as `after`.\n" +
+		"To go on without checking, set wait = \"0\"."
+	if kubeapi.Code(err) == http.StatusUnauthorized {
+		remedy = "The server does not know this identity: check that it is current and belongs to this cluster.\n" + remedy
+	}
+	return diagnose.Failure("the cluster did not accept %s within %s: %w", a.identity.Label, patience, err).Fix("%s", remedy)
+}
+
+// discover asks for what every signed-in user, and no stranger, may see.
+func discover(ctx context.Context, client *kubeapi.Client) error {
+	reply, err := kubeapi.Get[struct{ Kind string }](ctx, client, "/api")
+	if code := kubeapi.Code(err); err == nil && reply.Kind != "APIVersions" || code == http.StatusNotFound || code/100 == 3 {
+		return diagnose.Failure("%s does not answer as a Kubernetes API server does", client.URL("/api")).Fix("Check host.")
+	}
+	return err
+}
+
+// forbiddenProbe accepts a 403 that names a user: the cluster knows who we
+// are, and has only closed discovery.
+func forbiddenProbe(err error) error {
+	if text := err.Error(); strings.Contains(text, `User "`) && !strings.Contains(text, `"system:anonymous"`) {
+		return nil
+	}
+	return diagnose.Failure("the credential was not recognised: %w", err).
+		Fix("A proxy in between may drop client certificates, or block this machine's address.")
+}

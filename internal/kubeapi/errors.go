@@ -1,0 +1,84 @@
+package kubeapi
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// A StatusError is an answer other than success.
+type StatusError struct {
+	Code    int
+	Message string
+	server  string
+}
+
+func (e *StatusError) Error() string {
+	text := fmt.Sprintf("%s answered %d %s", e.server, e.Code, http.StatusText(e.Code))
+	if e.Message != "" && e.Message != http.StatusText(e.Code) {
+		text += ": " + e.Message
+	}
+	return text
+}
+
+type unreachableError struct {
+	server string
+	err    error
+}
+
+func (e *unreachableError) Error() string { return fmt.Sprintf("cannot reach %s: %v", e.server, e.err) }
+func (e *unreachableError) Unwrap() error { return e.err }
+
+// Unreachable marks err as a failure of the way to the server.
+func (c *Client) Unreachable(err error) error { return &unreachableError{c.cluster.Server, err} }
+
+// Rejected turns a response into an error and closes it. After a 401, the next
+// request gets a new credential.
+func (c *Client) Rejected(ctx context.Context, s *Session, resp *http.Response) error {
+	defer resp.Body.Close()
+	// Only a Status is quoted: a proxy's error page may repeat our headers.
+	var status struct{ Message string }
+	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&status)
+	if token := s.credential.Token; token != "" {
+		status.Message = strings.ReplaceAll(status.Message, token, "[redacted]")
+	}
+	if resp.StatusCode == http.StatusUnauthorized && !s.refused.Swap(true) {
+		since := time.Now().Add(-remintPause)
+		if since.Before(c.started) {
+			since = c.started
+		}
+		c.source.Refuse(ctx, s.credential, since)
+	}
+	return &StatusError{Code: resp.StatusCode, Message: fmt.Sprintf("%.600s", status.Message), server: c.cluster.Server}
+}
+
+// Code returns the HTTP status behind err, or 0.
+func Code(err error) int {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Code
+	}
+	return 0
+}
+
+// Transient reports whether err is one that a starting cluster gives.
+func Transient(err error) bool {
+	if code := Code(err); code != 0 {
+		return code == http.StatusUnauthorized || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
+		// A certificate issued a moment ago, by a clock ahead of ours.
+		early := time.Until(invalid.Cert.NotBefore)
+		return invalid.Reason == x509.Expired && early > 0 && early < 5*time.Minute
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	_, unreachable := errors.AsType[*unreachableError](err)
+	return unreachable && !untrusted && !notTLS
+}

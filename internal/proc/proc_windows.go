@@ -1,0 +1,20 @@
+package proc
+
+import (
+	"os"
+	"os/exec"
+)
+
+const terminalIn, terminalOut = "CONIN$", "CONOUT$"
+
+// Foreground is always true: a console sends Ctrl-C to every process on it.
+func (Terminal) Foreground() bool { return true }
+
+// OwnGroup does nothing: without a console there are no signals to keep apart.
+func OwnGroup(*exec.Cmd) {}
+
+// Kill ends cmd.
+func Kill(cmd *exec.Cmd) error { return cmd.Process.Kill() }
+
+// Forward does nothing: the console has already told the child.
+func Forward(*exec.Cmd, os.Signal) error { return nil }

@@ -1,0 +1,107 @@
+package run
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/diagnose"
+)
+
+// A planRead is a kubemint data source as it was read at plan.
+type planRead struct {
+	address    string
+	Query      map[string]string `json:"query"`
+	Result     map[string]string `json:"result"`
+	WorkingDir string            `json:"working_dir"`
+}
+
+// planModule covers a state file, where instances lie under each resource, and
+// the output of `show -json`, where modules nest.
+type planModule struct {
+	Resources []struct {
+		Module, Mode, Type, Name, Address string
+
+		Values    json.RawMessage
+		Instances []struct{ Attributes json.RawMessage }
+	}
+	Children []planModule `json:"child_modules"`
+}
+
+// readPlan takes the state out of a plan's archive, which needs neither the
+// engine nor its providers. An encrypted plan can be given as JSON instead.
+func readPlan(path string) ([]planRead, error) {
+	root, err := openPlan(path)
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, diagnose.Usage("--plan: %w", err).Fix("Give the file that `terraform plan -out` wrote.")
+	}
+	if err != nil {
+		return nil, diagnose.Usage("--plan: %s is not a saved plan that kubemint can read", path).
+			Fix("Give the file that `terraform plan -out` wrote or, if it is encrypted, the output of `tofu show -json` on it.")
+	}
+	return root.reads(), nil
+}
+
+func openPlan(path string) (root planModule, err error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return root, errors.New("not a file")
+	}
+	if archive, err := zip.OpenReader(path); err == nil {
+		defer archive.Close()
+		state, err := archive.Open("tfstate")
+		if err != nil {
+			return root, errors.New("no state in the archive")
+		}
+		defer state.Close()
+		err = json.NewDecoder(io.LimitReader(state, 1<<30)).Decode(&root)
+		return root, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return root, err
+	}
+	defer file.Close()
+	var shown struct {
+		Planned json.RawMessage `json:"planned_values"`
+		Prior   struct {
+			Values struct {
+				Root planModule `json:"root_module"`
+			}
+		} `json:"prior_state"`
+	}
+	if err := json.NewDecoder(file).Decode(&shown); err != nil || shown.Planned == nil {
+		return root, errors.New("not the JSON form of a plan")
+	}
+	return shown.Prior.Values.Root, nil
+}
+
+func (m planModule) reads() []planRead {
+	var reads []planRead
+	for _, resource := range m.Resources {
+		if resource.Mode != "data" || resource.Type != "external" {
+			continue
+		}
+		address, objects := resource.Address, []json.RawMessage{resource.Values}
+		if address == "" {
+			address = strings.TrimPrefix(resource.Module+".data.external."+resource.Name, ".")
+		}
+		for _, instance := range resource.Instances {
+			objects = append(objects, instance.Attributes)
+		}
+		for _, object := range objects {
+			// Known by its result, since the program may be a wrapper. It is never run.
+			read := planRead{address: address}
+			if json.Unmarshal(object, &read) == nil && strings.Contains(read.Result["exec_args"], `"--recipe=`) {
+				reads = append(reads, read)
+			}
+		}
+	}
+	for _, child := range m.Children {
+		reads = append(reads, child.reads()...)
+	}
+	return reads
+}

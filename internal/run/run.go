@@ -1,0 +1,130 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+// Options say what to run and with which access.
+type Options struct {
+	Command []string
+	// Request is the access for KUBECONFIG. With an empty spec, the child's
+	// environment is left as it is.
+	Request access.Request
+	Plan    string
+}
+
+// A session is the things made for one command.
+type session struct {
+	env  spec.Env
+	undo []func()
+}
+
+// Run returns the command's exit status.
+func Run(ctx context.Context, o Options) (int, error) {
+	if _, err := exec.LookPath(o.Command[0]); err != nil {
+		return 0, diagnose.Usage("cannot run the command: %w", err).Fix("Install it, or give its path.")
+	}
+	s := &session{env: o.Request.Place.Env}
+	defer func() {
+		for _, undo := range slices.Backward(s.undo) {
+			undo()
+		}
+	}()
+	if len(o.Request.Spec) > 0 {
+		if err := s.provide(ctx, o); err != nil {
+			return 0, err
+		}
+	}
+	if o.Plan != "" {
+		if err := s.restorePlan(ctx, o); err != nil {
+			return 0, err
+		}
+	}
+	cmd := exec.Command(o.Command[0], o.Command[1:]...) //nolint:noctx // it ends on the signals we pass on, in its own time
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, os.Stdin, os.Stdout, os.Stderr
+	return wait(ctx, cmd)
+}
+
+func (s *session) borrow(ctx context.Context, path string, data []byte) error {
+	release, err := safefile.Borrow(ctx, path, data)
+	if err == nil {
+		s.undo = append(s.undo, release)
+	}
+	return err
+}
+
+func (s *session) provide(ctx context.Context, o Options) error {
+	a, err := access.Open(ctx, o.Request)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "kubemint-run-")
+	if err != nil {
+		return diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Set TMPDIR to a folder you can write.")
+	}
+	s.undo = append(s.undo, func() { _ = os.RemoveAll(dir) })
+	path := o.Request.Place.Abs(filepath.Join(dir, "kubeconfig"))
+	if err := a.Publish(ctx, path, s.borrow); err != nil {
+		return err
+	}
+	s.env = s.env.Without(access.KubeVars...).Without("KUBECONFIG", access.SpecVar)
+	s.env = append(s.env, "KUBECONFIG="+path, "KUBE_CONFIG_PATH="+path)
+	return nil
+}
+
+func (s *session) restorePlan(ctx context.Context, o Options) error {
+	reads, err := readPlan(o.Plan)
+	if err != nil {
+		return err
+	}
+	place := spec.Place{Root: o.Request.Place.Root, Env: s.env}
+	for _, arg := range o.Command {
+		if dir, ok := strings.CutPrefix(arg, "-chdir="); ok {
+			place.Root = place.Abs(dir)
+			break
+		}
+	}
+	for _, read := range reads {
+		r := o.Request
+		r.Place = spec.Place{Root: place.Abs(read.WorkingDir), Env: place.Env}
+		if err := s.restore(ctx, read, r); err != nil {
+			return fmt.Errorf("%s in the plan: %w", read.address, err)
+		}
+	}
+	return nil
+}
+
+// restore redoes one read without contacting the cluster, held to the context
+// and server that were planned.
+func (s *session) restore(ctx context.Context, read planRead, r access.Request) (err error) {
+	if r.Spec, err = access.Table.Parse(read.Query); err != nil {
+		return err
+	}
+	r.Spec[access.WaitKey.Name] = "0s"
+	if r.Pin, err = access.PinOf(read.Result); err != nil {
+		return err
+	}
+	if err := access.CheckKubeEnv(r.Spec, r.Place); err != nil {
+		return err
+	}
+	a, err := access.Open(ctx, r)
+	if err != nil {
+		return err
+	}
+	path := r.Place.Abs(filepath.FromSlash(read.Result["kubeconfig_relpath"]))
+	if filepath.Base(filepath.Dir(path)) != access.KubeconfigFolder {
+		return diagnose.Usage("its kubeconfig_relpath is not one that kubemint gives").Fix("Plan again.")
+	}
+	return a.Publish(ctx, path, s.borrow)
+}

@@ -1,0 +1,99 @@
+// Package kubeuser is the source for the user of a kubeconfig's context.
+package kubeuser
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/source/plugin"
+	"github.com/kubemint/kubemint/internal/source/static"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+// Kind registers the source. It is the default when a kubeconfig is given.
+var Kind = source.Kind{Name: "kubeconfig", Open: open}
+
+func open(in source.Input) (source.Identity, error) {
+	user := in.User
+	if user == nil {
+		return source.Identity{}, diagnose.Usage("source is kubeconfig, but neither kubeconfig nor config_path is set")
+	}
+	if err := unsupported(user); err != nil {
+		return source.Identity{}, err
+	}
+	c, err := fixed(user)
+	if err != nil {
+		return source.Identity{}, spec.FileError("the kubeconfig's user", err)
+	}
+	// As in kubectl, a token or certificate comes before the plugin.
+	if c.Token == "" && c.Certificate == "" && user.Exec != nil {
+		return plugin.Open(command(user.Exec), in)
+	}
+	if err := c.Validate(); err != nil {
+		return source.Identity{}, diagnose.Usage("the kubeconfig's user: %w", err).
+			Fix("Choose another config_context, or name an identity with token or command.")
+	}
+	return static.Identity(c, "the kubeconfig's user", user.TokenFile != ""), nil
+}
+
+// unsupported refuses what an exec credential cannot carry. Leaving such a
+// setting out would act as someone else.
+func unsupported(user *api.AuthInfo) error {
+	switch {
+	case user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups)+len(user.ImpersonateUserExtra) > 0:
+		return diagnose.Usage("the kubeconfig's user impersonates another (`as`), which a credential cannot carry").
+			Fix("Use a context without it, and narrow with service_account.")
+	case user.AuthProvider != nil:
+		return diagnose.Usage("the kubeconfig's user has an auth-provider, which kubemint does not run").
+			Fix("Switch it to the provider's exec plugin; on AKS, `kubelogin convert-kubeconfig` does that.")
+	case user.Username != "" || user.Password != "":
+		return diagnose.Usage("the kubeconfig's user has a username and password, which a credential cannot carry").
+			Fix("Use a token or a client certificate.")
+	}
+	return nil
+}
+
+func fixed(user *api.AuthInfo) (c credential.Credential, err error) {
+	c = credential.Credential{Token: user.Token, Certificate: string(user.ClientCertificateData), Key: string(user.ClientKeyData)}
+	if user.TokenFile != "" {
+		c.Token = "" // the file is the fresher of the two
+	}
+	for _, field := range []struct {
+		value *string
+		path  string
+	}{{&c.Token, user.TokenFile}, {&c.Certificate, user.ClientCertificate}, {&c.Key, user.ClientKey}} {
+		if *field.value != "" || field.path == "" {
+			continue
+		}
+		if *field.value, err = safefile.ReadText(field.path); err != nil {
+			return c, err
+		}
+		if strings.TrimSpace(*field.value) == "" {
+			return c, fmt.Errorf("%s is empty", field.path)
+		}
+	}
+	c.Token = strings.TrimSpace(c.Token)
+	return c, nil
+}
+
+func command(exec *api.ExecConfig) plugin.Command {
+	c := plugin.Command{
+		Name:        exec.Command,
+		Args:        exec.Args,
+		Env:         map[string]string{},
+		APIVersion:  exec.APIVersion,
+		NoPrompts:   exec.InteractiveMode == api.NeverExecInteractiveMode,
+		HideCluster: !exec.ProvideClusterInfo,
+		InstallHint: exec.InstallHint,
+	}
+	for _, v := range exec.Env {
+		c.Env[v.Name] = v.Value
+	}
+	return c
+}

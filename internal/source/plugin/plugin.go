@@ -1,0 +1,120 @@
+// Package plugin is the exec source: it runs another credential plugin.
+package plugin
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+const (
+	// callersVar lists the plugins that are running above this process.
+	callersVar = "KUBEMINT_CALLERS"
+	maxCallers = 4
+
+	defaultTimeout = 2 * time.Minute
+)
+
+// The keys of the source, and Timeout, which also holds for a kubeconfig's plugin.
+var (
+	CommandKey = spec.Key{Name: "command", Type: spec.Path, Help: "Exec credential plugin to run"}
+	ArgsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments, as a JSON list"}
+	envKey     = spec.Key{Name: "env", Type: spec.Object, Help: "Variables to add for the plugin, as a JSON object"}
+	versionKey = spec.Key{Name: "api_version", Type: spec.Text, Check: checkVersion,
+		Help: "Exec version to ask the plugin for: `v1` or `v1beta1` (default: the client's)"}
+	TimeoutKey = spec.Key{Name: "exec_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second),
+		Help: "How long a plugin may run, a sign-in included (default `2m`)"}
+)
+
+// Kind registers the source.
+var Kind = source.Kind{
+	Name: "exec",
+	Keys: []spec.Key{CommandKey, ArgsKey, envKey, versionKey},
+	Open: func(in source.Input) (source.Identity, error) {
+		s := in.Spec
+		return Open(Command{Name: s.Get(CommandKey), Args: s.List(ArgsKey), Env: s.Object(envKey), APIVersion: s.Get(versionKey)}, in)
+	},
+}
+
+// A Command is a plugin as the user configured it.
+type Command struct {
+	Name        string
+	Args        []string
+	Env         map[string]string
+	APIVersion  string
+	NoPrompts   bool
+	HideCluster bool
+	InstallHint string
+}
+
+// Timeout is how long a plugin may run under s.
+func Timeout(s spec.Spec) time.Duration { return s.Duration(TimeoutKey, defaultTimeout) }
+
+func fullVersion(v string) string {
+	if v == "" || strings.Contains(v, "/") {
+		return v
+	}
+	return strings.TrimSuffix(credential.V1, "v1") + v
+}
+
+func checkVersion(v string) error {
+	if v = fullVersion(v); v != credential.V1 && v != credential.V1beta1 {
+		return errors.New("must be v1 or v1beta1")
+	}
+	return nil
+}
+
+// Open finds the plugin without running it.
+func Open(c Command, in source.Input) (source.Identity, error) {
+	if strings.TrimSpace(c.Name) == "" {
+		return source.Identity{}, diagnose.Usage("command is missing").Fix("Set it to the exec plugin to run.")
+	}
+	// Our own spec may hold secrets, and would redirect a kubemint below us.
+	in.Place.Env = in.Place.Env.Without("KUBEMINT_SPEC")
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		in.Place.Env = append(in.Place.Env, name+"="+c.Env[name])
+	}
+	if id, ours, err := in.Unwrap(c.Name, c.Args, in); ours {
+		return id, err
+	}
+	path, err := find(c.Name, in.Place)
+	if err != nil {
+		return source.Identity{}, diagnose.Usage("command %q cannot be run: %w", strings.Fields(c.Name)[0], err).
+			Fix("%s", cmp.Or(c.InstallHint, "Install it, or give its path. Its arguments belong in args."))
+	}
+	p := &plugin{Command: c, in: in, path: path}
+	if callers := strings.Fields(in.Place.Env.Get(callersVar)); len(callers) >= maxCallers || slices.Contains(callers, p.key()) {
+		return source.Identity{}, diagnose.Failure("%s calls kubemint for the very credential it is minting", p.name()).
+			Fix("Give the plugin an identity of its own, for example by setting KUBECONFIG in its env.")
+	}
+	return source.Identity{Source: p, Key: p.key, Label: "plugin " + p.name(), Minted: true}, nil
+}
+
+func find(name string, place spec.Place) (string, error) {
+	if strings.ContainsAny(name, "/"+string(filepath.Separator)) {
+		name = place.Abs(name)
+	}
+	path, err := exec.LookPath(name)
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err) // the outer errors repeat the name, which may be a whole command line
+	}
+	return path, err
+}
+
+type plugin struct {
+	Command
+	in   source.Input
+	path string
+}
+
+func (p *plugin) name() string { return strings.TrimSuffix(filepath.Base(p.path), ".exe") }

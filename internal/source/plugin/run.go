@@ -1,0 +1,122 @@
+package plugin
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+const maxOutput = 1 << 20
+
+// Credential runs the plugin. Whichever version it answers in is accepted.
+func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) {
+	timeout := Timeout(p.in.Spec)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not finish in %s", timeout))
+	defer cancel()
+	version := cmp.Or(fullVersion(p.APIVersion), p.in.Client.APIVersion, credential.V1beta1)
+	output, said, err := p.run(ctx, version)
+	if err != nil && ctx.Err() == nil && p.APIVersion == "" && refusesVersion(said) {
+		other := map[string]string{credential.V1: credential.V1beta1, credential.V1beta1: credential.V1}[version]
+		output, said, err = p.run(ctx, other)
+	}
+	if p.in.Messages != nil {
+		said = "" // already shown
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return credential.Credential{}, diagnose.Failure("plugin %s was stopped: %s%s", p.name(), context.Cause(ctx).Error(), said).
+			Fix("If it waits for a sign-in, sign in first or raise exec_timeout.")
+	case err != nil:
+		return credential.Credential{}, diagnose.Failure("plugin %s failed: %w%s", p.name(), err, said).
+			Fix("Run it by hand to see what it needs; often that is a new sign-in.")
+	}
+	c, err := credential.ParseReply(output)
+	if err != nil {
+		return credential.Credential{}, diagnose.Failure("plugin %s gave no credential: %w%s", p.name(), err, said).
+			Fix("It must print ExecCredential JSON and nothing else. For aws, add --output json and drop --query.")
+	}
+	return c, nil
+}
+
+// refusesVersion keeps other failures from being run twice: a second wrong
+// password counts toward a lockout.
+func refusesVersion(said string) bool {
+	said = strings.ToLower(said)
+	return slices.ContainsFunc([]string{"v1beta1", "k8s.io/v1", "apiversion", "api version", "unsupported version"},
+		func(hint string) bool { return strings.Contains(said, hint) })
+}
+
+// run returns the plugin's output and the end of what it said on stderr.
+func (p *plugin) run(ctx context.Context, version string) (output []byte, said string, err error) {
+	stdout := &capped{}
+	stderr := &transcript{secrets: p.secrets(), live: p.in.Messages}
+	cmd := exec.CommandContext(ctx, p.path, p.Args...)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	// A helper that the plugin leaves running may keep its output open.
+	cmd.WaitDelay = time.Second
+	if _, err := os.Stat(p.in.Place.Root); err == nil {
+		cmd.Dir = p.in.Place.Root
+	}
+
+	request := credential.Request{APIVersion: version}
+	if p.in.Cluster.Server != "" && !p.HideCluster {
+		request.Cluster = &p.in.Cluster
+	}
+	// Terraform hides a provider's stderr and fills our stdin with the query,
+	// so prompts need the terminal itself.
+	if terminal, err := proc.OpenTerminal(); err != nil {
+		proc.OwnGroup(cmd)
+	} else {
+		defer terminal.Close()
+		if p.in.Client.Interactive && !p.NoPrompts && terminal.Foreground() {
+			request.Interactive = true
+			cmd.Stdin, cmd.Stderr = terminal.In, terminal.Out
+		}
+	}
+	cmd.Cancel = func() error { return proc.Kill(cmd) }
+
+	info, err := request.Encode()
+	if err != nil {
+		return nil, "", err
+	}
+	cmd.Env = append(slices.Clone(p.in.Place.Env),
+		"KUBERNETES_EXEC_INFO="+string(info),
+		callersVar+"="+p.in.Place.Env.Get(callersVar)+" "+p.key())
+	if err = cmd.Run(); errors.Is(err, exec.ErrWaitDelay) {
+		err = nil
+	}
+	return stdout.data.Bytes(), stderr.close(), err
+}
+
+// secrets returns the values that must not be repeated from the plugin's stderr.
+func (p *plugin) secrets() []string {
+	secrets := spec.SecretArgs(p.Args)
+	for _, entry := range p.in.Place.Env {
+		if name, value, _ := strings.Cut(entry, "="); spec.LooksSecret(name, value) {
+			secrets = append(secrets, strings.Split(value, "\n")...)
+		}
+	}
+	return secrets
+}
+
+// capped stops a plugin that prints without end.
+type capped struct{ data bytes.Buffer }
+
+func (c *capped) Write(p []byte) (int, error) {
+	if c.data.Len()+len(p) > maxOutput {
+		return 0, errors.New("it printed more than 1 MiB")
+	}
+	return c.data.Write(p)
+}

@@ -1,0 +1,70 @@
+package plugin
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/diagnose"
+)
+
+const (
+	keptLines   = 10
+	maxLineSize = 500
+	minSecret   = 6 // shorter values, such as "true", would blank out ordinary words
+)
+
+// tokenPattern matches the credentials that a plugin's debug output tends to hold.
+const tokenPattern = `eyJ[\w-]+\.[\w-]+\.[\w-]*|k8s-aws-v1\.[\w-]+|ya29\.[\w.-]+|(?i:bearer) [\w.~+/=-]{12,}|"(?:\w*[tT]oken|clientKeyData)" *: *"[^"]*"?`
+
+// A transcript takes a plugin's stderr line by line, with secrets blanked out.
+type transcript struct {
+	secrets []string
+	live    io.Writer
+	tokens  *regexp.Regexp
+	partial []byte
+	lines   []string
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		if len(t.partial) < maxOutput {
+			t.partial = append(t.partial, piece...)
+		}
+		if bytes.HasSuffix(piece, []byte("\n")) {
+			t.flush()
+		}
+	}
+	return len(p), nil
+}
+
+func (t *transcript) flush() {
+	line := strings.TrimSpace(string(t.partial))
+	if t.partial = t.partial[:0]; line == "" {
+		return
+	}
+	if t.tokens == nil {
+		t.tokens = regexp.MustCompile(tokenPattern)
+		// Longest first, in case one secret contains another.
+		slices.SortFunc(t.secrets, func(a, b string) int { return len(b) - len(a) })
+	}
+	for _, secret := range t.secrets {
+		if secret = strings.TrimSpace(secret); len(secret) >= minSecret {
+			line = strings.ReplaceAll(line, secret, "[redacted]")
+		}
+	}
+	line = t.tokens.ReplaceAllString(line, "[redacted]")
+	if t.live != nil {
+		fmt.Fprintln(t.live, diagnose.Printable(line))
+	}
+	t.lines = append(t.lines[max(0, len(t.lines)-keptLines+1):], fmt.Sprintf("\n| %.*s", maxLineSize, line))
+}
+
+// close returns the last lines, ready to follow an error message.
+func (t *transcript) close() string {
+	t.flush()
+	return strings.Join(t.lines, "")
+}

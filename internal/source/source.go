@@ -1,0 +1,56 @@
+// Package source says what a source of credentials provides and is given. Each
+// source is a package below this one.
+package source
+
+import (
+	"io"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+// A Kind is one value of the `source` key.
+type Kind struct {
+	Name string
+	Keys []spec.Key
+	// Cluster, if set, supplies the cluster when the spec names none.
+	Cluster func(spec.Place) (cluster credential.Cluster, namespace string, err error)
+	// Open checks the input and reads its files. It contacts and runs nothing.
+	Open func(Input) (Identity, error)
+}
+
+// Input is all that a source may draw on.
+type Input struct {
+	Spec    spec.Spec
+	Place   spec.Place
+	Cluster credential.Cluster // zero when `credential` was told none
+	User    *api.AuthInfo      // of the kubeconfig's context, if there is one
+	Client  credential.Request
+	// Messages, if set, shows what a plugin says while it runs.
+	Messages io.Writer
+	// Unwrap opens a command line in this process if it is kubemint's own.
+	Unwrap func(command string, args []string, in Input) (id Identity, ours bool, err error)
+}
+
+// An Identity is one account and the means to get its credentials.
+type Identity struct {
+	Source credential.Source
+	// Key covers everything that can change the account. It may hold secrets.
+	Key func() string
+	// Label names the account to a person. It holds no secret.
+	Label string
+	// Minted is false for a credential that is merely read: caching one would
+	// put a secret on disk and save nothing.
+	Minted bool
+}
+
+// ClusterKey tells clusters apart within an identity's key.
+func ClusterKey(c credential.Cluster) string {
+	insecure := ""
+	if c.Insecure {
+		insecure = "insecure"
+	}
+	return spec.JSON([]string{c.Server, c.TLSServerName, string(c.CA), c.ProxyURL, insecure, string(c.Config)})
+}

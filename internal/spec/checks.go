@@ -1,0 +1,37 @@
+package spec
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// AtLeast is a Check for a Duration key.
+func AtLeast(least time.Duration) func(string) error {
+	return func(v string) error {
+		if d, _ := time.ParseDuration(v); d < least {
+			return errors.New("must be at least " + least.String())
+		}
+		return nil
+	}
+}
+
+// Matches is a Check for a Text key. The description completes "must be".
+func Matches(pattern, description string) func(string) error {
+	return func(v string) error {
+		// Compiled on use: most calls set few keys, and every call pays for start-up.
+		if !regexp.MustCompile(`^(?:` + pattern + `)$`).MatchString(v) {
+			return errors.New("must be " + description)
+		}
+		return nil
+	}
+}
+
+// NoPrivateKey is a Check for a PEM key that is not secret.
+func NoPrivateKey(v string) error {
+	if strings.Contains(v, "PRIVATE KEY") {
+		return errors.New("holds a private key, and must hold certificates only")
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package spec
+
+import (
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kubemint/kubemint/internal/diagnose"
+)
+
+// Flags is a table's keys on a command line.
+type Flags struct {
+	table Table
+	raw   map[string]string
+}
+
+type flagValue struct {
+	key Key
+	raw map[string]string
+}
+
+func (v flagValue) String() string { return "" }
+func (v flagValue) Type() string   { return v.key.Type.Name }
+
+// Set leaves the checks to Spec: pflag would quote a value that it refuses.
+func (v flagValue) Set(value string) error {
+	v.raw[v.key.Name] = value
+	return nil
+}
+
+// Bind adds a flag for each key that is not secret.
+func (t Table) Bind(set *pflag.FlagSet) Flags {
+	f := Flags{table: t, raw: map[string]string{}}
+	keys := t.Keys()
+	for _, key := range keys {
+		if key.Secret {
+			continue
+		}
+		flag := set.VarPF(flagValue{key, f.raw}, key.FlagName(), key.Short, flagHelp(key.Help, keys))
+		if key.Type.Name == Bool.Name {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	// --config-path works as well as --kubeconfig.
+	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		for _, key := range keys {
+			if key.Flag != "" && !key.Secret && name == strings.ReplaceAll(key.Name, "_", "-") {
+				return pflag.NormalizedName(key.Flag)
+			}
+		}
+		return pflag.NormalizedName(name)
+	})
+	return f
+}
+
+func flagHelp(help string, keys []Key) string {
+	for _, key := range keys {
+		if !key.Secret {
+			help = strings.ReplaceAll(help, "`"+key.Name+"`", "--"+key.FlagName())
+		}
+	}
+	return strings.ReplaceAll(help, "`", "")
+}
+
+// Spec returns what the parsed flags say.
+func (f Flags) Spec() (Spec, error) {
+	s, err := f.table.Parse(f.raw)
+	if err != nil {
+		return nil, err
+	}
+	_, secret := f.table.Split(s)
+	for name := range secret {
+		return nil, diagnose.Usage("--%s seems to hold a secret, and every user can see a command line", name).
+			Fix("Put %s in KUBEMINT_SPEC, or let the plugin inherit the value from the environment.", name)
+	}
+	return s, nil
+}
+
+// Args returns the flags that Bind reads back as s, which must hold no secret.
+func (t Table) Args(s Spec) []string {
+	var args []string
+	for _, key := range t.Keys() {
+		if value := s[key.Name]; value != "" {
+			// One element, since Terraform drops empty ones and a value may start with a dash.
+			args = append(args, "--"+key.FlagName()+"="+value)
+		}
+	}
+	return args
+}

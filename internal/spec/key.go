@@ -1,0 +1,84 @@
+// Package spec holds the flat map of strings that says which cluster to reach
+// and as whom. Each key is declared once; query parsing, flags, help and the
+// generated reference all derive from the declaration.
+package spec
+
+import (
+	"slices"
+	"strings"
+)
+
+// The suffixes of a secret key's other two forms.
+const (
+	FileSuffix = "_file"
+	EnvSuffix  = "_env"
+)
+
+// A Key is one setting.
+type Key struct {
+	Name string
+	Type Type
+	Help string // in `backquotes`, other keys and literal values
+	// Secret keys also come as <name>_file and <name>_env, and only those two
+	// forms are flags.
+	Secret bool
+	// Flag and Short replace the flag's usual name, to match kubectl.
+	Flag, Short string
+	// Check vets a value that already has the right type.
+	Check func(value string) error
+}
+
+// FlagName is the key's name on the command line, without dashes.
+func (k Key) FlagName() string {
+	if k.Flag != "" {
+		return k.Flag
+	}
+	return strings.ReplaceAll(k.Name, "_", "-")
+}
+
+// Forms returns k and, if it is secret, its _file and _env forms.
+func (k Key) Forms() []Key {
+	if !k.Secret {
+		return []Key{k}
+	}
+	return []Key{k,
+		{Name: k.Name + FileSuffix, Type: Path, Help: "File that holds `" + k.Name + "`, read on every call"},
+		{Name: k.Name + EnvSuffix, Type: variable, Help: "Variable that holds `" + k.Name + "`, read on every call"},
+	}
+}
+
+// A Group is keys that the reference lists together.
+type Group struct {
+	Title string
+	Keys  []Key
+	// PerCall keys steer one call. They stay out of recipes and hashes.
+	PerCall bool
+}
+
+// A Table is all the keys that a command takes.
+type Table []Group
+
+// Keys returns every key in every form, in the order declared.
+func (t Table) Keys() []Key {
+	var keys []Key
+	for _, group := range t {
+		for _, key := range group.Keys {
+			keys = append(keys, key.Forms()...)
+		}
+	}
+	return keys
+}
+
+// Lasting returns the groups that a recipe carries.
+func (t Table) Lasting() Table {
+	return slices.DeleteFunc(slices.Clone(t), func(g Group) bool { return g.PerCall })
+}
+
+// Without returns t less the named keys.
+func (t Table) Without(names ...string) Table {
+	t = slices.Clone(t)
+	for i := range t {
+		t[i].Keys = slices.DeleteFunc(slices.Clone(t[i].Keys), func(k Key) bool { return slices.Contains(names, k.Name) })
+	}
+	return t
+}

@@ -1,0 +1,157 @@
+package spec
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/digest"
+)
+
+// A Spec maps keys to checked values in their one spelling. An unset key is absent.
+type Spec map[string]string
+
+// Parse checks raw against the table.
+func (t Table) Parse(raw map[string]string) (Spec, error) {
+	keys := t.Keys()
+	s := Spec{}
+	for _, name := range slices.Sorted(maps.Keys(raw)) {
+		i := slices.IndexFunc(keys, func(k Key) bool { return k.Name == name })
+		if i < 0 {
+			return nil, unknownKey(name, keys)
+		}
+		value, err := keys[i].Parse(raw[name])
+		if err != nil {
+			return nil, diagnose.Usage("%s %w", name, err)
+		}
+		if value != "" {
+			s[name] = value
+		}
+	}
+	for _, key := range keys {
+		if forms := s.Given(key); len(forms) > 1 {
+			return nil, diagnose.Usage("%s say the same thing", strings.Join(forms, " and ")).Fix("Keep one of them.")
+		}
+	}
+	return s, nil
+}
+
+// Parse checks one value and returns its one spelling, or "" if it is unset.
+func (k Key) Parse(value string) (string, error) {
+	if value = strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")); value == "" {
+		return "", nil
+	}
+	value, err := k.Type.canonical(value)
+	if err == nil && k.Check != nil {
+		err = k.Check(value)
+	}
+	return value, err
+}
+
+func unknownKey(name string, keys []Key) error {
+	err := diagnose.Usage("unknown key %.40q", name)
+	typed := strings.ToLower(name[:min(len(name), 64)])
+	nearest := slices.MinFunc(keys, func(a, b Key) int { return distance(typed, a) - distance(typed, b) })
+	if distance(typed, nearest) <= max(2, len(typed)/2) {
+		return err.Fix("Did you mean %q?", nearest.Name)
+	}
+	return err.Fix("`kubemint help keys` lists the keys.")
+}
+
+func distance(typed string, k Key) int {
+	return min(levenshtein.ComputeDistance(typed, k.Name), 1+levenshtein.ComputeDistance(typed, k.FlagName()))
+}
+
+// Given returns the names under which s sets any of keys, in any form.
+func (s Spec) Given(keys ...Key) []string {
+	var names []string
+	for _, key := range keys {
+		for _, form := range key.Forms() {
+			if s[form.Name] != "" {
+				names = append(names, form.Name)
+			}
+		}
+	}
+	return names
+}
+
+// Has reports whether s sets any of keys, in any form.
+func (s Spec) Has(keys ...Key) bool { return len(s.Given(keys...)) > 0 }
+
+// Get returns a key's value, or "".
+func (s Spec) Get(k Key) string { return s[k.Name] }
+
+// Bool returns the value of a Bool key.
+func (s Spec) Bool(k Key) bool { return s[k.Name] == "true" }
+
+// Duration returns the value of a Duration key, or fallback if it is unset.
+func (s Spec) Duration(k Key, fallback time.Duration) time.Duration {
+	if d, err := time.ParseDuration(s[k.Name]); err == nil {
+		return d
+	}
+	return fallback
+}
+
+// List returns the value of a List key.
+func (s Spec) List(k Key) (items []string) {
+	_ = json.Unmarshal([]byte(s[k.Name]), &items)
+	return items
+}
+
+// Object returns the value of an Object key.
+func (s Spec) Object(k Key) (entries map[string]string) {
+	_ = json.Unmarshal([]byte(s[k.Name]), &entries)
+	return entries
+}
+
+// With returns a copy of s in which the keys of other win.
+func (s Spec) With(other Spec) Spec {
+	merged := make(Spec, len(s)+len(other))
+	maps.Copy(merged, s)
+	maps.Copy(merged, other)
+	return merged
+}
+
+// Hash names s by its content.
+func (s Spec) Hash() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		parts = append(parts, name, s[name])
+	}
+	return digest.Of(parts...)
+}
+
+// Split divides the table's keys in s into those that may be shown and the
+// inline secrets. A list or object with one secret-looking entry is secret whole.
+func (t Table) Split(s Spec) (public, secret Spec) {
+	public, secret = Spec{}, Spec{}
+	for _, key := range t.Keys() {
+		switch value := s[key.Name]; {
+		case value == "":
+		case s.isSecret(key):
+			secret[key.Name] = value
+		default:
+			public[key.Name] = value
+		}
+	}
+	return public, secret
+}
+
+func (s Spec) isSecret(k Key) bool {
+	switch k.Type.Name {
+	case List.Name:
+		return len(SecretArgs(s.List(k))) > 0
+	case Object.Name:
+		for name, value := range s.Object(k) {
+			if LooksSecret(name, value) {
+				return true
+			}
+		}
+	}
+	return k.Secret
+}

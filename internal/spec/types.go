@@ -1,0 +1,136 @@
+package spec
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// A Type says which values a key takes, and brings them to one spelling. Its
+// errors never quote the value: a secret may have been put under the wrong key.
+type Type struct {
+	Name      string // for help and the reference
+	Terraform string // the type of the modules' variable
+	canonical func(string) (string, error)
+}
+
+// The types of keys.
+var (
+	Text     = Type{"string", "string", line}
+	Path     = Type{"path", "string", line}
+	Document = Type{"text", "string", document}
+	PEM      = Type{"PEM", "string", pemText}
+	Bool     = Type{"bool", "bool", boolean}
+	Duration = Type{"duration", "string", duration}
+	Port     = Type{"port", "number", port}
+	List     = Type{"list", "list(string)", list}
+	Object   = Type{"object", "map(string)", object}
+	Anything = Type{"any", "any", func(string) (string, error) { return "", nil }}
+
+	variable = Type{"name", "string", variableName}
+)
+
+func line(v string) (string, error) {
+	if strings.ContainsFunc(v, unicode.IsControl) {
+		return "", errors.New("must be one line of text")
+	}
+	return v, nil
+}
+
+// document also takes base64, the form in which clouds hand such text out.
+func document(v string) (string, error) {
+	if decoded, err := base64.StdEncoding.DecodeString(v); err == nil {
+		v = string(decoded)
+	}
+	return strings.ReplaceAll(strings.TrimSpace(v), "\r\n", "\n") + "\n", nil
+}
+
+func pemText(v string) (string, error) {
+	v, _ = document(v)
+	if block, _ := pem.Decode([]byte(v)); block == nil {
+		return "", errors.New("must be PEM text, or that text in base64; it is not a path")
+	}
+	return v, nil
+}
+
+func boolean(v string) (string, error) {
+	b, err := strconv.ParseBool(v)
+	if err != nil {
+		return "", errors.New("must be true or false")
+	}
+	return strconv.FormatBool(b), nil
+}
+
+func duration(v string) (string, error) {
+	d, err := time.ParseDuration(v)
+	if err != nil || d < 0 {
+		return "", errors.New("must be a duration with a unit, such as 90s or 10m")
+	}
+	return d.String(), nil
+}
+
+func port(v string) (string, error) {
+	n, err := strconv.ParseUint(v, 10, 16)
+	if err != nil || n == 0 {
+		return "", errors.New("must be a number from 1 to 65535")
+	}
+	return strconv.FormatUint(n, 10), nil
+}
+
+func variableName(v string) (string, error) {
+	return v, Matches(`[A-Za-z_]\w*`, "the name of an environment variable, not its value")(v)
+}
+
+// A scalar is a JSON string, number or boolean, as text.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	if data[0] == '[' || data[0] == '{' || data[0] == 'n' {
+		return errors.New("not a scalar")
+	}
+	if json.Unmarshal(data, (*string)(s)) != nil {
+		*s = scalar(data)
+	}
+	if strings.ContainsRune(string(*s), 0) {
+		return errors.New("holds NUL")
+	}
+	return nil
+}
+
+func list(v string) (string, error) {
+	var items []scalar
+	if json.Unmarshal([]byte(v), &items) != nil {
+		return "", errors.New(`must be a JSON list of strings, such as ["a", "b"]`)
+	}
+	if len(items) == 0 {
+		return "", nil
+	}
+	return JSON(items), nil
+}
+
+func object(v string) (string, error) {
+	var entries map[string]scalar
+	if json.Unmarshal([]byte(v), &entries) != nil {
+		return "", errors.New(`must be a JSON object of strings, such as {"NAME": "value"}`)
+	}
+	for name := range entries {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			return "", errors.New("holds a name that is empty or contains =")
+		}
+	}
+	if len(entries) == 0 {
+		return "", nil
+	}
+	return JSON(entries), nil
+}
+
+// JSON encodes a list or map of strings, which cannot fail.
+func JSON[T []string | []scalar | map[string]string | map[string]scalar | Spec](value T) string {
+	data, _ := json.Marshal(value)
+	return string(data)
+}
