@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+// A module is one folder under modules/.
+type module struct {
+	Name, Kind string
+	Ephemeral  bool
+
+	table     spec.Table
+	defaults  map[string]string // HCL; "" makes the variable required
+	templates []string
+}
+
+func modules() []module {
+	cluster := module{
+		Kind:      "cluster",
+		table:     access.Table.Without(access.IncludeKey.Name),
+		defaults:  map[string]string{access.RefuseKey.Name: "true"},
+		templates: []string{"variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
+	}
+	var all []module
+	for _, m := range []module{cluster} {
+		m.Name = m.Kind
+		all = append(all, m)
+		m.Name, m.Ephemeral = m.Kind+"-ephemeral", true
+		all = append(all, m)
+	}
+	return all
+}
+
+// renamed holds the keys whose own names a module cannot take: `source` is
+// reserved, and `command` is where kubemint itself is.
+var renamed = map[string]string{
+	"source":      "credential_source",
+	"command":     "plugin_command",
+	"args":        "plugin_args",
+	"env":         "plugin_env",
+	"api_version": "plugin_api_version",
+}
+
+func variableName(key string) string { return cmp.Or(renamed[key], key) }
+
+func hclString(text string) string {
+	return strings.NewReplacer("${", "$${", "%{", "%%{").Replace(strconv.Quote(text))
+}
+
+type variable struct {
+	Name, Description, Type, Default string
+	Sensitive                        bool
+}
+
+// Variables returns the module's variable for each key.
+func (m module) Variables() []variable {
+	var variables []variable
+	for _, key := range m.table.Keys() {
+		v := variable{Name: variableName(key.Name), Type: key.Type.Terraform, Default: "null", Sensitive: key.Secret || isCollection(key)}
+		v.Description = strings.NewReplacer(", as a JSON list", "", ", as a JSON object", "").Replace(key.Help) + "."
+		if value, ok := m.defaults[key.Name]; ok {
+			v.Default = value
+			v.Description = strings.Replace(v.Description, " (default `2m`)", "", 1)
+		}
+		variables = append(variables, v)
+	}
+	return variables
+}
+
+func isCollection(k spec.Key) bool {
+	return k.Type.Name == spec.List.Name || k.Type.Name == spec.Object.Name
+}
+
+// Entries returns the lines of the object that holds the per-call keys, or the others.
+func (m module) Entries(perCall bool) []string {
+	var keys []spec.Key
+	width := 0
+	for _, group := range m.table {
+		if group.PerCall == perCall {
+			keys = append(keys, spec.Table{group}.Keys()...)
+		}
+	}
+	for _, key := range keys {
+		width = max(width, len(key.Name))
+	}
+	var lines []string
+	for _, key := range keys {
+		value := "var." + variableName(key.Name)
+		switch {
+		case isCollection(key):
+			value = "jsonencode(" + value + ")"
+		case key.Name == access.AfterKey.Name:
+			value = "sha256(jsonencode(" + value + ")) # unknown for as long as any part of it is"
+		case key.Name == access.NameKey.Name:
+			value = `var.name == null || var.name == "" ? null : "${var.name}-${replace(terraform.workspace, "/[^-.\\w]/", "_")}"`
+		}
+		lines = append(lines, fmt.Sprintf("%-*s = %s", width, key.Name, value))
+	}
+	return lines
+}
