@@ -5,6 +5,7 @@ package proc
 import (
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -43,4 +44,18 @@ func signalAll(cmd *exec.Cmd, sig syscall.Signal) error {
 		return syscall.Kill(-cmd.Process.Pid, sig)
 	}
 	return cmd.Process.Signal(sig)
+}
+
+// Detach makes cmd start in a session of its own, out of reach of the terminal
+// and of signals sent to our group.
+func Detach(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// A shell may have passed us more than three descriptors, and whoever reads
+	// one of those pipes would wait for cmd to end.
+	open, _ := os.ReadDir("/dev/fd")
+	for _, entry := range open {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
 }

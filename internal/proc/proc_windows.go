@@ -3,6 +3,8 @@ package proc
 import (
 	"os"
 	"os/exec"
+
+	"golang.org/x/sys/windows"
 )
 
 const terminalIn, terminalOut = "CONIN$", "CONOUT$"
@@ -18,3 +20,8 @@ func Kill(cmd *exec.Cmd) error { return cmd.Process.Kill() }
 
 // Forward does nothing: the console has already told the child.
 func Forward(*exec.Cmd, os.Signal) error { return nil }
+
+// Detach makes cmd start without our console.
+func Detach(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &windows.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP}
+}

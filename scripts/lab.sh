@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Installs the programs for the demo or the tests from conda-forge, into
+# .lab/demo or .lab/test. A second run with the same list does nothing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(
+  etcd=3.4.16 kubernetes-server=1.34.3 terraform=1.15.5 kubernetes-helm=4.2.0 helmfile=1.5.2
+  terraform-provider-external=2.4.0 terraform-provider-kubernetes=3.1.0
+  terraform-provider-helm=3.1.2 terraform-provider-time=0.14.0
+)
+case "${1:-}" in
+  demo) ;;
+  test)
+    packages+=(
+      opentofu=1.11.5 kubernetes-client=1.34.3 terraform-provider-local=2.9.0
+      golangci-lint=2.12.2 shellcheck=0.11.0
+    )
+    ;;
+  *) echo "usage: $0 demo|test" >&2; exit 2 ;;
+esac
+
+prefix=$PWD/.lab/$1
+stamp="$prefix ${packages[*]}"
+if [ "$(cat "$prefix/stamp" 2>/dev/null)" = "$stamp" ]; then
+  exit 0
+fi
+
+installer=$(command -v micromamba || command -v mamba || command -v conda) || {
+  echo "The lab's programs come from conda-forge, but none of micromamba, mamba and conda is on PATH." >&2
+  echo "Install one (https://mamba.readthedocs.io has micromamba, a single file) and run this again." >&2
+  exit 1
+}
+echo "Installing the lab's programs into .lab/$1 ..." >&2
+rm -rf "$prefix"
+"$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2
+
+# The providers lie under Terraform's registry name. OpenTofu looks under its own.
+for file in "$prefix"/plugins/registry.terraform.io/hashicorp/*/*/*/*; do
+  for registry in registry.terraform.io registry.opentofu.org; do
+    link=$prefix/mirror/$registry/${file#"$prefix"/plugins/registry.terraform.io/}
+    mkdir -p "$(dirname "$link")"
+    ln "$file" "$link"
+  done
+done
+escaped=$(printf %s "$prefix/mirror" | sed -e 's/[\\"]/\\&/g' -e 's/\([$%]\){/\1\1{/g')
+printf 'provider_installation {\n  filesystem_mirror { path = "%s" }\n}\n' "$escaped" >"$prefix/terraformrc"
+printf %s "$stamp" >"$prefix/stamp"
