@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kubemint/kubemint/credential"
@@ -29,6 +31,11 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 	}
 	if r.Spec, err = access.Amend(r.Spec, r.Place.Env); err != nil {
 		return r, err
+	}
+	// Even if empty, as when a script's variable is unset: the default cluster
+	// is not the one that was meant.
+	if slices.ContainsFunc([]string{"host", "kubeconfig", "kubeconfig-file", "kubeconfig-env"}, cmd.Flags().Changed) {
+		return r, access.NeedCluster(r.Spec)
 	}
 	if public, secret := access.Table.Lasting().Split(r.Spec); optional && len(public)+len(secret) == 0 {
 		r.Spec = nil

@@ -50,8 +50,8 @@ type Access struct {
 // Open checks the request and reads the files it names. It contacts nothing.
 // The spec must name a cluster.
 func Open(ctx context.Context, r Request) (*Access, error) {
-	if !namesCluster(r.Spec) {
-		return nil, errNoCluster()
+	if err := NeedCluster(r.Spec); err != nil {
+		return nil, err
 	}
 	return OpenIdentity(ctx, r)
 }
@@ -86,7 +86,7 @@ func OpenIdentity(ctx context.Context, r Request) (*Access, error) {
 	case !r.Spec.Has(narrow.AccountKey):
 		return a, nil
 	case a.Cluster.Server == "":
-		return nil, errNoCluster()
+		return nil, NeedCluster(r.Spec)
 	}
 	a.identity = narrow.ServiceAccount(r.Spec, a.Cluster, a.identity, kubeapi.New(a.Cluster, a.broker))
 	a.broker, err = a.newBroker()

@@ -25,9 +25,13 @@ type foundCluster struct {
 	pin       Pin
 }
 
-func errNoCluster() error {
+// NeedCluster fails if s names no cluster.
+func NeedCluster(s spec.Spec) error {
+	if namesCluster(s) {
+		return nil
+	}
 	return diagnose.Usage("the spec names no cluster: host, kubeconfig and config_path are all empty").
-		Fix("Set one of them. ~/.kube/config and KUBECONFIG count only where a person types the command.")
+		Fix("Set one of them. kubemint does not guess from ~/.kube/config or KUBECONFIG here.")
 }
 
 func namesCluster(s spec.Spec) bool {

@@ -20,19 +20,22 @@ func LooksSecret(name, value string) bool {
 
 // SecretArgs returns the values in a command line that look secret.
 func SecretArgs(args []string) []string {
+	// By word too, since one argument may be a whole script.
+	return append(secretWords(args), secretWords(strings.Fields(strings.Join(args, " ")))...)
+}
+
+func secretWords(words []string) []string {
 	var secrets []string
-	for i, arg := range args {
-		name, value, joined := strings.Cut(arg, "=")
+	afterSecretOption := false
+	for _, word := range words {
+		name, value, joined := strings.Cut(word, "=")
 		switch {
+		case afterSecretOption && !strings.HasPrefix(word, "--"), LooksSecret("", word):
+			secrets = append(secrets, word)
 		case joined && LooksSecret(name, value):
 			secrets = append(secrets, value)
-		case LooksSecret("", arg):
-			secrets = append(secrets, arg)
-		case i > 0 && isOption(args[i-1]) && !isOption(arg) && LooksSecret(args[i-1], ""):
-			secrets = append(secrets, arg)
 		}
+		afterSecretOption = !joined && strings.HasPrefix(word, "-") && LooksSecret(word, "")
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool { return s == "" })
 }
-
-func isOption(arg string) bool { return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -71,6 +72,7 @@ func (s Store) key(ctx context.Context, use keyUse) ([]byte, error) {
 	if s.resting() && !use.insist {
 		return nil, errors.New("the keyring failed a short while ago; once it is unlocked, run `kubemint cache clear`")
 	}
+	slog.Debug("asking the keyring")
 	key, err := askKeyring(ctx, use)
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, keyring.ErrNotFound) {
