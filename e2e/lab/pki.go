@@ -26,9 +26,9 @@ func NewCA() (Pair, error) {
 	})
 }
 
-// Issue returns a certificate that is good for a user and for a server on loopback.
-func (ca Pair) Issue(user string, life time.Duration, groups ...string) (Pair, error) {
-	return ca.sign(&x509.Certificate{
+// Issue returns a certificate, signed by p, that is good for a user and for a server on loopback.
+func (p Pair) Issue(user string, life time.Duration, groups ...string) (Pair, error) {
+	return p.sign(&x509.Certificate{
 		Subject: pkix.Name{CommonName: user, Organization: groups}, NotAfter: time.Now().Add(life),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
@@ -41,16 +41,16 @@ func (p Pair) TLS() (tls.Certificate, error) {
 	return tls.X509KeyPair([]byte(p.Certificate), []byte(p.Key))
 }
 
-// sign signs with ca or, if ca is empty, with the new key itself.
-func (ca Pair) sign(template *x509.Certificate) (Pair, error) {
+// sign signs with p or, if p is empty, with the new key itself.
+func (p Pair) sign(template *x509.Certificate) (Pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Pair{}, err
 	}
 	template.NotBefore = time.Now().Add(-time.Hour)
 	signer := tls.Certificate{Leaf: template, PrivateKey: key}
-	if ca.Key != "" {
-		if signer, err = ca.TLS(); err != nil {
+	if p.Key != "" {
+		if signer, err = p.TLS(); err != nil {
 			return Pair{}, err
 		}
 	}

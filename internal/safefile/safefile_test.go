@@ -1,0 +1,67 @@
+package safefile_test
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/safefile"
+)
+
+func TestReadTextTakesWhatWindowsSaves(t *testing.T) {
+	for _, saved := range []string{"né", "\ufeffné", "\xff\xfen\x00\xe9\x00"} {
+		path := filepath.Join(t.TempDir(), "file")
+		if err := safefile.Write(path, []byte(saved)); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := safefile.ReadText(path); got != "né" || err != nil {
+			t.Errorf("%q: got %q, %v", saved, got, err)
+		}
+	}
+	if _, err := safefile.Read(t.TempDir()); err == nil {
+		t.Error("a folder was read")
+	}
+}
+
+func TestLockExcludesThoughItsFileComesAndGoes(t *testing.T) {
+	dir := t.TempDir()
+	var holders atomic.Int32
+	var all sync.WaitGroup
+	for range 8 {
+		all.Go(func() {
+			for range 200 {
+				unlock, err := safefile.Lock(t.Context(), filepath.Join(dir, "lock"))
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				if holders.Add(1) > 1 {
+					t.Error("two holders at once")
+				}
+				time.Sleep(10 * time.Microsecond)
+				holders.Add(-1)
+				unlock()
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestBorrowLeavesAFileThatWasThere(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "file")
+	if err := safefile.Keep(t.Context(), path, nil); err != nil {
+		t.Fatal(err)
+	}
+	release, err := safefile.Borrow(t.Context(), path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	release()
+	if files, _ := os.ReadDir(dir); len(files) != 1 || files[0].Name() != "file" {
+		t.Errorf("left %v", files)
+	}
+}

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/zalando/go-keyring"
+
+	"github.com/kubemint/kubemint/e2e/lab"
+	"github.com/kubemint/kubemint/internal/digest"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, mode string) Store {
+	s, err := Open(t.TempDir(), mode)
+	check(t, err)
+	return s
+}
+
+func secret(name string) Entry { return Entry{Kind: Secrets, ID: digest.Of(name), Label: name} }
+
+// On Linux this starts a Secret Service. Elsewhere it uses the system's keyring.
+func TestRealKeyringWithALargeToken(t *testing.T) {
+	if runtime.GOOS == "linux" {
+		k, err := lab.StartKeyring(t.Context(), t.TempDir())
+		t.Cleanup(k.Stop)
+		check(t, err)
+		t.Setenv("DBUS_SESSION_BUS_ADDRESS", k.Address)
+	}
+	s, e, token := open(t, Keyring), secret("large"), bytes.Repeat([]byte("0123456789abcdef"), 1024)
+	check(t, s.Put(t.Context(), e, token))
+	t.Cleanup(func() { _ = keyring.Delete(service, s.item()) })
+	knownKeys.Clear()
+	got, err := s.Get(t.Context(), e.Kind, e.ID)
+	if err != nil || !bytes.Equal(got, token) || s.describe(e).Storage != "encrypted" {
+		t.Errorf("got %d bytes, stored %s, error %v", len(got), s.describe(e).Storage, err)
+	}
+}
+
+// The files are as format 1 wrote them, in another folder, with a key of zeros.
+func TestFormat1SecretsOpen(t *testing.T) {
+	s := open(t, File)
+	check(t, os.CopyFS(s.dir, os.DirFS("testdata/format1")))
+	e, err := readEnvelope(s.file(secret("encrypted")))
+	check(t, err)
+	knownKeys.Store(e.Key, make([]byte, keySize))
+	for _, name := range []string{"plain", "encrypted"} {
+		if got, err := s.Get(t.Context(), Secrets, secret(name).ID); err != nil || string(got) != `{"token":"example"}` {
+			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+}
+
+func TestNoChangeToAFileYieldsOtherContent(t *testing.T) {
+	for _, mode := range []string{File, Keyring} {
+		s, e, other := open(t, mode), secret("alice"), secret("bob")
+		knownKeys.Store(s.item(), make([]byte, keySize))
+		check(t, s.Put(t.Context(), e, []byte("alice's token")))
+		good, err := os.ReadFile(s.file(e))
+		check(t, err)
+		for i := range good {
+			bad := bytes.Clone(good)
+			bad[i] ^= 1
+			if envelope := string(bad); mode == Keyring && !strings.Contains(envelope, s.item()) {
+				continue // that would ask this machine's keyring for another item
+			}
+			check(t, os.WriteFile(s.file(e), bad, 0o600))
+			if got, err := s.Get(t.Context(), e.Kind, e.ID); err == nil && string(got) != "alice's token" {
+				t.Fatalf("%s: a flip in byte %d gave %q", mode, i, got)
+			}
+		}
+		check(t, os.WriteFile(s.file(other), good, 0o600))
+		if _, err := s.Get(t.Context(), other.Kind, other.ID); !errors.Is(err, errDamaged) {
+			t.Errorf("%s: a renamed entry gave %v", mode, err)
+		}
+		check(t, os.WriteFile(s.file(e), []byte(`{"version": 2, "data": 7}`), 0o600))
+		if _, err := s.Get(t.Context(), e.Kind, e.ID); err == nil || !strings.Contains(err.Error(), "newer kubemint") {
+			t.Errorf("%s: a later format gave %v", mode, err)
+		}
+	}
+}
+
+func TestPruningAndClearingTakeOnlyWhatTheyShould(t *testing.T) {
+	s := open(t, File)
+	used, unused := secret("used"), secret("unused")
+	live := Entry{Kind: Credentials, ID: digest.Of("live"), Expires: time.Now().Add(time.Hour)}
+	expired := Entry{Kind: Credentials, ID: digest.Of("expired"), Expires: time.Now().Add(-time.Second)}
+	for _, e := range []Entry{used, unused, live, expired} {
+		check(t, s.Put(t.Context(), e, []byte("content")))
+	}
+	foreign := filepath.Join(s.dir, string(Credentials), "notes.json")
+	check(t, os.WriteFile(foreign, nil, 0o600))
+	for _, path := range []string{s.file(used), s.file(unused), foreign} {
+		check(t, os.Chtimes(path, time.Time{}, time.Now().Add(-31*24*time.Hour)))
+	}
+	_, err := s.Get(t.Context(), Secrets, used.ID)
+	check(t, err)
+
+	expect := func(want map[string]bool) {
+		t.Helper()
+		for path, kept := range want {
+			if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) == kept {
+				t.Errorf("%s: kept should be %v", path, kept)
+			}
+		}
+	}
+	check(t, s.Put(t.Context(), secret("another"), nil))
+	expect(map[string]bool{s.file(used): true, s.file(unused): false, s.file(live): true, s.file(expired): false, foreign: true})
+	_, err = s.Clear(Credentials)
+	check(t, err)
+	expect(map[string]bool{s.file(used): true, s.file(live): false, foreign: true})
+}
