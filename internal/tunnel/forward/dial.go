@@ -1,0 +1,118 @@
+package forward
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/tunnel/spdy"
+)
+
+const (
+	protocol    = "portforward.k8s.io"
+	dialTimeout = 15 * time.Second
+)
+
+// A dialer upgrades requests to a pod's portforward endpoint. client-go's
+// dialers take no deadline, and hide the status of a refusal.
+type dialer struct {
+	client   *kubeapi.Client
+	buffers  sync.Pool
+	spdyOnly atomic.Bool // WebSocket was refused where SPDY worked
+}
+
+func (d *dialer) dial(ctx context.Context, path string) (io.ReadWriteCloser, error) {
+	session, err := d.client.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	if !d.spdyOnly.Load() {
+		wire, err := d.overWebSocket(ctx, session, path)
+		if err == nil || ctx.Err() != nil || kubeapi.Code(err) == http.StatusUnauthorized {
+			return wire, err
+		}
+		slog.Debug("falling back to SPDY", "reason", err)
+	}
+	wire, err := d.direct(ctx, session, path)
+	d.spdyOnly.Store(err == nil)
+	return wire, err
+}
+
+func (d *dialer) overWebSocket(ctx context.Context, session *kubeapi.Session, path string) (io.ReadWriteCloser, error) {
+	transport := session.UpgradeTransport()
+	dialer := websocket.Dialer{
+		Proxy:           transport.Proxy,
+		NetDialContext:  transport.DialContext,
+		TLSClientConfig: transport.TLSClientConfig,
+		Subprotocols:    []string{"SPDY/3.1+" + protocol},
+		WriteBufferSize: spdy.MaxFrame,
+		WriteBufferPool: &d.buffers,
+	}
+	conn, resp, err := dialer.DialContext(ctx, "wss"+strings.TrimPrefix(d.client.URL(path), "https"), session.Header()) //nolint:bodyclose // the library has read it
+	switch {
+	case err != nil && resp != nil:
+		return nil, d.client.Rejected(ctx, session, resp)
+	case err != nil:
+		return nil, d.client.Unreachable(err)
+	case conn.Subprotocol() != dialer.Subprotocols[0]:
+		_ = conn.Close()
+		return nil, errors.New("the server does not tunnel SPDY over WebSocket")
+	}
+	return &messages{conn: conn}, nil
+}
+
+func (d *dialer) direct(ctx context.Context, session *kubeapi.Session, path string) (io.ReadWriteCloser, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, d.client.URL(path), nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = session.Header()
+	req.Header.Set("Connection", "Upgrade")
+	req.Header.Set("Upgrade", "SPDY/3.1")
+	req.Header.Set("X-Stream-Protocol-Version", protocol)
+	resp, err := session.UpgradeTransport().RoundTrip(req)
+	if err != nil {
+		return nil, d.client.Unreachable(err)
+	}
+	if wire, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
+		return wire, nil
+	}
+	return nil, d.client.Rejected(ctx, session, resp)
+}
+
+// messages presents a WebSocket as a stream of bytes.
+type messages struct {
+	conn    *websocket.Conn
+	current io.Reader
+}
+
+func (m *messages) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil {
+		if m.current == nil {
+			if _, m.current, err = m.conn.NextReader(); err != nil {
+				return 0, err
+			}
+		}
+		if n, err = m.current.Read(p); err == io.EOF {
+			m.current, err = nil, nil
+		}
+	}
+	return n, err
+}
+
+func (m *messages) Write(p []byte) (int, error) {
+	return len(p), m.conn.WriteMessage(websocket.BinaryMessage, p)
+}
+
+func (m *messages) Close() error { return m.conn.Close() }

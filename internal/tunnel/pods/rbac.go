@@ -1,0 +1,71 @@
+package pods
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/kubeapi"
+)
+
+type permission struct {
+	Namespace   string `json:"namespace"`
+	Verb        string `json:"verb"`
+	Group       string `json:"group"`
+	Resource    string `json:"resource"`
+	Subresource string `json:"subresource"`
+	Name        string `json:"name"`
+}
+
+type accessReview struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Spec       struct {
+		Permission permission `json:"resourceAttributes"`
+	} `json:"spec"`
+	Status struct {
+		Allowed bool `json:"allowed"`
+	} `json:"status"`
+}
+
+func (p permission) String() string {
+	return p.Verb + " on " + strings.TrimSuffix(strings.TrimSuffix(p.Resource+"."+p.Group, ".")+"/"+p.Subresource, "/")
+}
+
+func (t Target) needs() []permission {
+	var needs []permission
+	name := t.name
+	if !t.isPod() {
+		needs, name = []permission{{Verb: "get", Group: t.kind.group, Resource: t.kind.resource, Name: t.name}}, ""
+	}
+	return append(needs,
+		permission{Verb: "list", Resource: "pods", Name: name},
+		permission{Verb: "watch", Resource: "pods", Name: name},
+		permission{Verb: "get", Resource: "pods", Subresource: "portforward", Name: name},
+		permission{Verb: "create", Resource: "pods", Subresource: "portforward", Name: name},
+	)
+}
+
+// ExplainRefusal adds to a 403 all that the identity lacks, so that one change
+// to its role is enough. Other errors pass through.
+func (t Target) ExplainRefusal(ctx context.Context, client *kubeapi.Client, refusal error) error {
+	if kubeapi.Code(refusal) != http.StatusForbidden {
+		return refusal
+	}
+	var all, missing []string
+	for _, need := range t.needs() {
+		need.Namespace = t.Namespace
+		review := accessReview{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}
+		review.Spec.Permission = need
+		review, err := kubeapi.Post(ctx, client, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
+		if all = append(all, need.String()); err == nil && !review.Status.Allowed {
+			missing = append(missing, need.String())
+		}
+	}
+	failure := diagnose.Failure("%w", refusal)
+	if len(missing) == 0 {
+		return failure.Fix("A tunnel needs, in namespace %s: %s.", t.Namespace, strings.Join(all, ", "))
+	}
+	return failure.Fix("Grant what is missing in namespace %s: %s.", t.Namespace, strings.Join(missing, ", "))
+}
