@@ -11,11 +11,12 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/tunnel"
 	"github.com/kubemint/kubemint/tfexternal"
 )
 
 func newExternal() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "external",
 		Short: "Answer a Terraform query with cluster access",
 		Long: `Reads a spec as JSON on stdin, waits until the cluster accepts the credential,
@@ -33,6 +34,8 @@ exec recipe. The result holds no secret. "kubemint help keys" lists the keys.`,
 			})
 		},
 	}
+	cmd.AddCommand(newExternalTunnel())
+	return cmd
 }
 
 // answer serves one query made of the keys in table.
@@ -44,6 +47,9 @@ func answer(cmd *cobra.Command, table spec.Table, handle func(context.Context, a
 		r := access.Request{Client: anyone}
 		if r.Place, err = access.Here(); err != nil {
 			return nil, err
+		}
+		if query[tunnel.TargetKey.Name] != "" && cmd.Name() != "tunnel" {
+			return nil, diagnose.Usage("target is a key of tunnels").Fix("Run `kubemint external tunnel`.")
 		}
 		if r.Spec, err = table.Parse(query); err != nil {
 			return nil, err

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
 // version is set by the linker.
@@ -19,7 +19,7 @@ var version string
 
 func newRoot() *cobra.Command {
 	root := group("kubemint", "Cluster access for Terraform, helm and kubectl that does not expire mid-run",
-		newExternal(), newCredential(), newKubeconfig(), newRun(), newCache(), newVersion(), newKeysTopic())
+		newExternal(), newCredential(), newKubeconfig(), newRun(), newTunnel(), newCache(), newVersion(), newKeysTopic())
 	root.Long = root.Short + `.
 
 Instead of a token, kubemint hands out a recipe: an exec block that every
@@ -117,7 +117,7 @@ func newKeysTopic() *cobra.Command {
 		var b strings.Builder
 		b.WriteString("A spec is one flat map: snake_case in a query or in KUBEMINT_SPEC, --kebab-case as flags.\n" +
 			"A key marked * is secret. It also comes as <key>_file and <key>_env, and only those are flags.\n")
-		for _, group := range access.Table {
+		for _, group := range tunnel.Table {
 			fmt.Fprintf(&b, "\n%s:\n", group.Title)
 			for _, key := range group.Keys {
 				if key.Secret {

@@ -6,6 +6,7 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/run"
+	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
 func newRun() *cobra.Command {
@@ -15,16 +16,21 @@ func newRun() *cobra.Command {
 		Long: `Runs COMMAND with KUBECONFIG and KUBE_CONFIG_PATH pointing at a temporary
 kubeconfig, and exits with its status.
 
+--forward sets VAR to the tunnel's address and VAR_PORT to its port. Without a
+name, VAR is KUBEMINT_FORWARD_1, KUBEMINT_FORWARD_2 and so on.
+
 Terraform does not read data sources again when it applies a saved plan. --plan
-puts back what the plan's kubemint data sources made. Without a spec, it leaves
-the command's environment as it is.`,
+puts back what the plan's kubemint data sources made, tunnels included. Without a
+spec, it leaves the command's environment as it is.`,
 		Example: `  kubemint run --context prod -- helmfile sync
+  kubemint run -n db --forward svc/postgres:15432:5432 -- psql -h 127.0.0.1 -p 15432
   kubemint run --plan prod.tfplan -- terraform apply prod.tfplan`,
 	}
 	var o run.Options
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&o.Plan, "plan", "", "Restore what the data sources of this saved plan `file` made")
-	flags := bindSpec(cmd, access.Table.Without(access.NameKey.Name))
+	forwards := cmd.Flags().StringArray("forward", nil, "Open a tunnel first: `[VAR=]TARGET:[LOCAL_PORT:]PORT`; may be repeated")
+	flags := bindSpec(cmd, tunnel.Table.Without(access.NameKey.Name, tunnel.TargetKey.Name, tunnel.PortKey.Name, tunnel.LocalPortKey.Name, tunnel.IdleKey.Name))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if o.Command = args; len(args) == 0 {
 			return diagnose.Usage("run needs a command").Fix("Put it after --, as in `kubemint run -- kubectl get pods`.")
@@ -32,7 +38,10 @@ the command's environment as it is.`,
 		if o.Plan == "" && cmd.Flags().Changed("plan") {
 			return diagnose.Usage("--plan is empty").Fix("Give the file that `terraform plan -out` wrote.")
 		}
-		if o.Request, err = typedRequest(cmd, flags, o.Plan != ""); err != nil {
+		if o.Forwards, err = run.ParseForwards(*forwards); err != nil {
+			return err
+		}
+		if o.Request, err = typedRequest(cmd, flags, o.Plan != "" && len(o.Forwards) == 0); err != nil {
 			return err
 		}
 		status, err := run.Run(cmd.Context(), o)

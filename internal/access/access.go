@@ -13,6 +13,7 @@ import (
 	"github.com/kubemint/kubemint/broker"
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/kubeapi"
 	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/source"
@@ -158,6 +159,22 @@ func (a *Access) Label() string {
 		return a.identity.Label
 	}
 	return a.identity.Label + " at " + a.Cluster.Server
+}
+
+// Request returns what a was opened from, pinned to the context and server found.
+func (a *Access) Request() Request { return a.request }
+
+// Fingerprint is the same for two accesses only if they have one identity on one
+// cluster now, and renew it from the same places.
+func (a *Access) Fingerprint() string {
+	r := a.request
+	s := lasting(r.Spec)
+	for _, key := range Table.Keys() {
+		if key.Type.Name == spec.Path.Name && key.Name != plugin.CommandKey.Name && s.Has(key) {
+			s[key.Name] = r.Place.Abs(s.Get(key))
+		}
+	}
+	return digest.Of(a.identity.Key(), source.ClusterKey(a.Cluster), r.Pin.Context, s.Hash())
 }
 
 // Credential returns a credential that is not yet due for renewal.

@@ -35,7 +35,14 @@ func Here() (spec.Place, error) {
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
 	}
-	return spec.Place{Root: root, Env: os.Environ()}, err
+	place := spec.Place{Root: root, Env: os.Environ()}
+	// Processes that we start may run in other folders.
+	for _, name := range []string{cacheDirVar, "KUBEMINT_LOG"} {
+		if path := place.Env.Get(name); path != "" && !filepath.IsAbs(path) {
+			place.Env = append(place.Env, name+"="+filepath.Join(root, path))
+		}
+	}
+	return place, err
 }
 
 // CheckKubeEnv carries out refuse_kube_env.

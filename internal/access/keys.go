@@ -44,7 +44,7 @@ var (
 	NameKey = spec.Key{Name: "name", Type: spec.Text, Check: spec.Matches(`\w[-.\w]{0,159}`, "at most 160 letters, digits, dots, dashes and underscores, starting with none of . and -"),
 		Help: "Name for the kubeconfig, whose path then survives rotated secrets. Use one name for one identity"}
 	WaitKey = spec.Key{Name: "wait", Type: spec.Duration,
-		Help: "How long to wait for the cluster to accept the credential; `0` makes no contact (default `2m`)"}
+		Help: "How long to wait for the cluster to accept the credential, and for a tunnel's pod; `0` makes no contact (default `2m`)"}
 	AfterKey = spec.Key{Name: "after", Type: spec.Anything,
 		Help: "Ignored. Pass a computed value to put the read off until it is known"}
 	IncludeKey = spec.Key{Name: "include_credentials", Type: spec.Bool,

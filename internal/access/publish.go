@@ -132,7 +132,7 @@ func (a *Access) kubeconfig() ([]byte, error) {
 	}
 	// The file belongs to this machine, so unlike a result it may say where the secrets are.
 	if dir := a.request.Place.Env.Get(cacheDirVar); dir != "" {
-		exec.Env = []api.ExecEnvVar{{Name: cacheDirVar, Value: a.request.Place.Abs(dir)}}
+		exec.Env = []api.ExecEnvVar{{Name: cacheDirVar, Value: dir}}
 	}
 	return kubeconfig.Render(kubeconfig.Context{
 		Name:      cmp.Or(a.request.Pin.Context, a.request.Spec.Get(NameKey)),

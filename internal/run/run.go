@@ -13,6 +13,7 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
 // Options say what to run and with which access.
@@ -20,8 +21,9 @@ type Options struct {
 	Command []string
 	// Request is the access for KUBECONFIG. With an empty spec, the child's
 	// environment is left as it is.
-	Request access.Request
-	Plan    string
+	Request  access.Request
+	Plan     string
+	Forwards []Forward
 }
 
 // A session is the things made for one command.
@@ -51,6 +53,11 @@ func Run(ctx context.Context, o Options) (int, error) {
 			return 0, err
 		}
 	}
+	addresses, err := s.forward(ctx, o)
+	if err != nil {
+		return 0, err
+	}
+	s.env = append(s.env, addresses...)
 	cmd := exec.Command(o.Command[0], o.Command[1:]...) //nolint:noctx // it ends on the signals we pass on, in its own time
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, os.Stdin, os.Stdout, os.Stderr
 	return wait(ctx, cmd)
@@ -108,7 +115,7 @@ func (s *session) restorePlan(ctx context.Context, o Options) error {
 // restore redoes one read without contacting the cluster, held to the context
 // and server that were planned.
 func (s *session) restore(ctx context.Context, read planRead, r access.Request) (err error) {
-	if r.Spec, err = access.Table.Parse(read.Query); err != nil {
+	if r.Spec, err = tunnel.Table.Parse(read.Query); err != nil {
 		return err
 	}
 	r.Spec[access.WaitKey.Name] = "0s"
@@ -126,5 +133,11 @@ func (s *session) restore(ctx context.Context, read planRead, r access.Request) 
 	if filepath.Base(filepath.Dir(path)) != access.KubeconfigFolder {
 		return diagnose.Usage("its kubeconfig_relpath is not one that kubemint gives").Fix("Plan again.")
 	}
-	return a.Publish(ctx, path, s.borrow)
+	if err := a.Publish(ctx, path, s.borrow); err != nil || !r.Spec.Has(tunnel.TargetKey) {
+		return err
+	}
+	// The providers' settings are frozen in the plan, so no other port will do.
+	r.Spec[tunnel.LocalPortKey.Name] = read.Result["local_port"]
+	_, err = s.startTunnel(ctx, r)
+	return err
 }

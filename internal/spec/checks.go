@@ -35,3 +35,6 @@ func NoPrivateKey(v string) error {
 	}
 	return nil
 }
+
+// CheckVariable vets the name of an environment variable.
+var CheckVariable = Matches(`[A-Za-z_]\w*`, "the name of an environment variable, not its value")

@@ -83,7 +83,7 @@ func port(v string) (string, error) {
 }
 
 func variableName(v string) (string, error) {
-	return v, Matches(`[A-Za-z_]\w*`, "the name of an environment variable, not its value")(v)
+	return v, CheckVariable(v)
 }
 
 // A scalar is a JSON string, number or boolean, as text.

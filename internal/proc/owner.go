@@ -1,0 +1,55 @@
+package proc
+
+import (
+	"os"
+	"regexp"
+	"strings"
+)
+
+// An ID is one process. Its start time tells it from a later one with its number.
+type ID struct {
+	PID     int   `json:"pid"`
+	Started int64 `json:"started"`
+}
+
+type info struct {
+	ID
+	parent int
+	name   string
+}
+
+// Self returns this process.
+func Self() (ID, bool) {
+	p, ok := lookUp(os.Getpid())
+	return p.ID, ok
+}
+
+// Alive reports whether the process still runs. One that has ended but was not
+// yet waited for does not.
+func (id ID) Alive() bool {
+	p, ok := lookUp(id.PID)
+	return ok && p.ID == id
+}
+
+// Terraform returns the nearest ancestor that runs a plan or an apply.
+func Terraform() (ID, bool) { return findTerraform(os.Getppid(), lookUp) }
+
+func findTerraform(pid int, lookUp func(int) (info, bool)) (ID, bool) {
+	// Version managers add a suffix. Terragrunt counts for its hooks.
+	engine := regexp.MustCompile(`(?i)^(terraform|tofu|opentofu|terragrunt)([-_.]?(bin|v?\d).*)?(\.exe)?$`)
+	belowIsProvider := false
+	for range 64 {
+		p, ok := lookUp(pid)
+		if !ok {
+			break
+		}
+		// A provider may exit early, so follow whatever started it, by any name.
+		// Linux cuts names to 15 bytes.
+		isProvider := strings.HasPrefix(p.name, "terraform-provi")
+		if !isProvider && (belowIsProvider || engine.MatchString(p.name)) {
+			return p.ID, true
+		}
+		pid, belowIsProvider = p.parent, isProvider
+	}
+	return ID{}, false
+}

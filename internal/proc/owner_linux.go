@@ -1,0 +1,43 @@
+package proc
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// lookUp reads the start time in ticks since boot. Portable libraries turn that
+// into a date, which shifts whenever the clock is set.
+func lookUp(pid int) (p info, ok bool) {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	stat := string(data)
+	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	fields := strings.Fields(stat[end+1:])
+	if err != nil || open < 0 || len(fields) < 20 || fields[0] == "Z" {
+		return p, false
+	}
+	p.PID, p.name = pid, stat[open+1:end]
+	p.parent, _ = strconv.Atoi(fields[1])
+	p.Started, _ = strconv.ParseInt(fields[19], 10, 64)
+	return p, true
+}
+
+// Tell writes text to the process's stderr, if that is a terminal or a pipe. In
+// a file, the process would write over it. Nothing stays open, so nobody who
+// reads that stream is kept waiting.
+func (id ID) Tell(text string) {
+	path := fmt.Sprintf("/proc/%d/fd/2", id.PID)
+	stat, err := os.Stat(path)
+	if err != nil || stat.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) == 0 || !id.Alive() {
+		return
+	}
+	if stderr, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0); err == nil {
+		_ = stderr.SetWriteDeadline(time.Now().Add(time.Second))
+		_, _ = stderr.WriteString(text)
+		_ = stderr.Close()
+	}
+}

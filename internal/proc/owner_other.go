@@ -1,0 +1,29 @@
+//go:build !linux
+
+package proc
+
+import (
+	"runtime"
+
+	"github.com/shirou/gopsutil/v4/process"
+)
+
+func lookUp(pid int) (p info, ok bool) {
+	found, err := process.NewProcess(int32(pid))
+	if err != nil {
+		return p, false
+	}
+	if runtime.GOOS != "windows" {
+		if status, err := found.Status(); err == nil && len(status) > 0 && status[0] == process.Zombie {
+			return p, false
+		}
+	}
+	parent, _ := found.Ppid()
+	p.PID, p.parent = pid, int(parent)
+	p.name, _ = found.Name()
+	p.Started, err = found.CreateTime()
+	return p, err == nil
+}
+
+// Tell does nothing: only Linux can open another process's stderr.
+func (ID) Tell(string) {}

@@ -1,0 +1,69 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/tunnel"
+)
+
+// A Forward is a tunnel, and the variable that tells the command its address.
+type Forward struct {
+	variable string
+	keys     spec.Spec
+}
+
+// ParseForwards reads values of the form [VAR=]TARGET:[LOCAL_PORT:]PORT.
+func ParseForwards(values []string) ([]Forward, error) {
+	var forwards []Forward
+	for i, value := range values {
+		variable, where, named := strings.Cut(value, "=")
+		if !named {
+			variable, where = fmt.Sprint("KUBEMINT_FORWARD_", i+1), value
+		}
+		if err := spec.CheckVariable(variable); err != nil {
+			return nil, diagnose.Usage("--forward: what stands before = %w", err)
+		}
+		keys, err := tunnel.ParseForward(where)
+		if err != nil {
+			return nil, fmt.Errorf("--forward: %w", err)
+		}
+		forwards = append(forwards, Forward{variable: variable, keys: keys})
+	}
+	return forwards, nil
+}
+
+// forward returns the variables for the command.
+func (s *session) forward(ctx context.Context, o Options) (env spec.Env, err error) {
+	for _, f := range o.Forwards {
+		r := o.Request
+		r.Spec = r.Spec.With(f.keys)
+		status, err := s.startTunnel(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		env = append(env, f.variable+"="+status.Address, f.variable+"_PORT="+strconv.Itoa(status.LocalPort))
+	}
+	return env, nil
+}
+
+// startTunnel holds a tunnel for as long as this process lives, even if it is killed.
+func (s *session) startTunnel(ctx context.Context, r access.Request) (tunnel.Status, error) {
+	t, err := tunnel.Open(ctx, r)
+	if err != nil {
+		return tunnel.Status{}, err
+	}
+	self, _ := proc.Self()
+	lease, err := t.Start(ctx, self, time.Now())
+	if err == nil {
+		s.undo = append(s.undo, lease.Release)
+	}
+	return lease.Status, err
+}
