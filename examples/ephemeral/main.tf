@@ -28,6 +28,10 @@ module "access" {
   kubeconfig = var.kubeconfig
 }
 
+provider "helm" {
+  kubernetes = module.access.kubernetes
+}
+
 resource "kubernetes_config_map_v1" "greeting" {
   metadata {
     name      = "from-kubernetes"

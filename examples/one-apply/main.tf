@@ -26,6 +26,10 @@ module "access" {
   kubeconfig = local.kubeconfig
 }
 
+provider "helm" {
+  kubernetes = module.access.kubernetes
+}
+
 resource "kubernetes_config_map_v1" "first" {
   metadata { name = "first" }
   data = { greeting = var.greeting }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
 //go:embed templates
@@ -45,7 +45,7 @@ func render() (map[string][]byte, error) {
 	}
 	files := map[string][]byte{}
 	var page bytes.Buffer
-	if err := templates.ExecuteTemplate(&page, "keys.md.tmpl", access.Table); err != nil {
+	if err := templates.ExecuteTemplate(&page, "keys.md.tmpl", tunnel.Table); err != nil {
 		return nil, err
 	}
 	files["docs/keys.md"] = page.Bytes()

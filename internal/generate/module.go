@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
 // A module is one folder under modules/.
@@ -27,8 +28,14 @@ func modules() []module {
 		defaults:  map[string]string{access.RefuseKey.Name: "true"},
 		templates: []string{"variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
 	}
+	tunnels := module{
+		Kind:      "tunnel",
+		table:     tunnel.Table.Without(access.IncludeKey.Name, access.RefuseKey.Name, access.NameKey.Name, tunnel.IdleKey.Name),
+		defaults:  map[string]string{access.WaitKey.Name: `"0"`, tunnel.TargetKey.Name: "", tunnel.PortKey.Name: ""},
+		templates: []string{"variables.tf", "tunnel-outputs.tf"},
+	}
 	var all []module
-	for _, m := range []module{cluster} {
+	for _, m := range []module{cluster, tunnels} {
 		m.Name = m.Kind
 		all = append(all, m)
 		m.Name, m.Ephemeral = m.Kind+"-ephemeral", true

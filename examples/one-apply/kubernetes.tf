@@ -1,8 +1,4 @@
-provider "helm" {
-  kubernetes = module.access.kubernetes
-}
-
-# A block cannot take an object, so this provider gets the same settings one by one.
+# A block cannot take an object, so this provider gets its settings one by one.
 provider "kubernetes" {
   host                   = module.access.kubernetes.host
   cluster_ca_certificate = module.access.kubernetes.cluster_ca_certificate

@@ -1,0 +1,1 @@
+../one-apply/kubernetes.tf

@@ -1,1 +1,0 @@
-../one-apply/providers.tf
