@@ -4,16 +4,12 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/creack/pty"
 
 	"github.com/kubemint/kubemint/credential"
 )
@@ -179,39 +175,6 @@ func TestCacheIsKeyedByIdentity(t *testing.T) {
 	contains(t, m.run("kubemint", "cache", "list").ok(), "credential plain", "credential unreadable")
 	contains(t, m.run("kubemint", "cache", "clear").ok(), "4")
 	equal(t, "entries", m.run("kubemint", "cache", "list", "--json").ok(), "[]")
-}
-
-// A console is a command at a terminal of its own.
-type console struct {
-	*os.File
-	wait func() error
-	text func() string
-}
-
-func (m machine) atTerminal(name string, args ...string) console {
-	cmd := m.command(name, args...)
-	terminal := must(pty.Start(cmd))(m.t)
-	m.t.Cleanup(func() { _ = terminal.Close() })
-	screen := &syncBuffer{}
-	go func() { _, _ = io.Copy(screen, terminal) }()
-	return console{File: terminal, wait: cmd.Wait, text: screen.String}
-}
-
-type syncBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func TestAPluginGetsTheTerminal(t *testing.T) {

@@ -14,6 +14,7 @@ case "${1:-}" in
   test)
     packages+=(
       opentofu=1.11.5 kubernetes-client=1.34.3 terraform-provider-local=2.9.0
+      postgresql=18.6 terraform-provider-postgresql=1.26.0
       golangci-lint=2.12.2 shellcheck=0.11.0
     )
     ;;
@@ -39,6 +40,7 @@ rm -rf "$prefix"
 for file in "$prefix"/plugins/registry.terraform.io/hashicorp/*/*/*/*; do
   for registry in registry.terraform.io registry.opentofu.org; do
     link=$prefix/mirror/$registry/${file#"$prefix"/plugins/registry.terraform.io/}
+    link=${link/hashicorp\/postgresql/cyrilgdn/postgresql} # its name in the registries
     mkdir -p "$(dirname "$link")"
     ln "$file" "$link"
   done

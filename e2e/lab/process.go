@@ -77,6 +77,17 @@ func (p *Process) Kill() {
 	}
 }
 
+// Interrupt is Kill, after asking the process to end by itself.
+func (p *Process) Interrupt() {
+	if p != nil && p.cmd.Process.Signal(os.Interrupt) == nil {
+		select {
+		case <-p.done:
+		case <-time.After(10 * time.Second):
+		}
+	}
+	p.Kill()
+}
+
 var givenPorts sync.Map
 
 // FreePort returns a port below the range that the system hands out, so that no

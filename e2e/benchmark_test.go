@@ -1,0 +1,109 @@
+//go:build unix
+
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubemint/kubemint/e2e/lab"
+)
+
+// A measure is one figure that two programs are compared on.
+type measure struct {
+	unit           string
+	higherIsBetter bool
+	take           func(b *testing.B, address string) float64
+}
+
+const transfer = 500 << 20
+
+var measures = []measure{
+	{"ms/connection", false, func(b *testing.B, address string) float64 {
+		start := time.Now()
+		for range 500 {
+			must(podAt(address))(b)
+		}
+		return time.Since(start).Seconds() * 1000 / 500
+	}},
+	{"MB/s-up", true, func(b *testing.B, address string) float64 {
+		conn, start := must(connect(address, "count"))(b), time.Now()
+		must(io.CopyN(conn, zeros{}, transfer))(b)
+		check(b, conn.CloseWrite())
+		equal(b, "bytes counted", must(answer(conn))(b), strconv.Itoa(transfer))
+		return transfer / 1e6 / time.Since(start).Seconds()
+	}},
+	{"MB/s-down", true, func(b *testing.B, address string) float64 {
+		conn, start := must(connect(address, "send"))(b), time.Now()
+		defer conn.Close()
+		equal(b, "bytes received", must(io.Copy(io.Discard, conn))(b), transfer)
+		return transfer / 1e6 / time.Since(start).Seconds()
+	}},
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// BenchmarkTunnel starts kubemint and kubectl in turn, against one pod, and
+// fails if kubemint's median is the worse on any figure.
+func BenchmarkTunnel(b *testing.B) {
+	s := newSite(b).withApp()
+	m := s.m.with("KUBECONFIG=" + s.m.write("config", s.kubeconfig(&api.AuthInfo{Token: s.token("admin")})))
+	figures := map[string][]float64{}
+	for b.Loop() {
+		for _, program := range [][2]string{{"kubemint", "tunnel"}, {"kubectl", "port-forward"}} {
+			record := func(unit string, value float64) {
+				figures[program[0]+"-"+unit] = append(figures[program[0]+"-"+unit], value)
+			}
+			port := lab.FreePort()
+			address := fmt.Sprint("127.0.0.1:", port)
+			cmd := m.command(program[0], program[1], "-n", s.namespace, "svc/app", fmt.Sprint(port, ":80"))
+			out, start := bufio.NewReader(must(cmd.StdoutPipe())(b)), time.Now()
+			check(b, cmd.Start())
+			must(out.ReadString('\n'))(b)
+			must(podAt(address))(b)
+			record("ms-first-byte", time.Since(start).Seconds()*1000)
+			go func() { _, _ = io.Copy(io.Discard, out) }()
+			for _, measure := range measures {
+				record(measure.unit, measure.take(b, address))
+			}
+			record("MB-peak", memory(b, cmd.Process.Pid, "VmHWM"))
+			start = time.Now()
+			crowd(b, address, 200)
+			record("ms-crowd", time.Since(start).Seconds()*1000)
+			record("MB-peak-crowd", memory(b, cmd.Process.Pid, "VmHWM"))
+			check(b, cmd.Cancel())
+			_ = cmd.Wait()
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, values := range figures {
+		b.ReportMetric(median(values), name)
+	}
+	for _, measure := range append(measures, measure{unit: "ms-first-byte"}) {
+		ours, theirs := median(figures["kubemint-"+measure.unit]), median(figures["kubectl-"+measure.unit])
+		if ours != theirs && ours > theirs != measure.higherIsBetter {
+			b.Errorf("%s: kubemint has %.2f and kubectl %.2f", measure.unit, ours, theirs)
+		}
+	}
+	if peak := slices.Max(figures["kubemint-MB-peak-crowd"]); peak >= 40 {
+		b.Errorf("resident memory reached %.1f MB, and must stay under 40", peak)
+	}
+}
+
+// BenchmarkCacheHit is what every client pays at start-up and at each renewal.
+func BenchmarkCacheHit(b *testing.B) {
+	m := newMachine(b).with(lab.SecretVar + "=secret")
+	plugin := []string{"lab", "token", "someone", "1h", "mints"}
+	m.wrap(plugin...).ok()
+	for b.Loop() {
+		m.wrap(plugin...).ok()
+	}
+	equal(b, "mints", lines(m.path("mints")), 1)
+}

@@ -1,0 +1,214 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/armon/go-socks5"
+
+	"github.com/kubemint/kubemint/e2e/lab"
+)
+
+func TestTunnelTargetsAndPorts(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withApp()
+	s.addPod("another", "another", "http", 9090)
+	s.listenIn("another", 9090)
+	s.setReady("another", true)
+	const template = `"template": {"metadata": {"labels": {"app": %q}}, "spec": {"containers": [{"name": "main", "image": "none"}]}}`
+	s.do(http.MethodPost, "/apis/apps/v1/NS/deployments", `{"metadata": {"name": "d"}, "spec": {
+		"selector": {"matchExpressions": [{"key": "app", "operator": "In", "values": ["app"]}]}, `+template+`}}`, "app")
+	s.do(http.MethodPost, "/apis/apps/v1/NS/statefulsets", `{"metadata": {"name": "s"}, "spec": {
+		"selector": {"matchLabels": {"app": "another"}}, `+template+`}}`, "another")
+	for where, pod := range map[string]string{
+		"svc/app 80": "one", "service/app web": "one", "svc/app 81": "one", "svc/app plain": "one",
+		"pod/one 8080": "one", "another http": "another", "deploy/d http": "one", "sts/s http": "another", "statefulset/s 9090": "another",
+	} {
+		target, port, _ := strings.Cut(where, " ")
+		result := s.open(s.query("target", target, "port", port)).result()
+		equal(t, "address", result["address"], "127.0.0.1:"+result["local_port"])
+		equal(t, "local_host and host", []string{result["local_host"], result["host"]}, []string{"127.0.0.1", s.Host()})
+		s.expectPod(result["address"], pod)
+	}
+}
+
+func TestTunnelErrorsNameTheCause(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for key, value := range map[string]string{"target": "job/x", "port": "70000", "local_port": "0"} {
+		s.open(s.query(key, value)).fails(2, key+" must be")
+	}
+	s.open(s.query("port", "")).fails(2, "port is missing")
+	s.m.external(s.query()).fails(2, "external tunnel")
+
+	q := s.query("wait", "2s")
+	s.open(q).fails(1, "svc/app does not exist in namespace "+s.namespace, "`after`")
+	s.addService()
+	s.open(q).fails(1, "no pod in namespace")
+	for _, pod := range []string{"pulling", "unready", "leaving"} {
+		s.addPod(pod, "app", "http", 8080)
+	}
+	s.setReady("unready", false)
+	s.setReady("leaving", true)
+	s.deletePod("leaving", 3600)
+	s.open(q).fails(1, "pod leaving: terminating", "pod pulling: Pending, container main is waiting (ImagePullBackOff: no such image)", "pod unready: Running, not Ready (ProbeSaysSo)")
+	s.setReady("unready", true)
+	s.open(q).fails(1, "pod unready is Ready, but its port 8080 cannot be reached", "connection refused")
+
+	// Longer than a command may run here, so waiting would fail the test.
+	q = q.with("wait", "1h")
+	s.open(q.with("port", "53")).fails(1, "no TCP port 53", "80 (web), 81 (plain)")
+	s.open(q.with("target", "pod/unready", "port", "sql")).fails(1, "no TCP port named sql")
+	equal(t, "tunnels left", len(s.m.tunnels()), 0)
+}
+
+func TestTunnelWaitsForWhatIsNotThereYet(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	token := s.token("admin-lazy")
+	lazy := s.address(s.query("wait", "0", "token", token))
+	if slices.ContainsFunc(must(s.Audit())(t), func(r lab.Request) bool { return r.User.Username == "admin-lazy" }) {
+		t.Error(`wait = "0" made contact`)
+	}
+	early := must(connect(lazy, "name"))(t)
+	eager := s.m.start(s.query().String(), "kubemint", "external", "tunnel")
+	s.awaitConnections(2)
+
+	// Ready before it listens, as a pod without a probe is.
+	s.addService()
+	s.addPod("one", "app", "http", 8080)
+	s.setReady("one", true)
+	eventually(t, "the early connection is refused", func() bool { return len(s.upgrades("admin-lazy")) > 1 })
+	s.listenIn("one", 8080)
+	equal(t, "the early connection's answer", must(answer(early))(t), "one")
+	s.expectPod(eager.wait().result()["address"], "one")
+}
+
+func (s site) awaitConnections(want int) {
+	s.t.Helper()
+	eventually(s.t, fmt.Sprint("the tunnels hold ", want, " connections"), func() bool {
+		n := 0
+		for _, status := range s.m.tunnels() {
+			n += status.Connections
+		}
+		return n == want
+	})
+}
+
+// upgrades returns the verb and status of each of a user's requests to forward.
+func (s site) upgrades(user string) (seen []string) {
+	for _, r := range must(s.Audit())(s.t) {
+		if r.User.Username == user && strings.HasSuffix(r.RequestURI, "/portforward") {
+			seen = append(seen, fmt.Sprint(r.Verb, " ", r.ResponseStatus.Code))
+		}
+	}
+	return seen
+}
+
+// userWith returns a new user who may see pods and services, and forward with these verbs.
+func (s site) userWith(verbs string) string {
+	user := unique("user")
+	s.do(http.MethodPost, "/apis/rbac.authorization.k8s.io/v1/NS/roles", `{"metadata": {"name": %q}, "rules": [
+		{"apiGroups": [""], "resources": ["services"], "verbs": ["get"]}, {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]},
+		{"apiGroups": [""], "resources": ["pods/portforward"], "verbs": [%s]}]}`, user, verbs)
+	s.do(http.MethodPost, "/apis/rbac.authorization.k8s.io/v1/NS/rolebindings", `{"metadata": {"name": %q},
+		"roleRef": {"kind": "Role", "name": %[1]q}, "subjects": [{"kind": "User", "name": %[1]q}]}`, user)
+	return user
+}
+
+func TestTunnelNamesTheMissingVerbs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withApp()
+	s.open(s.query("token", s.token("nobody"), "wait", "1h")).fails(1, "403",
+		"namespace "+s.namespace+": get on services, list on pods, watch on pods, get on pods/portforward, create on pods/portforward.")
+	s.open(s.query("token", s.token(s.userWith(`"delete"`)), "wait", "1h")).fails(1, "403",
+		"namespace "+s.namespace+": get on pods/portforward, create on pods/portforward.")
+}
+
+// Each transport is tried directly and behind each kind of hop. The host is one
+// that only the hop can reach.
+func TestTunnelTransportsAndHops(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withApp()
+	hidden := fmt.Sprint("127.0.0.2:", s.Ports.API)
+	var hops atomic.Int32
+	dial := func(_ context.Context, _, address string) (net.Conn, error) {
+		if address != hidden {
+			return nil, errors.New("not the cluster")
+		}
+		hops.Add(1)
+		return net.Dial("tcp", s.Address())
+	}
+	socks := must(socks5.New(&socks5.Config{Dial: dial}))(t)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		far, err := dial(r.Context(), "tcp", r.Host)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		defer far.Close()
+		near, _, _ := http.NewResponseController(w).Hijack()
+		defer near.Close()
+		fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(far, near); _ = far.Close() }()
+		_, _ = io.Copy(near, far)
+	}))
+	t.Cleanup(proxy.Close)
+
+	for _, proxyURL := range []string{"", proxy.URL, "socks5://" + serve(t, func(conn *net.TCPConn) { _ = socks.ServeConn(conn) })} {
+		for verbs, want := range map[string][]string{`"get", "create"`: {"get 101"}, `"create"`: {"get 403", "create 101"}} {
+			user, before := s.userWith(verbs), hops.Load()
+			q := s.query("token", s.token(user))
+			if proxyURL != "" {
+				q = q.with("host", hidden, "proxy_url", proxyURL, "tls_server_name", lab.ServerName)
+			}
+			s.expectPod(s.address(q), "one")
+			equal(t, "went through the hop", hops.Load() > before, proxyURL != "")
+			s.m.run("kubemint", "tunnel", "stop", "svc/app").ok()
+			eventually(t, fmt.Sprint("the audit log shows ", want), func() bool { return slices.Equal(slices.Compact(s.upgrades(user)), want) })
+		}
+	}
+}
+
+func TestTunnelKeepsConnectionsApart(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withApp()
+	for _, verbs := range []string{`"get"`, `"create"`} {
+		address := s.address(s.query("token", s.token(s.userWith(verbs))))
+		bystander := must(connect(address, "count"))(t)
+		stalled := must(connect(address, "flood"))(t)
+		must(stalled.Read(make([]byte, 1)))(t)
+		for range 20 {
+			if _, err := answer(must(connect(address, "reset"))(t)); !errors.Is(err, syscall.ECONNRESET) {
+				t.Fatalf("a reset by the pod arrived as %v", err)
+			}
+			s.expectPod(address, "one")
+		}
+		check(t, stalled.Close())
+
+		// The pod answers only after the client's half-close.
+		must(bystander.Write(make([]byte, 100_000)))(t)
+		check(t, bystander.CloseWrite())
+		equal(t, "bytes counted", must(answer(bystander))(t), "100000")
+
+		// And the client speaks only after the pod's.
+		conn, words := must(connect(address, "listen"))(t), unique("last words")+"\n"
+		equal(t, "bytes before the end", len(must(io.ReadAll(conn))(t)), 0)
+		must(io.WriteString(conn, words))(t)
+		eventually(t, "the pod hears the client", func() bool { return contents(s.m.path("heard")) == words })
+		check(t, conn.Close())
+		s.awaitConnections(0)
+	}
+}
