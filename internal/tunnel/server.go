@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"slices"
 	"sync"
@@ -71,6 +72,9 @@ func (t *Tunnel) newServer(ctx context.Context, id string) (*server, context.Con
 
 // run serves until ctx ends or the tunnel is stopped.
 func (s *server) run(ctx context.Context) {
+	// Carrying data allocates nothing, so collecting early is cheap, and keeps a
+	// burst of handshakes from doubling the process's size.
+	debug.SetGCPercent(40)
 	s.work.Go(func() { s.accept(ctx, s.listener, s.carry) })
 	s.work.Go(func() { s.accept(ctx, s.control, s.answer) })
 	<-ctx.Done()

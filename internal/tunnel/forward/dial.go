@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -49,8 +50,21 @@ func (d *dialer) dial(ctx context.Context, path string) (io.ReadWriteCloser, err
 	return wire, err
 }
 
-func (d *dialer) overWebSocket(ctx context.Context, session *kubeapi.Session, path string) (io.ReadWriteCloser, error) {
+func upgradeTransport(session *kubeapi.Session) *http.Transport {
 	transport := session.UpgradeTransport()
+	dial := transport.DialContext
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &readAhead{Conn: conn}, nil
+	}
+	return transport
+}
+
+func (d *dialer) overWebSocket(ctx context.Context, session *kubeapi.Session, path string) (io.ReadWriteCloser, error) {
+	transport := upgradeTransport(session)
 	dialer := websocket.Dialer{
 		Proxy:           transport.Proxy,
 		NetDialContext:  transport.DialContext,
@@ -81,7 +95,7 @@ func (d *dialer) direct(ctx context.Context, session *kubeapi.Session, path stri
 	req.Header.Set("Connection", "Upgrade")
 	req.Header.Set("Upgrade", "SPDY/3.1")
 	req.Header.Set("X-Stream-Protocol-Version", protocol)
-	resp, err := session.UpgradeTransport().RoundTrip(req)
+	resp, err := upgradeTransport(session).RoundTrip(req)
 	if err != nil {
 		return nil, d.client.Unreachable(err)
 	}
