@@ -2,7 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 BUILD   := CGO_ENABLED=0 go build -trimpath
 LAB     := .lab/test/bin
 
-.PHONY: build demo test lint generate clean
+.PHONY: build demo test bench lint generate clean
 
 build:
 	$(BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o bin/kubemint ./cmd/kubemint
@@ -17,6 +17,11 @@ test:
 	scripts/lab.sh test
 	scripts/keyring.sh
 	go test -race -count=1 -parallel=4 -timeout=20m ./...
+
+bench:
+	scripts/lab.sh test
+	go test ./e2e -run='^$$' -bench='Tunnel|Recovery' -benchtime=5x
+	go test ./e2e -run='^$$' -bench=CacheHit
 
 lint:
 	scripts/lab.sh test

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"testing"
@@ -80,11 +81,13 @@ func BenchmarkTunnel(b *testing.B) {
 			record("MB-peak-crowd", memory(b, cmd.Process.Pid, "VmHWM"))
 			check(b, cmd.Cancel())
 			_ = cmd.Wait()
+			record("s-CPU", (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	for name, values := range figures {
-		b.ReportMetric(median(values), name)
+	// A table, since a benchmark that fails reports no metrics.
+	for _, name := range slices.Sorted(maps.Keys(figures)) {
+		fmt.Printf("%-24s median %7.2f of %.2f\n", name, median(figures[name]), figures[name])
 	}
 	for _, measure := range append(measures, measure{unit: "ms-first-byte"}) {
 		ours, theirs := median(figures["kubemint-"+measure.unit]), median(figures["kubectl-"+measure.unit])

@@ -61,7 +61,7 @@ func (s site) address(q query) string {
 }
 
 func (s site) addService() {
-	s.do(http.MethodPost, "/api/v1/NS/services", `{"metadata": {"name": "app"}, "spec": {"clusterIP": "None", "selector": {"app": "app"}, "ports": [
+	s.do(http.MethodPost, "/api/v1/NS/services", `{"metadata": {"name": "app"}, "spec": {"selector": {"app": "app"}, "ports": [
 		{"name": "web", "port": 80, "targetPort": "http"}, {"name": "plain", "port": 81, "targetPort": 8080}, {"name": "dns", "port": 53, "protocol": "UDP"}]}}`)
 }
 

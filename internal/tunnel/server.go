@@ -75,6 +75,8 @@ func (s *server) run(ctx context.Context) {
 	// Carrying data allocates nothing, so collecting early is cheap, and keeps a
 	// burst of handshakes from doubling the process's size.
 	debug.SetGCPercent(40)
+	// One thread outruns an API server, and more spend their time waking each other.
+	runtime.GOMAXPROCS(1)
 	s.work.Go(func() { s.accept(ctx, s.listener, s.carry) })
 	s.work.Go(func() { s.accept(ctx, s.control, s.answer) })
 	<-ctx.Done()

@@ -7,12 +7,12 @@ import (
 )
 
 const (
-	readAheadSize = 256 << 10
+	readAheadSize = 512 << 10
 	// A download is this many bytes with nothing sent in between. Requests and
 	// their answers never count as one, so they are never delayed.
 	downloadSize = 1 << 20
 	trickle      = 4 << 10
-	gather       = 500 * time.Microsecond
+	gather       = 2 * time.Millisecond
 )
 
 // downloads limits how many connections hold a large buffer.
