@@ -63,6 +63,7 @@ func TestAPluginThatInsistsOnItsVersion(t *testing.T) {
 	m := newMachine(t)
 	strict := m.script("strict", `case $KUBERNETES_EXEC_INFO in *v1beta1*) echo unsupported apiVersion >&2; exit 1;; esac; `+reply(credential.V1, "strict"))
 	equal(t, "token", m.wrap(strict).credential().Status.Token, "strict")
+	check(t, m.in("elsewhere").atTerminal("kubemint", "credential", "--", strict).wait())
 	m.wrap(m.script("failing", "echo >>runs; echo wrong password >&2; exit 1")).fails(1, "wrong password")
 	equal(t, "runs of a plugin that fails for another reason", lines(m.path("runs")), 1)
 }
@@ -131,6 +132,7 @@ func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 		`echo "$API_KEY"`,
 		`echo '{"kind": "ExecCredential", "apiVersion": "` + credential.V1 + `", "status": {"token": "a b` + secret + `"}}'`,
 		`env >&2; exit 1`,
+		`set -x; TOKEN=own-` + secret[:15] + `; exit 1`,
 	} {
 		spec := query{"command": m.script("plugin", body), "args": `["--client-secret=arg-` + secret + `"]`, "env": `{"API_KEY": "` + secret + `"}`}
 		said = append(said, m.with("KUBEMINT_SPEC="+spec.String()).run("kubemint", "credential").fails(1, "plugin").stderr)
@@ -144,8 +146,8 @@ func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 		m.input(`{"token": "`+secret, "kubemint", "external").fails(2, "not a JSON object").stderr,
 		m.external(query{"kubeconfig": "users: " + secret}).fails(2, "not a kubeconfig").stderr,
 	)
-	contains(t, contents(m.path("log")), "failed")
-	lacks(t, "an error or the log", strings.Join(said, "")+contents(m.path("log")), secret)
+	contains(t, contents(m.path("log")), "bad [redacted]")
+	lacks(t, "an error or the log", strings.Join(said, "")+contents(m.path("log")), secret[:15])
 }
 
 func TestCacheIsKeyedByIdentity(t *testing.T) {

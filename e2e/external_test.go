@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/e2e/lab"
 )
 
@@ -120,6 +121,14 @@ func TestFaultsThatWaitingCannotMendFailAtOnce(t *testing.T) {
 	m.external(q.with("token", "", "command", m.script("plugin", "echo please sign in >&2; exit 3"))).fails(1, "exit status 3", "please sign in")
 	equal(t, "kubeconfigs", filesUnder(m.path(".terraform")), nil)
 	m.external(q.with("token", "wrong", "wait", "2s")).fails(1, "401", "does not know this identity")
+}
+
+func TestASlowSignInDoesNotUseUpTheWait(t *testing.T) {
+	t.Parallel()
+	c, m := sharedCluster(t), newMachine(t)
+	q := c.query("command", m.script("plugin", "sleep 4; "+reply(credential.V1, c.token("someone"))), "wait", "3s")
+	m.external(q.with("service_account", "a/b")).fails(1, "`wait` ran out")
+	m.external(q).ok()
 }
 
 func TestARefusedCredentialIsMintedAgain(t *testing.T) {

@@ -3,11 +3,14 @@
 package e2e
 
 import (
+	"cmp"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd/api"
 )
@@ -15,15 +18,16 @@ import (
 func TestRunSetsUpAndCleansUp(t *testing.T) {
 	t.Parallel()
 	c, m := sharedCluster(t), newMachine(t)
-	m = m.with("KUBEMINT_SPEC="+c.query("token", c.token("runner")).String(), "KUBE_TOKEN=stray", "KUBE_CONFIG_PATHS=stray", "KUBE_EDITOR=vi")
+	m = m.with("KUBEMINT_SPEC="+c.query("token", c.token("runner")).String(), "KUBE_TOKEN=stray", "KUBE_CONFIG_PATHS=stray", "HELM_KUBETOKEN=stray", "KUBE_EDITOR=vi")
 	out := m.input("typed", "kubemint", "run", "-n", "apps", "--", "sh", "-c",
 		`cat; env >env; kubectl auth whoami; kubectl config view --minify; exit 7`).fails(7)
 	contains(t, out.stdout, "typed", "runner", "namespace: apps")
 	equal(t, "stderr", out.stderr, "")
 
 	env := contents(m.path("env"))
-	lacks(t, "the child's environment", env, "KUBE_TOKEN", "KUBE_CONFIG_PATHS", "KUBEMINT_SPEC")
-	_, path, _ := strings.Cut(env, "KUBECONFIG=")
+	env = "\n" + env
+	lacks(t, "the child's environment", env, "\nKUBE_TOKEN", "\nKUBE_CONFIG_PATHS", "\nHELM_KUBETOKEN", "KUBEMINT_SPEC")
+	_, path, _ := strings.Cut(env, "\nKUBECONFIG=")
 	path, _, _ = strings.Cut(path, "\n")
 	contains(t, env, "KUBE_CONFIG_PATH="+path, "KUBE_EDITOR=vi")
 	equal(t, "the kubeconfig's folder is left", exists(filepath.Dir(path)), false)
@@ -32,7 +36,38 @@ func TestRunSetsUpAndCleansUp(t *testing.T) {
 	m.run("kubemint", "run", "--", "sh", "-c", "kill -KILL $$").fails(128 + 9)
 	m.run("kubemint", "run", "--", "no-such-command").fails(2, "no-such-command")
 	m.run("kubemint", "run", "--plan", "env", "--", "true").fails(2, "not a saved plan")
-	m.run("kubemint", "run", "--host=127.0.0.1:1", "--", "true").fails(2, "both the flags and KUBEMINT_SPEC name a cluster")
+	m.run("kubemint", "run", "--kubeconfig=env", "--", "true").fails(2, "both the flags and KUBEMINT_SPEC name a cluster")
+	m.with(`KUBEMINT_SPEC={"config_path": "env", "config_context": "dev"}`).run("kubemint", "run", "--context=prod", "--", "true").fails(2, "differ on config_context")
+}
+
+func TestRunsRecipeKeepsTheOuterEnvironment(t *testing.T) {
+	t.Parallel()
+	c, m := sharedCluster(t), newMachine(t)
+	m = m.with("KUBE_TOKEN="+c.token("named"), "KUBECONFIG="+m.write("config", c.kubeconfig(c.Plugin("someone", time.Hour, "mints"))))
+	contains(t, m.run("kubemint", "run", "--token-env=KUBE_TOKEN", "--", "kubemint", "run", "--", "kubectl", "auth", "whoami").ok(), "named")
+	for range 2 {
+		contains(t, m.run("kubemint", "run", "--", "kubectl", "auth", "whoami").ok(), "someone")
+	}
+	equal(t, "mints", lines(m.path("mints")), 1)
+}
+
+func TestKubeconfigCanBeExportedAgainAndEdited(t *testing.T) {
+	t.Parallel()
+	c, m := sharedCluster(t), newMachine(t)
+	c.do(http.MethodPost, "/api/v1/NS/serviceaccounts", `{"metadata": {"name": "deployer"}}`)
+	m = m.with("KUBEMINT_CACHE_DIR=~/store", "KUBECONFIG="+m.write("config", c.kubeconfig(&api.AuthInfo{Token: c.token("admin")})))
+	var path string
+	for range 8 {
+		path = m.with("KUBECONFIG="+cmp.Or(path, "config")).run("kubemint", "kubeconfig", "--service-account", c.namespace+"/deployer").ok()
+	}
+	contains(t, m.whoami(path).ok(), ":deployer")
+	contains(t, path, filepath.Join(m.home, "store"))
+
+	path = m.run("kubemint", "kubeconfig").ok()
+	m.run("kubectl", "--kubeconfig", path, "config", "set-context", "--current", "--namespace=other").ok()
+	m.run("kubemint", "kubeconfig").ok()
+	m.run("kubectl", "--kubeconfig", path, "config", "set-credentials", "mine", "--token=precious").ok()
+	m.run("kubemint", "kubeconfig").fails(1, "stays as it is")
 }
 
 func TestRunLeavesWhatAnotherRunUses(t *testing.T) {
@@ -77,7 +112,9 @@ func TestTypedCommandsFallBackAsKubectlDoes(t *testing.T) {
 	m.run("kubemint", "kubeconfig", "--host", c.Host()).fails(2, "names no identity")
 	m.with("KUBECONFIG=missing").run("kubemint", "kubeconfig").fails(2, "KUBECONFIG names no file")
 	// As when a script's variable is unset: the default cluster is not what was meant.
-	m.run("kubemint", "kubeconfig", "--kubeconfig=").fails(2, "names no cluster")
+	for _, flag := range []string{"--kubeconfig", "--context", "--service-account", "--token-file"} {
+		m.run("kubemint", "kubeconfig", flag, "").fails(2, flag+" is empty")
+	}
 	equal(t, "a .terraform appeared", exists(m.path(".terraform")), false)
 }
 

@@ -30,6 +30,8 @@ type Context struct {
 	Namespace string
 	Cluster   credential.Cluster
 	User      api.AuthInfo
+	// Sole is set when the kubeconfig has no other context.
+	Sole bool
 }
 
 // Parse returns the named context of a kubeconfig's text, or the current one
@@ -98,7 +100,7 @@ func choose(config *api.Config, name string) (Context, error) {
 	if cluster == nil {
 		return Context{}, fmt.Errorf("context %q names the cluster %q, which is not there", name, context.Cluster)
 	}
-	chosen := Context{Name: name, Namespace: context.Namespace, Cluster: credential.Cluster{
+	chosen := Context{Name: name, Sole: len(names) == 1, Namespace: context.Namespace, Cluster: credential.Cluster{
 		Server:        cluster.Server,
 		TLSServerName: cluster.TLSServerName,
 		Insecure:      cluster.InsecureSkipTLSVerify,

@@ -1,17 +1,16 @@
 package kubeconfig
 
 import (
-	"bytes"
 	"cmp"
+	"maps"
+	"slices"
+	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-const (
-	marker = "# Written by kubemint"
-	header = marker + " (format 1). It holds no secret, and edits are overwritten.\n"
-)
+const header = "# Written by kubemint (format 1). It holds no secret, and edits are overwritten.\n"
 
 // Render returns a kubeconfig with c as its only context. Of the user it takes
 // the exec plugin alone, so no token or key can reach the file.
@@ -35,5 +34,14 @@ func Render(c Context) ([]byte, error) {
 	return append([]byte(header), data...), nil
 }
 
-// Rendered reports whether data came from Render.
-func Rendered(data []byte) bool { return bytes.HasPrefix(data, []byte(marker)) }
+// Rendered reports whether data holds one recipe and nothing else worth keeping.
+// It goes by content, since kubectl drops the header when it edits a file.
+func Rendered(data []byte) bool {
+	config, err := clientcmd.Load(data)
+	if err != nil || len(config.Clusters) != 1 || len(config.AuthInfos) != 1 {
+		return false
+	}
+	user := slices.Collect(maps.Values(config.AuthInfos))[0]
+	return user.Exec != nil && slices.ContainsFunc(user.Exec.Args, func(arg string) bool { return strings.HasPrefix(arg, "--recipe=") }) &&
+		user.Token+user.TokenFile+user.ClientCertificate+user.Username+user.Impersonate == "" && len(user.ClientCertificateData) == 0
+}

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -29,7 +28,7 @@ keyring or is a plain file of mode 0600. It shows no secret.`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		s, err := access.Store(os.Environ())
+		s, err := openStore()
 		if err != nil {
 			return err
 		}
@@ -60,7 +59,7 @@ stay unless --all is given. A keyring that failed is tried again afterwards.`,
 	}
 	all := cmd.Flags().Bool("all", false, "Remove inline secrets too; kubeconfigs that need them stop working until the next plan")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		s, err := access.Store(os.Environ())
+		s, err := openStore()
 		if err != nil {
 			return err
 		}
@@ -80,4 +79,12 @@ stay unless --all is given. A keyring that failed is tried again afterwards.`,
 
 func unreadableCache(err error) error {
 	return diagnose.Failure("cannot use the cache folder: %w", err).Fix("Check KUBEMINT_CACHE_DIR and the folder's owner.")
+}
+
+func openStore() (store.Store, error) {
+	place, err := access.Here()
+	if err != nil {
+		return store.Store{}, err
+	}
+	return access.Store(place.Env)
 }

@@ -16,7 +16,7 @@ func newKubeconfig() *cobra.Command {
 		Long: `Writes a kubeconfig that holds a recipe and no secret. It goes where "external"
 would put it if this folder has Terraform's data directory, and to kubemint's
 cache folder if not.`,
-		Example: `  export KUBECONFIG=$(kubemint kubeconfig --context prod --service-account ci/deployer)`,
+		Example: `  file=$(kubemint kubeconfig --context prod --service-account ci/deployer) && export KUBECONFIG=$file`,
 		Args:    noArgs,
 	}
 	flags := bindSpec(cmd, access.Table)

@@ -1,12 +1,11 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -16,7 +15,7 @@ var anyone = credential.Request{APIVersion: credential.V1beta1, Interactive: tru
 // bindSpec gives a command that people type the keys of table as flags.
 func bindSpec(cmd *cobra.Command, table spec.Table) spec.Flags {
 	cmd.Flags().SortFlags = false
-	return table.Without(access.AfterKey.Name, access.IncludeKey.Name, access.RefuseKey.Name).Bind(cmd.Flags())
+	return table.Without(access.AfterKey.Name, access.IncludeKey.Name, access.RequireContextKey.Name, access.RefuseKey.Name).Bind(cmd.Flags())
 }
 
 // typedRequest reads the flags and KUBEMINT_SPEC. Unless optional is set and
@@ -26,16 +25,15 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 	if r.Place, err = access.Here(); err != nil {
 		return r, err
 	}
+	// A script's unset variable must not select the default cluster or a wider identity.
+	if empty := flags.Empty(access.Selectors()); empty != "" {
+		return r, diagnose.Usage("--%s is empty", empty).Fix("Give it a value, or leave it out.")
+	}
 	if r.Spec, err = flags.Spec(); err != nil {
 		return r, err
 	}
 	if r.Spec, err = access.Amend(r.Spec, r.Place.Env); err != nil {
 		return r, err
-	}
-	// Even if empty, as when a script's variable is unset: the default cluster
-	// is not the one that was meant.
-	if slices.ContainsFunc([]string{"host", "kubeconfig", "kubeconfig-file", "kubeconfig-env"}, cmd.Flags().Changed) {
-		return r, access.NeedCluster(r.Spec)
 	}
 	if public, secret := access.Table.Lasting().Split(r.Spec); optional && len(public)+len(secret) == 0 {
 		r.Spec = nil

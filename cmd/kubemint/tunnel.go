@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,7 +83,7 @@ func newTunnelList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List your running tunnels", Example: "  kubemint tunnel list --json", Args: noArgs}
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		running, err := tunnel.List(cmd.Context(), os.Environ())
+		running, err := tunnel.List(cmd.Context())
 		if err != nil && len(running) == 0 {
 			return err
 		}
@@ -113,7 +112,7 @@ func newTunnelStop() *cobra.Command {
 		if *all == (len(names) > 0) {
 			return diagnose.Usage("say which tunnels to stop: by local port, address or target, or --all").Fix("`kubemint tunnel list` shows them.")
 		}
-		running, unanswered := tunnel.List(cmd.Context(), os.Environ())
+		running, unanswered := tunnel.List(cmd.Context())
 		for _, name := range names {
 			if !slices.ContainsFunc(running, func(t tunnel.Running) bool { return isCalled(t, name) }) {
 				return errors.Join(diagnose.Failure("no tunnel matches %q; `kubemint tunnel list` shows them", name), unanswered)

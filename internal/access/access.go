@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,8 @@ type Request struct {
 	Place  spec.Place
 	Pin    Pin
 	Client credential.Request
+	// ForChild says that the recipe will run under ChildEnv.
+	ForChild bool
 	// Messages, if set, shows warnings and what a plugin says.
 	Messages io.Writer `json:"-"`
 
@@ -51,7 +54,7 @@ type Access struct {
 // Open checks the request and reads the files it names. It contacts nothing.
 // The spec must name a cluster.
 func Open(ctx context.Context, r Request) (*Access, error) {
-	if err := NeedCluster(r.Spec); err != nil {
+	if err := needCluster(r.Spec); err != nil {
 		return nil, err
 	}
 	return OpenIdentity(ctx, r)
@@ -84,10 +87,10 @@ func OpenIdentity(ctx context.Context, r Request) (*Access, error) {
 	switch {
 	case !r.Spec.Has(narrow.AccountKey) && r.Spec.Has(narrow.TTLKey):
 		return nil, diagnose.Usage("ttl is set without service_account").Fix("Only a service account's tokens have a lifetime that kubemint chooses.")
-	case !r.Spec.Has(narrow.AccountKey):
+	case !r.Spec.Has(narrow.AccountKey), a.identity.Label == narrow.Label(r.Spec): // an unwrapped recipe may be that account already
 		return a, nil
 	case a.Cluster.Server == "":
-		return nil, NeedCluster(r.Spec)
+		return nil, needCluster(r.Spec)
 	}
 	a.identity = narrow.ServiceAccount(r.Spec, a.Cluster, a.identity, kubeapi.New(a.Cluster, a.broker))
 	a.broker, err = a.newBroker()
@@ -148,6 +151,7 @@ func (a *Access) newBroker() (*broker.Broker, error) {
 }
 
 func (r Request) warn(err error) {
+	slog.Debug("warning", "cause", err)
 	if r.Messages != nil {
 		fmt.Fprint(r.Messages, diagnose.Explain(fmt.Errorf("warning: %w", err)))
 	}

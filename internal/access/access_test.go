@@ -108,6 +108,7 @@ func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
 		{raw{"kubeconfig": "users:\n- token: \"" + secret}, "breaks at line"},
 		{raw{"config_path": config("a", "token: "+secret)}, "config_path must be one line"},
 		{raw{"kubeconfig": config("a", "token: t"), "config_context": "d"}, `choose from ["c"]`},
+		{raw{"kubeconfig": strings.Replace(config("a", "token: t"), "contexts: [", "contexts: [{name: d}, ", 1), "require_context": "true"}, "config_context is missing"},
 		{raw{"kubeconfig": config("", "token: t")}, "host must be"},
 		{raw{"kubeconfig": config("a", "")}, "neither a token nor"},
 		{raw{"kubeconfig": config("a", "token: t, as: viewer")}, "impersonates"},
@@ -143,6 +144,29 @@ func TestFileNames(t *testing.T) {
 	}
 }
 
+func TestNamedPathsDifferByAllButSecrets(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	data := t.TempDir()
+	path := func(root, profile, role, secret string) string {
+		return open(t, spec.Place{Root: filepath.Join(data, "..", root), Env: spec.Env{"TF_DATA_DIR=" + data}}, raw{
+			"name": "app", "host": "a.invalid", "command": self,
+			"env": spec.JSON(raw{"PROFILE": profile, "API_KEY": secret}), "args": spec.JSON([]string{role, "--password=" + secret}),
+		}).terraformPath()
+	}
+	base := path("one", "viewer", "reader", "old")
+	if path("one", "viewer", "reader", "new") != base {
+		t.Error("the path changes with the secret")
+	}
+	for _, other := range []string{path("two", "viewer", "reader", "old"), path("one", "admin", "reader", "old"), path("one", "viewer", "writer", "old")} {
+		if other == base {
+			t.Error("two identities share a path")
+		}
+	}
+}
+
 // Whatever text a plugin's settings hold, the kubeconfig leads back to the same
 // spec, and shows nothing that looks secret.
 func TestRecipesSurviveAnyText(t *testing.T) {
@@ -160,7 +184,8 @@ func TestRecipesSurviveAnyText(t *testing.T) {
 	}
 	place := newPlace(t)
 	for range 100 {
-		args := [][]string{{text(), text()}, {"--api-key", "SECRET" + text()}, {"--password=SECRET"}, {"https://me:SECRET@host"}, {"-c", "login --pin SECRET"}}[random.IntN(5)]
+		args := [][]string{{text(), text()}, {"--api-key", "SECRET" + text()}, {"--password=SECRET"}, {"https://me:SECRET@host"}, {"-c", "login --pin SECRET"},
+			{"-H", "X-Vault-Token: SECRET"}, {"-c", "curl -H 'Authorization: Bearer SECRET-SECRET'"}}[random.IntN(7)]
 		env := []raw{{"REGION": text()}, {"AWS_SECRET_ACCESS_KEY": "SECRET" + text()}}[random.IntN(2)]
 		a := open(t, place, raw{"host": "a.invalid", "command": self, "args": spec.JSON(args), "env": spec.JSON(env)})
 		path := a.terraformPath()

@@ -25,8 +25,7 @@ type foundCluster struct {
 	pin       Pin
 }
 
-// NeedCluster fails if s names no cluster.
-func NeedCluster(s spec.Spec) error {
+func needCluster(s spec.Spec) error {
 	if namesCluster(s) {
 		return nil
 	}
@@ -45,6 +44,10 @@ func findCluster(r Request, kind source.Kind) (f foundCluster, err error) {
 		c, err := readContext(r)
 		if err != nil {
 			return f, err
+		}
+		if s.Bool(RequireContextKey) && !c.Sole && !s.Has(contextKey) {
+			return f, diagnose.Usage("config_context is missing, and the kubeconfig has several contexts").
+				Fix("Name one (the current one is %q). This read runs again at apply, and must not follow `kubectl config use-context` to another cluster.", c.Name)
 		}
 		f = foundCluster{cluster: c.Cluster, namespace: c.Namespace, user: &c.User, pin: Pin{Context: c.Name}}
 	case s.Has(contextKey):

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/spec"
-	"github.com/kubemint/kubemint/kubeconfig"
 	"github.com/kubemint/kubemint/tfexternal"
 )
 
@@ -21,14 +19,6 @@ const (
 	storeVar    = "KUBEMINT_STORE"
 )
 
-// KubeVars are the variables from which Terraform's kubernetes and helm
-// providers take a cluster or an identity.
-var KubeVars = []string{
-	"KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS", "KUBE_CTX", "KUBE_CTX_AUTH_INFO", "KUBE_CTX_CLUSTER",
-	"KUBE_HOST", "KUBE_INSECURE", "KUBE_TLS_SERVER_NAME", "KUBE_PROXY_URL", "KUBE_CLUSTER_CA_CERT_DATA",
-	"KUBE_TOKEN", "KUBE_USER", "KUBE_USERNAME", "KUBE_PASSWORD", "KUBE_CLIENT_CERT_DATA", "KUBE_CLIENT_KEY_DATA",
-}
-
 // Here returns this process's folder and environment.
 func Here() (spec.Place, error) {
 	root, err := os.Getwd()
@@ -39,32 +29,10 @@ func Here() (spec.Place, error) {
 	// Processes that we start may run in other folders.
 	for _, name := range []string{cacheDirVar, "KUBEMINT_LOG"} {
 		if path := place.Env.Get(name); path != "" && !filepath.IsAbs(path) {
-			place.Env = append(place.Env, name+"="+filepath.Join(root, path))
+			place.Env = append(place.Env, name+"="+place.Abs(path))
 		}
 	}
 	return place, err
-}
-
-// CheckKubeEnv carries out refuse_kube_env.
-func CheckKubeEnv(s spec.Spec, place spec.Place) error {
-	if !s.Bool(RefuseKey) {
-		return nil
-	}
-	stray := slices.DeleteFunc(slices.Clone(KubeVars), func(name string) bool {
-		value := place.Env.Get(name)
-		if name == "KUBE_CONFIG_PATH" {
-			// One of ours, as `run` sets, holds only an exec block, which the provider's own replaces.
-			if data, err := safefile.Read(place.Abs(value)); err == nil && kubeconfig.Rendered(data) {
-				return true
-			}
-		}
-		return value == ""
-	})
-	if len(stray) == 0 {
-		return nil
-	}
-	return diagnose.Usage("the environment sets %s, which the kubernetes and helm providers would use in place of this identity", strings.Join(stray, ", ")).
-		Fix("Unset it. If something else needs it, set refuse_kube_env = false and give the providers every setting in the module's `kubernetes` output.")
 }
 
 func environmentSpec(env spec.Env) (spec.Spec, error) {
@@ -89,6 +57,11 @@ func Amend(flags spec.Spec, env spec.Env) (spec.Spec, error) {
 	base, err := environmentSpec(env)
 	if err != nil {
 		return nil, err
+	}
+	for _, name := range flags.Given(Selectors()...) {
+		if base[name] != "" && base[name] != flags[name] {
+			return nil, diagnose.Usage("the flags and %s differ on %s", SpecVar, name).Fix("Unset %s, or drop that flag.", SpecVar)
+		}
 	}
 	for what, keysOf := range map[string]func(spec.Spec) []string{
 		"a cluster":   func(s spec.Spec) []string { return s.Given(hostKey, textKey, pathKey) },

@@ -49,8 +49,10 @@ var (
 		Help: "Ignored. Pass a computed value to put the read off until it is known"}
 	IncludeKey = spec.Key{Name: "include_credentials", Type: spec.Bool,
 		Help: "Add the credential itself to the result, and so to Terraform's state"}
+	RequireContextKey = spec.Key{Name: "require_context", Type: spec.Bool,
+		Help: "Fail if the kubeconfig has several contexts and `config_context` is unset"}
 	RefuseKey = spec.Key{Name: "refuse_kube_env", Type: spec.Bool,
-		Help: "Fail if a `KUBE_*` variable is set that the providers would prefer to the recipe"}
+		Help: "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that clients would prefer to the recipe"}
 )
 
 // Table holds every key of a query for cluster access.
@@ -67,7 +69,7 @@ var Table = func() spec.Table {
 	}
 	return append(t,
 		spec.Group{Title: "Narrowing, after any source", Keys: []spec.Key{narrow.AccountKey, narrow.TTLKey}},
-		spec.Group{Title: "Behaviour", PerCall: true, Keys: []spec.Key{NameKey, WaitKey, AfterKey, IncludeKey, RefuseKey}},
+		spec.Group{Title: "Behaviour", PerCall: true, Keys: []spec.Key{NameKey, WaitKey, AfterKey, IncludeKey, RequireContextKey, RefuseKey}},
 	)
 }()
 
@@ -77,6 +79,15 @@ func sourceNames(quote string) string {
 		names = append(names, quote+kind.Name+quote)
 	}
 	return strings.Join(names, ", ")
+}
+
+// Selectors returns the keys that choose a cluster or an identity.
+func Selectors() []spec.Key {
+	keys := []spec.Key{hostKey, textKey, pathKey, contextKey, sourceKey, narrow.AccountKey}
+	for _, kind := range sources {
+		keys = append(keys, kind.Keys...)
+	}
+	return keys
 }
 
 // identityKeys returns the keys in s that belong to a source.

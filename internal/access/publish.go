@@ -32,7 +32,7 @@ type WriteFunc func(ctx context.Context, path string, data []byte) error
 // StableKey tells accesses apart by all but their secrets, so it survives rotation.
 func (a *Access) StableKey() string {
 	s := a.request.Spec
-	public, _ := Table.Lasting().Split(s)
+	public := Table.Lasting().Masked(s)
 	delete(public, static.CertificateKey.Name) // it rotates with its key
 	if s.Has(pathKey) {
 		public[contextKey.Name] = a.request.Pin.Context
@@ -52,7 +52,12 @@ func (a *Access) fileName() string {
 // terraformPath is where `external` puts a's kubeconfig.
 func (a *Access) terraformPath() string {
 	place := a.request.Place
-	return filepath.Join(place.Abs(cmp.Or(place.Env.Get("TF_DATA_DIR"), ".terraform")), KubeconfigFolder, a.fileName())
+	data, name := place.Abs(cmp.Or(place.Env.Get("TF_DATA_DIR"), ".terraform")), a.fileName()
+	// Root modules may share a data directory, and the same spec names other files in each.
+	if root, _ := filepath.Rel(data, place.Root); root != ".." {
+		name += "-" + digest.Of(filepath.ToSlash(root))[:8]
+	}
+	return filepath.Join(data, KubeconfigFolder, name)
 }
 
 // ShellPath is terraformPath in a folder that Terraform has initialised, and a

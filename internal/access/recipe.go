@@ -26,7 +26,7 @@ import (
 // hold recipes, so every later release must read this format.
 const (
 	recipeFormat = "1"
-	maxUnwrap    = 5
+	maxUnwrap    = 100 // each `export KUBECONFIG=$(kubemint kubeconfig)` in a shell adds one
 )
 
 // recipeArgs returns the arguments that lead back to a, without its secrets.
@@ -42,6 +42,9 @@ func (a *Access) recipeArgs() []string {
 	}
 	if len(secret) > 0 {
 		args = append(args, "--secrets="+lasting(r.Spec).Hash())
+	}
+	if r.ForChild {
+		args = append(args, "--outer-env")
 	}
 	return append(args, "--root="+r.Place.Root)
 }
@@ -75,6 +78,7 @@ type RecipeFlags struct {
 	set                           *pflag.FlagSet
 	keys                          spec.Flags
 	format, server, secrets, root string
+	outer                         bool
 }
 
 // BindRecipe adds the flags to set.
@@ -84,6 +88,7 @@ func BindRecipe(set *pflag.FlagSet) *RecipeFlags {
 	set.StringVar(&f.server, "expect-server", "", "Fail if the kubeconfig no longer names this server")
 	set.StringVar(&f.format, "recipe", "", "Format of a recipe that kubemint wrote")
 	set.StringVar(&f.secrets, "secrets", "", "Name of that recipe's stored secrets")
+	set.BoolVar(&f.outer, "outer-env", false, "Use the variables that \"run\" hid from its command")
 	return f
 }
 
@@ -94,6 +99,9 @@ func (f *RecipeFlags) Request(ctx context.Context, place spec.Place) (r Request,
 	}
 	if r.Spec, err = f.keys.Spec(); err != nil {
 		return r, err
+	}
+	if f.outer {
+		place.Env = outerEnv(place.Env)
 	}
 	// A saved plan may be applied in another folder. A provider starts in the
 	// root module, so there the current folder stands in for one that is gone.

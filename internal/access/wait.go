@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/narrow"
 )
 
 const (
@@ -27,9 +29,16 @@ func (a *Access) Wait(ctx context.Context) error {
 	if patience == 0 {
 		return nil
 	}
-	limited, cancel := context.WithTimeout(ctx, patience)
+	client := a.Client()
+	// A sign-in has its own deadline. Narrowing needs the cluster, so it cannot go first.
+	if !a.request.Spec.Has(narrow.AccountKey) {
+		if _, err := client.Session(ctx); err != nil && !kubeapi.Transient(err) {
+			return err
+		}
+	}
+	limited, cancel := context.WithTimeoutCause(ctx, patience, errors.New("`wait` ran out"))
 	defer cancel()
-	client, start, told := a.Client(), time.Now(), false
+	start, told := time.Now(), false
 	forbidden := kubeapi.Grace{Period: bootstrapGrace}
 	var probe error // the last answer to the probe itself, as against a failure to mint
 	err := kubeapi.Retry(limited, func(err error) bool {

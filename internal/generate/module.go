@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -38,7 +39,8 @@ func modules() []module {
 	for _, m := range []module{cluster, tunnels} {
 		m.Name = m.Kind
 		all = append(all, m)
-		m.Name, m.Ephemeral = m.Kind+"-ephemeral", true
+		m.Name, m.Ephemeral, m.defaults = m.Kind+"-ephemeral", true, maps.Clone(m.defaults)
+		m.defaults[access.RequireContextKey.Name] = "true"
 		all = append(all, m)
 	}
 	return all

@@ -44,12 +44,15 @@ type tokenRequest struct {
 	} `json:"status,omitzero"`
 }
 
+// Label names the identity that s narrows to.
+func Label(s spec.Spec) string { return "service account " + s.Get(AccountKey) }
+
 // ServiceAccount returns the identity that s narrows parent to. The client
 // speaks as parent.
 func ServiceAccount(s spec.Spec, cluster credential.Cluster, parent source.Identity, client *kubeapi.Client) source.Identity {
 	account, ttl := s.Get(AccountKey), s.Duration(TTLKey, time.Hour)
 	return source.Identity{
-		Label:  "service account " + account,
+		Label:  Label(s),
 		Minted: true,
 		Key: func() string {
 			return digest.Of("service_account", account, ttl.String(), source.ClusterKey(cluster), parent.Key())

@@ -72,6 +72,7 @@ func (s *session) borrow(ctx context.Context, path string, data []byte) error {
 }
 
 func (s *session) provide(ctx context.Context, o Options) error {
+	o.Request.ForChild = true
 	a, err := access.Open(ctx, o.Request)
 	if err != nil {
 		return err
@@ -85,8 +86,7 @@ func (s *session) provide(ctx context.Context, o Options) error {
 	if err := a.Publish(ctx, path, s.borrow); err != nil {
 		return err
 	}
-	s.env = s.env.Without(access.KubeVars...).Without("KUBECONFIG", access.SpecVar)
-	s.env = append(s.env, "KUBECONFIG="+path, "KUBE_CONFIG_PATH="+path)
+	s.env = access.ChildEnv(s.env, path)
 	return nil
 }
 

@@ -76,6 +76,16 @@ func (f Flags) Spec() (Spec, error) {
 	return s, nil
 }
 
+// Empty returns the name of a flag for one of keys that was given without a value, or "".
+func (f Flags) Empty(keys []Key) string {
+	for _, key := range (Table{{Keys: keys}}).Keys() {
+		if value, given := f.raw[key.Name]; given && strings.TrimSpace(value) == "" {
+			return key.FlagName()
+		}
+	}
+	return ""
+}
+
 // Args returns the flags that Bind reads back as s, which must hold no secret.
 func (t Table) Args(s Spec) []string {
 	var args []string

@@ -10,7 +10,7 @@ var (
 	// Names that suggest a secret, and endings that only point at one.
 	secretName  = regexp.MustCompile(`(?i)secret|token|passw|passphrase|credential|private|key|jwt|bearer|assertion|cookie|(^|[-_])(auth|authorization|pass|pwd|pat|pin)$`)
 	pointerName = regexp.MustCompile(`(?i)[-_](file|path|dir|url|env|type|storage)$`)
-	secretValue = regexp.MustCompile(`://[^/@\s]*:[^/@\s]*@|PRIVATE KEY-----|eyJ[\w-]{8,}\.eyJ`)
+	secretValue = regexp.MustCompile(`://[^/@\s]*:[^/@\s]*@|PRIVATE KEY-----|eyJ[\w-]{8,}\.eyJ|(?i:bearer)\s+\S{8}|^(?i:[\w-]*(authorization|token|key|secret|cookie)):\s*\S`)
 )
 
 // LooksSecret guesses whether a plugin's variable or option holds a secret.
@@ -38,4 +38,13 @@ func secretWords(words []string) []string {
 		afterSecretOption = !joined && strings.HasPrefix(word, "-") && LooksSecret(word, "")
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool { return s == "" })
+}
+
+// Redact blanks out secrets in text.
+func Redact(text string, secrets []string) string {
+	// Longest first, in case one contains another.
+	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
+		text = strings.ReplaceAll(text, secret, "[redacted]")
+	}
+	return text
 }

@@ -142,6 +142,29 @@ func (t Table) Split(s Spec) (public, secret Spec) {
 	return public, secret
 }
 
+// Masked returns the table's keys in s with the inline secrets taken out. Unlike
+// Split, it keeps the other entries of a list or object.
+func (t Table) Masked(s Spec) Spec {
+	public, secret := t.Split(s)
+	for _, key := range t.Keys() {
+		switch {
+		case !secret.Has(key):
+		case key.Type.Name == List.Name:
+			args := s.List(key)
+			secrets := SecretArgs(args)
+			for i := range args {
+				args[i] = Redact(args[i], secrets)
+			}
+			public[key.Name] = JSON(args)
+		case key.Type.Name == Object.Name:
+			entries := s.Object(key)
+			maps.DeleteFunc(entries, LooksSecret)
+			public[key.Name] = JSON(entries)
+		}
+	}
+	return public
+}
+
 func (s Spec) isSecret(k Key) bool {
 	switch k.Type.Name {
 	case List.Name:

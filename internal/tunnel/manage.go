@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/access"
 )
 
 // A Running is a tunnel that answered.
@@ -20,8 +20,12 @@ type Running struct {
 
 // List returns this user's tunnels, by local port. It also returns those that
 // it found when the error says that another does not answer.
-func List(ctx context.Context, env spec.Env) ([]Running, error) {
-	dir, err := socketDir(env)
+func List(ctx context.Context) ([]Running, error) {
+	place, err := access.Here()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := socketDir(place.Env)
 	if err != nil {
 		return nil, err
 	}

@@ -215,8 +215,16 @@ variable "after" {
   ephemeral   = true
 }
 
+variable "require_context" {
+  description = "Fail if the kubeconfig has several contexts and `config_context` is unset."
+  type        = bool
+  default     = true
+  nullable    = false
+  ephemeral   = true
+}
+
 variable "refuse_kube_env" {
-  description = "Fail if a `KUBE_*` variable is set that the providers would prefer to the recipe."
+  description = "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that clients would prefer to the recipe."
   type        = bool
   default     = true
   nullable    = false
@@ -257,6 +265,7 @@ locals {
     name            = var.name == null || var.name == "" ? null : "${var.name}-${replace(terraform.workspace, "/[^-.\\w]/", "_")}"
     wait            = var.wait
     after           = sha256(jsonencode(var.after)) # unknown for as long as any part of it is
+    require_context = var.require_context
     refuse_kube_env = var.refuse_kube_env
   })
 }

@@ -209,6 +209,14 @@ variable "after" {
   ephemeral   = true
 }
 
+variable "require_context" {
+  description = "Fail if the kubeconfig has several contexts and `config_context` is unset."
+  type        = bool
+  default     = true
+  nullable    = false
+  ephemeral   = true
+}
+
 variable "target" {
   description = "What to reach: `svc/NAME`, `pod/NAME`, `deploy/NAME` or `sts/NAME`."
   type        = string
@@ -270,6 +278,7 @@ locals {
   query = merge(local.spec, {
     wait            = var.wait
     after           = sha256(jsonencode(var.after)) # unknown for as long as any part of it is
+    require_context = var.require_context
     target          = var.target
     port            = var.port
     local_port      = var.local_port

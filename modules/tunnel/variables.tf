@@ -181,6 +181,12 @@ variable "after" {
   default     = null
 }
 
+variable "require_context" {
+  description = "Fail if the kubeconfig has several contexts and `config_context` is unset."
+  type        = bool
+  default     = null
+}
+
 variable "target" {
   description = "What to reach: `svc/NAME`, `pod/NAME`, `deploy/NAME` or `sts/NAME`."
   type        = string
@@ -238,6 +244,7 @@ locals {
   query = merge(local.spec, {
     wait            = var.wait
     after           = sha256(jsonencode(var.after)) # unknown for as long as any part of it is
+    require_context = var.require_context
     target          = var.target
     port            = var.port
     local_port      = var.local_port

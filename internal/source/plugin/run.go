@@ -23,26 +23,27 @@ const maxOutput = 1 << 20
 // Credential runs the plugin. Whichever version it answers in is accepted.
 func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) {
 	timeout := Timeout(p.in.Spec)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not finish in %s", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not finish in %s, which is exec_timeout", timeout))
 	defer cancel()
 	version := cmp.Or(fullVersion(p.APIVersion), p.in.Client.APIVersion, credential.V1beta1)
-	output, said, err := p.run(ctx, version)
-	if err != nil && ctx.Err() == nil && p.APIVersion == "" && refusesVersion(said) {
+	a, err := p.run(ctx, version)
+	if err != nil && ctx.Err() == nil && p.APIVersion == "" && a.mayRefuseVersion() {
 		other := map[string]string{credential.V1: credential.V1beta1, credential.V1beta1: credential.V1}[version]
-		output, said, err = p.run(ctx, other)
+		a, err = p.run(ctx, other)
 	}
+	said := a.said
 	if p.in.Messages != nil {
 		said = "" // already shown
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return credential.Credential{}, diagnose.Failure("plugin %s was stopped: %s%s", p.name(), context.Cause(ctx).Error(), said).
-			Fix("If it waits for a sign-in, sign in first or raise exec_timeout.")
+			Fix("If it waits for a sign-in, sign in first or allow more time.")
 	case err != nil:
 		return credential.Credential{}, diagnose.Failure("plugin %s failed: %w%s", p.name(), err, said).
 			Fix("Run it by hand to see what it needs; often that is a new sign-in.")
 	}
-	c, err := credential.ParseReply(output)
+	c, err := credential.ParseReply(a.output)
 	if err != nil {
 		return credential.Credential{}, diagnose.Failure("plugin %s gave no credential: %w%s", p.name(), err, said).
 			Fix("It must print ExecCredential JSON and nothing else. For aws, add --output json and drop --query.")
@@ -50,16 +51,26 @@ func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) 
 	return c, nil
 }
 
-// refusesVersion keeps other failures from being run twice: a second wrong
-// password counts toward a lockout.
-func refusesVersion(said string) bool {
-	said = strings.ToLower(said)
-	return slices.ContainsFunc([]string{"v1beta1", "k8s.io/v1", "apiversion", "api version", "unsupported version"},
-		func(hint string) bool { return strings.Contains(said, hint) })
+// An attempt is one run of the plugin.
+type attempt struct {
+	output     []byte
+	said       string // the end of its stderr, unless that was the terminal
+	atTerminal bool
+	took       time.Duration
 }
 
-// run returns the plugin's output and the end of what it said on stderr.
-func (p *plugin) run(ctx context.Context, version string) (output []byte, said string, err error) {
+// mayRefuseVersion keeps other failures from being run twice: a second wrong
+// password counts toward a lockout. At a terminal we cannot read the complaint,
+// but can tell that nobody had time to type.
+func (a attempt) mayRefuseVersion() bool {
+	if a.atTerminal {
+		return a.took < time.Second
+	}
+	return slices.ContainsFunc([]string{"v1beta1", "k8s.io/v1", "apiversion", "api version", "unsupported version"},
+		func(hint string) bool { return strings.Contains(strings.ToLower(a.said), hint) })
+}
+
+func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 	stdout := &capped{}
 	stderr := &transcript{secrets: p.secrets(), live: p.in.Messages}
 	cmd := exec.CommandContext(ctx, p.path, p.Args...)
@@ -89,23 +100,24 @@ func (p *plugin) run(ctx context.Context, version string) (output []byte, said s
 
 	info, err := request.Encode()
 	if err != nil {
-		return nil, "", err
+		return attempt{}, err
 	}
 	cmd.Env = append(slices.Clone(p.in.Place.Env),
 		"KUBERNETES_EXEC_INFO="+string(info),
 		callersVar+"="+p.in.Place.Env.Get(callersVar)+" "+p.key())
+	started := time.Now()
 	if err = cmd.Run(); errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
 	}
-	return stdout.data.Bytes(), stderr.close(), err
+	return attempt{output: stdout.data.Bytes(), said: stderr.close(), atTerminal: request.Interactive, took: time.Since(started)}, err
 }
 
 // secrets returns the values that must not be repeated from the plugin's stderr.
 func (p *plugin) secrets() []string {
-	secrets := spec.SecretArgs(p.Args)
+	secrets := strings.Fields(strings.Join(spec.SecretArgs(p.Args), " "))
 	for _, entry := range p.in.Place.Env {
 		if name, value, _ := strings.Cut(entry, "="); spec.LooksSecret(name, value) {
-			secrets = append(secrets, strings.Split(value, "\n")...)
+			secrets = append(secrets, strings.Fields(value)...)
 		}
 	}
 	return secrets

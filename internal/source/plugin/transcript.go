@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/spec"
 )
 
 const (
@@ -48,15 +50,12 @@ func (t *transcript) flush() {
 	}
 	if t.tokens == nil {
 		t.tokens = regexp.MustCompile(tokenPattern)
-		// Longest first, in case one secret contains another.
-		slices.SortFunc(t.secrets, func(a, b string) int { return len(b) - len(a) })
 	}
-	for _, secret := range t.secrets {
-		if secret = strings.TrimSpace(secret); len(secret) >= minSecret {
-			line = strings.ReplaceAll(line, secret, "[redacted]")
-		}
-	}
+	// The line's own, as `sh -x` prints them, may be ones that we were never given.
+	secrets := slices.Concat(t.secrets, spec.SecretArgs(strings.Fields(line)))
+	line = spec.Redact(line, slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret }))
 	line = t.tokens.ReplaceAllString(line, "[redacted]")
+	slog.Debug("the plugin says", "line", line)
 	if t.live != nil {
 		fmt.Fprintln(t.live, diagnose.Printable(line))
 	}

@@ -1,0 +1,67 @@
+package access
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/kubeconfig"
+)
+
+// outerVar holds what `run` took from its child's environment.
+const outerVar = "KUBEMINT_OUTER_ENV"
+
+// kubeVars are the variables from which helm, and Terraform's kubernetes and
+// helm providers, take a cluster or an identity.
+var kubeVars = []string{
+	"KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS", "KUBE_CTX", "KUBE_CTX_AUTH_INFO", "KUBE_CTX_CLUSTER",
+	"KUBE_HOST", "KUBE_INSECURE", "KUBE_TLS_SERVER_NAME", "KUBE_PROXY_URL", "KUBE_CLUSTER_CA_CERT_DATA",
+	"KUBE_TOKEN", "KUBE_USER", "KUBE_USERNAME", "KUBE_PASSWORD", "KUBE_CLIENT_CERT_DATA", "KUBE_CLIENT_KEY_DATA",
+	"HELM_KUBETOKEN", "HELM_KUBEAPISERVER", "HELM_KUBECAFILE", "HELM_KUBETLS_SERVER_NAME", "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+}
+
+// CheckKubeEnv carries out refuse_kube_env.
+func CheckKubeEnv(s spec.Spec, place spec.Place) error {
+	if !s.Bool(RefuseKey) {
+		return nil
+	}
+	stray := slices.DeleteFunc(slices.Clone(kubeVars), func(name string) bool {
+		value := place.Env.Get(name)
+		if name == "KUBE_CONFIG_PATH" {
+			// One of ours, as `run` sets, holds only an exec block, which the provider's own replaces.
+			if data, err := safefile.Read(place.Abs(value)); err == nil && kubeconfig.Rendered(data) {
+				return true
+			}
+		}
+		return value == ""
+	})
+	if len(stray) == 0 {
+		return nil
+	}
+	return diagnose.Usage("the environment sets %s, which helm or the providers would use in place of this identity", strings.Join(stray, ", ")).
+		Fix("Unset it. If something else needs it, set refuse_kube_env = false and give the providers every setting in the module's `kubernetes` output.")
+}
+
+// ChildEnv returns env with the kubeconfig at path as the only way to a cluster.
+func ChildEnv(env spec.Env, path string) spec.Env {
+	kept := withoutAccess(env)
+	taken := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return slices.Contains(kept, entry) })
+	return append(kept.Without(SpecVar), "KUBECONFIG="+path, "KUBE_CONFIG_PATH="+path, outerVar+"="+spec.JSON([]string(taken)))
+}
+
+// outerEnv undoes ChildEnv for that kubeconfig's own recipe, whose spec or
+// plugin may need the variables, and whose cache key covers them.
+func outerEnv(env spec.Env) spec.Env {
+	var taken []string
+	if json.Unmarshal([]byte(env.Get(outerVar)), &taken) != nil {
+		return env
+	}
+	return append(withoutAccess(env), taken...)
+}
+
+func withoutAccess(env spec.Env) spec.Env {
+	return env.Without(kubeVars...).Without("KUBECONFIG", outerVar)
+}
