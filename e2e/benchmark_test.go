@@ -44,7 +44,7 @@ var measures = []measure{
 	{"MB/s-down", true, func(b *testing.B, address string) float64 {
 		conn, start := must(connect(address, "send"))(b), time.Now()
 		defer conn.Close()
-		equal(b, "bytes received", must(io.Copy(io.Discard, conn))(b), transfer)
+		must(io.CopyN(io.Discard, conn, transfer))(b)
 		return transfer / 1e6 / time.Since(start).Seconds()
 	}},
 }

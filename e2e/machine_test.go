@@ -26,7 +26,8 @@ type machine struct {
 }
 
 func newMachine(t testing.TB) machine {
-	m := machine{t: t, home: t.TempDir(), dir: must(filepath.EvalSymlinks(t.TempDir()))(t)}
+	// Short, so that a tunnel's socket fits in it.
+	m := machine{t: t, home: must(os.MkdirTemp(scratch, ""))(t), dir: must(filepath.EvalSymlinks(t.TempDir()))(t)}
 	return m.with("HOME="+m.home, "PATH="+os.Getenv("PATH"), "DBUS_SESSION_BUS_ADDRESS=disabled:",
 		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(scratch, "race"),
 		"TF_CLI_CONFIG_FILE="+labPath("terraformrc"), "TF_INPUT=0", "TF_CLI_ARGS=-no-color",

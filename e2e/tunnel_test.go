@@ -3,21 +3,23 @@
 package e2e
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/armon/go-socks5"
 
+	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/e2e/lab"
 )
 
@@ -67,6 +69,10 @@ func TestTunnelErrorsNameTheCause(t *testing.T) {
 	s.setReady("unready", true)
 	s.open(q).fails(1, "pod unready is Ready, but its port 8080 cannot be reached", "connection refused")
 
+	s.m.with("KUBEMINT_SPEC="+s.cluster.query("token", s.token("admin"), "namespace", s.namespace).String()).
+		run("kubemint", "run", "--wait=0", "--connection-wait=1s", "--forward=svc/none:80", "--", "bash", "-c", "cat </dev/tcp/127.0.0.1/$KUBEMINT_FORWARD_1_PORT").
+		fails(1, "the tunnel to svc/none last reported", "does not exist")
+
 	// Longer than a command may run here, so waiting would fail the test.
 	q = q.with("wait", "1h")
 	s.open(q.with("port", "53")).fails(1, "no TCP port 53", "80 (web), 81 (plain)")
@@ -76,24 +82,90 @@ func TestTunnelErrorsNameTheCause(t *testing.T) {
 
 func TestTunnelWaitsForWhatIsNotThereYet(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	token := s.token("admin-lazy")
-	lazy := s.address(s.query("wait", "0", "token", token))
-	if slices.ContainsFunc(must(s.Audit())(t), func(r lab.Request) bool { return r.User.Username == "admin-lazy" }) {
-		t.Error(`wait = "0" made contact`)
-	}
-	early := must(connect(lazy, "name"))(t)
-	eager := s.m.start(s.query().String(), "kubemint", "external", "tunnel")
-	s.awaitConnections(2)
+	for _, curt := range []bool{false, true} {
+		s, user := newSite(t), unique("admin")
+		s.node.Curt.Store(curt)
+		lazy := s.address(s.query("wait", "0", "token", s.token(user)))
+		if slices.ContainsFunc(must(s.Audit())(t), func(r lab.Request) bool { return r.User.Username == user }) {
+			t.Error(`wait = "0" made contact`)
+		}
+		early, large := must(connect(lazy, "name"))(t), must(connect(lazy, "echo"))(t)
+		payload := strings.Repeat("0123456789", 30_000)
+		go func() { _, _ = io.WriteString(large, payload+"\n") }()
+		eager := s.m.start(s.query().String(), "kubemint", "external", "tunnel")
+		s.awaitConnections(3)
 
-	// Ready before it listens, as a pod without a probe is.
-	s.addService()
-	s.addPod("one", "app", "http", 8080)
-	s.setReady("one", true)
-	eventually(t, "the early connection is refused", func() bool { return len(s.upgrades("admin-lazy")) > 1 })
-	s.listenIn("one", 8080)
-	equal(t, "the early connection's answer", must(answer(early))(t), "one")
-	s.expectPod(eager.wait().result()["address"], "one")
+		// Ready before it listens, as a pod without a probe is.
+		s.addService()
+		s.addPod("one", "app", "http", 8080)
+		s.setReady("one", true)
+		eventually(t, "the early connections are refused", func() bool { return len(s.upgrades(user)) > 6 })
+		equal(t, "the call is still waiting", alive(eager.cmd.Process.Pid), true)
+		s.listenIn("one", 8080)
+		equal(t, "the early connection's answer", must(answer(early))(t), "one")
+		equal(t, "the large request came back whole", must(answer(large))(t) == payload, true)
+		s.expectPod(eager.wait().result()["address"], "one")
+	}
+}
+
+func TestTunnelDropsARequestThatItsClientGaveUpOn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	address := s.address(s.query("wait", "0"))
+	impatient, halfClosed := must(connect(address, "listen\nwrite this"))(t), must(connect(address, "count\n1234"))(t)
+	check(t, halfClosed.CloseWrite())
+	s.awaitConnections(2)
+	time.Sleep(time.Second)
+	check(t, impatient.Close())
+	s.awaitConnections(1)
+	s.withApp()
+	equal(t, "bytes counted", must(answer(halfClosed))(t), "5")
+	equal(t, "the abandoned request arrived", exists(s.m.path("heard")), false)
+}
+
+func TestTunnelSurvivesPassingFaults(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withApp()
+	flaky := s.m.script("plugin", "mkdir failed-once 2>/dev/null && exit 1; "+reply(credential.V1, s.token("admin")))
+	s.expectPod(s.address(s.query("token", "", "command", flaky, "wait", "0")), "one")
+
+	// Its second request is the first upgrade.
+	var requests atomic.Int32
+	proxy := serve(t, func(near *net.TCPConn) {
+		if _, err := http.ReadRequest(bufio.NewReader(near)); err != nil || requests.Add(1) == 2 {
+			fmt.Fprint(near, "HTTP/1.1 503\r\n\r\n")
+		} else if far, err := net.Dial("tcp", s.Address()); err == nil {
+			splice(near, far)
+		}
+	})
+	s.expectPod(s.address(s.query("proxy_url", "http://"+proxy, "wait", "0")), "one")
+
+	// Too few descriptors for these connections, or to look whether the owner lives.
+	m := s.m.with("KUBEMINT_SPEC=" + s.cluster.query("token", s.token("admin"), "namespace", s.namespace).String())
+	port := lab.FreePort()
+	address := fmt.Sprint("127.0.0.1:", port)
+	m.start("", "sh", "-c", fmt.Sprintf("ulimit -n 40; exec kubemint run --forward svc/app:%d:80 -- sh -c 'touch started; exec sleep 600'", port))
+	eventually(t, "the command starts", func() bool { return exists(m.path("started")) })
+	var crowd []*net.TCPConn
+	for range 60 {
+		crowd = append(crowd, must(connect(address, "echo"))(t))
+	}
+	time.Sleep(time.Second)
+	for _, conn := range crowd {
+		_ = conn.SetLinger(0)
+		_ = conn.Close()
+	}
+	s.expectPod(address, "one")
+}
+
+// splice accepts a CONNECT request, and joins its two sides.
+func splice(near, far net.Conn) {
+	fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
+	go func() {
+		_, _ = io.Copy(far, near)
+		_ = far.Close()
+	}()
+	_, _ = io.Copy(near, far)
 }
 
 func (s site) awaitConnections(want int) {
@@ -152,22 +224,15 @@ func TestTunnelTransportsAndHops(t *testing.T) {
 		return net.Dial("tcp", s.Address())
 	}
 	socks := must(socks5.New(&socks5.Config{Dial: dial}))(t)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		far, err := dial(r.Context(), "tcp", r.Host)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadGateway)
-			return
+	proxy := serve(t, func(near *net.TCPConn) {
+		if r, err := http.ReadRequest(bufio.NewReader(near)); err == nil {
+			if far, err := dial(r.Context(), "tcp", r.Host); err == nil {
+				splice(near, far)
+			}
 		}
-		defer far.Close()
-		near, _, _ := http.NewResponseController(w).Hijack()
-		defer near.Close()
-		fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
-		go func() { _, _ = io.Copy(far, near); _ = far.Close() }()
-		_, _ = io.Copy(near, far)
-	}))
-	t.Cleanup(proxy.Close)
+	})
 
-	for _, proxyURL := range []string{"", proxy.URL, "socks5://" + serve(t, func(conn *net.TCPConn) { _ = socks.ServeConn(conn) })} {
+	for _, proxyURL := range []string{"", "http://" + proxy, "socks5://" + serve(t, func(conn *net.TCPConn) { _ = socks.ServeConn(conn) })} {
 		for verbs, want := range map[string][]string{`"get", "create"`: {"get 101"}, `"create"`: {"get 403", "create 101"}} {
 			user, before := s.userWith(verbs), hops.Load()
 			q := s.query("token", s.token(user))
@@ -211,4 +276,24 @@ func TestTunnelKeepsConnectionsApart(t *testing.T) {
 		check(t, conn.Close())
 		s.awaitConnections(0)
 	}
+}
+
+func TestTunnelOnARuntimeLikeContainerd(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withApp()
+	s.node.Curt.Store(true)
+	address := s.address(s.query())
+	if _, err := answer(must(connect(address, "reset"))(t)); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("a reset by the pod arrived as %v", err)
+	}
+	// The node ends these while the client's side is open, and their session is used again.
+	for range 3 {
+		conn := must(connect(address, "name"))(t)
+		equal(t, "all that the pod sent", string(must(io.ReadAll(conn))(t)), "one\n")
+		check(t, conn.Close())
+		for range 10 {
+			s.expectPod(address, "one")
+		}
+	}
+	s.awaitConnections(0)
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/e2e/lab"
+	"github.com/kubemint/kubemint/internal/digest"
 )
 
 func TestTunnelLocalPort(t *testing.T) {
@@ -157,7 +158,9 @@ func TestTunnelListAndStop(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).withApp()
 	// Too deep for a socket.
-	s.m = s.m.with("KUBEMINT_CACHE_DIR=" + s.m.path(strings.Repeat("deep/", 25)))
+	deep := s.m.path(strings.Repeat("deep/", 25))
+	s.m = s.m.with("KUBEMINT_CACHE_DIR=" + deep)
+	t.Cleanup(func() { check(t, os.Remove(fmt.Sprintf("/tmp/kubemint-%d-%.12s", os.Getuid(), digest.Of(deep)))) })
 	s.m.stopTunnelsAtEnd()
 	q := s.query()
 	address := s.address(q)

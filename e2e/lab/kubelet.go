@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,6 +22,10 @@ import (
 // the runtimes' own library, and connects them to servers on loopback.
 type Node struct {
 	Name string
+	// Curt makes it end connections as containerd and CRI-O do: it passes on no
+	// half-close, allows the other direction one more second, and closes the data
+	// stream before it reports an error.
+	Curt atomic.Bool
 
 	server   *http.Server
 	backends sync.Map // namespace/pod:port → address
@@ -57,8 +63,12 @@ func (n *Node) Bind(pod string, port int, address string) {
 	n.backends.Store(fmt.Sprint(pod, ":", port), address)
 }
 
-// PortForward carries one connection, passing on a half-close in either direction.
+// PortForward carries one connection.
 func (n *Node) PortForward(ctx context.Context, pod, _ string, port int32, stream io.ReadWriteCloser) error {
+	curt := n.Curt.Load()
+	if curt {
+		defer stream.Close()
+	}
 	address, ok := n.backends.Load(fmt.Sprint(pod, ":", port))
 	if !ok {
 		return fmt.Errorf("failed to connect to localhost:%d: %w", port, syscall.ECONNREFUSED)
@@ -69,19 +79,25 @@ func (n *Node) PortForward(ctx context.Context, pod, _ string, port int32, strea
 	}
 	defer conn.Close()
 	ended := make(chan error, 2)
-	go func() {
-		_, err := io.Copy(conn, stream)
-		_ = conn.(*net.TCPConn).CloseWrite()
-		ended <- err
-	}()
-	go func() {
-		_, err := io.Copy(stream, conn)
-		if err == nil {
-			_ = stream.Close()
+	carry := func(to io.Writer, from io.Reader, closeWrite func() error) {
+		_, err := io.Copy(to, from)
+		if err == nil && !curt {
+			_ = closeWrite()
 		}
 		ended <- err
-	}()
-	if err := <-ended; err != nil {
+	}
+	go carry(conn, stream, conn.(*net.TCPConn).CloseWrite)
+	go carry(stream, conn, stream.Close)
+	err = <-ended
+	if curt {
+		select {
+		case other := <-ended:
+			return errors.Join(err, other)
+		case <-time.After(time.Second):
+			return err
+		}
+	}
+	if err != nil {
 		return err
 	}
 	return <-ended

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"regexp"
 	"strings"
@@ -20,27 +21,30 @@ type info struct {
 
 // Self returns this process.
 func Self() (ID, bool) {
-	p, ok := lookUp(os.Getpid())
-	return p.ID, ok
+	p, err := lookUp(os.Getpid())
+	return p.ID, err == nil
 }
 
 // Alive reports whether the process still runs. One that has ended but was not
-// yet waited for does not.
+// yet waited for does not. A failure to look, as when descriptors run out, says nothing.
 func (id ID) Alive() bool {
-	p, ok := lookUp(id.PID)
-	return ok && p.ID == id
+	p, err := lookUp(id.PID)
+	if err != nil {
+		return !errors.Is(err, os.ErrProcessDone)
+	}
+	return p.ID == id
 }
 
 // Terraform returns the nearest ancestor that runs a plan or an apply.
 func Terraform() (ID, bool) { return findTerraform(os.Getppid(), lookUp) }
 
-func findTerraform(pid int, lookUp func(int) (info, bool)) (ID, bool) {
+func findTerraform(pid int, lookUp func(int) (info, error)) (ID, bool) {
 	// Version managers add a suffix. Terragrunt counts for its hooks.
 	engine := regexp.MustCompile(`(?i)^(terraform|tofu|opentofu|terragrunt)([-_.]?(bin|v?\d).*)?(\.exe)?$`)
 	belowIsProvider := false
 	for range 64 {
-		p, ok := lookUp(pid)
-		if !ok {
+		p, err := lookUp(pid)
+		if err != nil {
 			break
 		}
 		// A provider may exit early, so follow whatever started it, by any name.

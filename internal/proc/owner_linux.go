@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,18 +13,21 @@ import (
 
 // lookUp reads the start time in ticks since boot. Portable libraries turn that
 // into a date, which shifts whenever the clock is set.
-func lookUp(pid int) (p info, ok bool) {
+func lookUp(pid int) (p info, err error) {
 	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH) {
+		return p, err
+	}
 	stat := string(data)
 	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[end+1:])
-	if err != nil || open < 0 || len(fields) < 20 || fields[0] == "Z" {
-		return p, false
+	if open < 0 || len(fields) < 20 || fields[0] == "Z" {
+		return p, os.ErrProcessDone
 	}
 	p.PID, p.name = pid, stat[open+1:end]
 	p.parent, _ = strconv.Atoi(fields[1])
 	p.Started, _ = strconv.ParseInt(fields[19], 10, 64)
-	return p, true
+	return p, nil
 }
 
 // Tell writes text to the process's stderr, if that is a terminal or a pipe. In

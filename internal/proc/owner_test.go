@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"os"
 	"strings"
 	"testing"
 )
@@ -18,11 +19,11 @@ func TestFindTerraform(t *testing.T) {
 		"",
 	} {
 		names := strings.Fields(chain)
-		id, found := findTerraform(0, func(pid int) (info, bool) {
+		id, found := findTerraform(0, func(pid int) (info, error) {
 			if pid >= len(names) {
-				return info{}, false
+				return info{}, os.ErrProcessDone
 			}
-			return info{ID: ID{PID: pid}, parent: pid + 1, name: strings.TrimPrefix(names[pid], "*")}, true
+			return info{ID: ID{PID: pid}, parent: pid + 1, name: strings.TrimPrefix(names[pid], "*")}, nil
 		})
 		if found != strings.Contains(chain, "*") || found && names[id.PID][0] != '*' {
 			t.Errorf("%q: got ancestor %d, found %v", chain, id.PID, found)

@@ -63,7 +63,12 @@ func (s *session) startTunnel(ctx context.Context, r access.Request) (tunnel.Sta
 	self, _ := proc.Self()
 	lease, err := t.Start(ctx, self, time.Now())
 	if err == nil {
-		s.undo = append(s.undo, lease.Release)
+		s.undo = append(s.undo, func() {
+			// The command itself can have seen only a reset connection.
+			if last := lease.Release(); s.failed && last.LastError != "" {
+				fmt.Fprint(r.Messages, diagnose.Report{Cause: "the tunnel to " + last.Target + " last reported: " + last.LastError})
+			}
+		})
 	}
 	return lease.Status, err
 }

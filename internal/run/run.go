@@ -28,8 +28,9 @@ type Options struct {
 
 // A session is the things made for one command.
 type session struct {
-	env  spec.Env
-	undo []func()
+	env    spec.Env
+	undo   []func()
+	failed bool
 }
 
 // Run returns the command's exit status.
@@ -60,7 +61,9 @@ func Run(ctx context.Context, o Options) (int, error) {
 	s.env = append(s.env, addresses...)
 	cmd := exec.Command(o.Command[0], o.Command[1:]...) //nolint:noctx // it ends on the signals we pass on, in its own time
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, os.Stdin, os.Stdout, os.Stderr
-	return wait(ctx, cmd)
+	status, err := wait(ctx, cmd)
+	s.failed = status != 0
+	return status, err
 }
 
 func (s *session) borrow(ctx context.Context, path string, data []byte) error {

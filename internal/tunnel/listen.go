@@ -30,7 +30,8 @@ func listen(port int, exact bool) (*net.TCPListener, error) {
 	}
 	if exact {
 		return nil, diagnose.Failure("local port %d is not free: %w", port, err).
-			Fix("Free it (`kubemint tunnel list` shows ours), or choose another local_port. If a saved plan holds the port, plan again.")
+			Fix("Free it (`kubemint tunnel list` shows ours), or choose another local_port. If a saved plan holds the port, plan again.\n" +
+				"A secret that changes between plan and apply makes a second tunnel, so with one leave local_port out.")
 	}
 	// In order, so that the next run tends to land on the same port.
 	for next := port + 1; next <= port+nextPorts; next++ {

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -201,7 +202,7 @@ func (s *server) notice(err error) {
 	s.mu.Lock()
 	report := diagnose.Explain(fmt.Errorf("tunnel %s to %s: %w", s.status.Address, s.status.Target, err))
 	cause := diagnose.Explain(err)
-	text := cause.Cause + "\n" + cause.Remedy
+	text := strings.TrimSpace(cause.Cause + "\n" + cause.Remedy)
 	repeated := s.status.LastError == text && time.Since(s.lastTold) < time.Minute
 	if !repeated {
 		s.status.LastError, s.lastTold = text, time.Now()

@@ -23,9 +23,11 @@ type Lease struct {
 	claim  claim
 }
 
-// Release gives the claim up. The tunnel ends if it was the last.
-func (l Lease) Release() {
-	_, _ = call(context.Background(), l.socket, request{Op: opLeave, Claim: l.claim})
+// Release gives the claim up, and returns how the tunnel stood. It ends if this
+// was the last claim.
+func (l Lease) Release() Status {
+	r, _ := call(context.Background(), l.socket, request{Op: opLeave, Claim: l.claim})
+	return r.Status
 }
 
 // Start joins or starts a background tunnel, which lives as long as owner or,

@@ -14,24 +14,33 @@ import (
 	"github.com/kubemint/kubemint/internal/tunnel/spdy"
 )
 
-const (
-	maxReplay   = 64 << 10
-	clientCheck = 30 * time.Second
-)
+const clientCheck = 30 * time.Second
 
 // Carry forwards conn, waiting up to patience for a pod, and closes it.
 func (f *Forwarder) Carry(ctx context.Context, conn *net.TCPConn, patience time.Duration) {
-	c := &client{TCPConn: conn}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c := &client{TCPConn: conn, lastHeard: time.Now()}
+	w := waiting{
+		patience: patience,
+		remedy:   "If it only needs longer, raise connection_wait.",
+		slow:     func(err error) { f.notice(fmt.Errorf("a connection is waiting: %w", err)) },
+		pausing:  func() { c.watch(cancel) },
+	}
 	var broken error
-	w := waiting{patience: patience, remedy: "If it only needs longer, raise connection_wait.",
-		slow: func(err error) { f.notice(fmt.Errorf("a connection is waiting: %w", err)) }}
 	err := f.reach(ctx, w, func(l *line, stream *spdy.Stream) error {
+		if c.unwatch(); ctx.Err() != nil {
+			l.Close()
+			return ctx.Err()
+		}
 		broken = c.relay(ctx, l, stream)
 		f.pool.put(l)
-		if c.forgot {
+		fault := nodeFault(stream)
+		if fault != nil && (c.forgot || !says(fault, undialled)) {
+			f.notice(fault) // but sending again might repeat a request
 			return nil
 		}
-		return neverArrived(stream)
+		return fault
 	}, conn)
 	if err != nil && ctx.Err() == nil {
 		f.notice(err)
@@ -44,28 +53,9 @@ func (f *Forwarder) Carry(ctx context.Context, conn *net.TCPConn, patience time.
 	_ = conn.Close()
 }
 
-// A client is a local connection that remembers what it sent until the pod
-// answers. The node reports a failed dial only after it has taken those bytes.
-type client struct {
-	*net.TCPConn
-	stream *spdy.Stream
-	sent   []byte
-	forgot bool
-}
-
-func (c *client) Read(p []byte) (int, error) {
-	n, err := c.TCPConn.Read(p)
-	if c.forgot = c.forgot || c.stream.Answered() || len(c.sent)+n > maxReplay; c.forgot {
-		c.sent = nil
-	} else {
-		c.sent = append(c.sent, p[:n]...)
-	}
-	return n, err
-}
-
 // relay returns when both directions have ended, with nil if they did so cleanly.
 func (c *client) relay(ctx context.Context, l *line, stream *spdy.Stream) error {
-	c.stream = stream
+	c.stream, c.trustAt = stream, time.Now().Add(refusalWindow+l.setup)
 	_ = c.SetDeadline(time.Time{})
 	abort := func() {
 		l.Close()

@@ -3,6 +3,7 @@ package forward
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -63,7 +64,13 @@ func upgradeTransport(session *kubeapi.Session) *http.Transport {
 	return transport
 }
 
-func (d *dialer) overWebSocket(ctx context.Context, session *kubeapi.Session, path string) (io.ReadWriteCloser, error) {
+func (d *dialer) overWebSocket(ctx context.Context, session *kubeapi.Session, path string) (_ io.ReadWriteCloser, err error) {
+	// The library panics if a proxy's refusal has no reason phrase.
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = fmt.Errorf("the WebSocket handshake broke: %v", problem)
+		}
+	}()
 	transport := upgradeTransport(session)
 	dialer := websocket.Dialer{
 		Proxy:           transport.Proxy,
@@ -95,7 +102,7 @@ func (d *dialer) direct(ctx context.Context, session *kubeapi.Session, path stri
 	req.Header.Set("Connection", "Upgrade")
 	req.Header.Set("Upgrade", "SPDY/3.1")
 	req.Header.Set("X-Stream-Protocol-Version", protocol)
-	resp, err := upgradeTransport(session).RoundTrip(req)
+	resp, err := upgradeTransport(session).RoundTrip(req) //nolint:bodyclose // the body is the connection
 	if err != nil {
 		return nil, d.client.Unreachable(err)
 	}
@@ -118,7 +125,7 @@ func (m *messages) Read(p []byte) (n int, err error) {
 				return 0, err
 			}
 		}
-		if n, err = m.current.Read(p); err == io.EOF {
+		if n, err = m.current.Read(p); errors.Is(err, io.EOF) {
 			m.current, err = nil, nil
 		}
 	}

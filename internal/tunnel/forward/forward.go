@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,12 +26,6 @@ const (
 	// A refusal comes at once, and nothing says that a dial succeeded.
 	probeWindow = 100 * time.Millisecond
 )
-
-// undialled matches what runtimes say when they never reached the port, so that
-// the pod cannot have seen a byte.
-var undialled = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)connection refused|failed to find sandbox|sandbox .*is not running|network namespace .* is closed`)
-})
 
 // A Forwarder is safe for concurrent use.
 type Forwarder struct {
@@ -63,14 +56,14 @@ func New(ctx context.Context, client *kubeapi.Client, target pods.Target, notice
 
 // Check returns once a ready pod accepts a connection on the port.
 func (f *Forwarder) Check(ctx context.Context, patience time.Duration) error {
-	w := waiting{patience: patience, slow: func(error) {},
+	w := waiting{patience: patience, slow: func(error) {}, pausing: func() {},
 		remedy: "If this apply installs it, set wait = \"0\" so that each connection waits instead, or pass a computed value as `after`."}
 	return f.reach(ctx, w, func(l *line, stream *spdy.Stream) error {
 		_ = stream.CloseWrite()
 		select {
 		case <-stream.Done():
 			f.pool.put(l)
-			return neverArrived(stream)
+			return nodeFault(stream)
 		case <-time.After(probeWindow + l.setup):
 			l.Close()
 			return nil
@@ -83,19 +76,12 @@ type discard struct{}
 func (discard) Write(p []byte) (int, error) { return len(p), nil }
 func (discard) CloseWrite() error           { return nil }
 
-// neverArrived returns a finished stream's error, if it is safe to try again.
-func neverArrived(stream *spdy.Stream) error {
-	if remote, ok := errors.AsType[spdy.RemoteError](stream.Err()); ok && !stream.Answered() && undialled().MatchString(string(remote)) {
-		return remote
-	}
-	return nil
-}
-
 // A waiting is how one search for a pod goes about it.
 type waiting struct {
 	patience time.Duration
 	remedy   string      // for when that runs out
 	slow     func(error) // hears once why it is taking long
+	pausing  func()      // is called before each pause
 }
 
 // reach opens a stream to a ready pod and hands it to use, until use returns
@@ -124,6 +110,7 @@ func (f *Forwarder) reach(ctx context.Context, w waiting, use func(*line, *spdy.
 			w.slow(last)
 			noticeAt = noticeAt.Add(w.patience)
 		}
+		w.pausing()
 		select {
 		case <-view.Changed:
 		case <-time.After(pause):

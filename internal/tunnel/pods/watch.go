@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -17,7 +18,7 @@ const (
 	// The target itself is polled, so that `get` is all that it needs.
 	targetPoll = 2 * time.Second
 	// The server ends each watch, and the next one starts on a fresh credential.
-	watchSeconds = "300"
+	watchLife = 5 * time.Minute
 )
 
 // A View is what is known at one moment: endpoints, or why there are none.
@@ -57,7 +58,7 @@ func Passing(err error) bool {
 
 // Run follows the target until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
-	for {
+	for pause := time.Duration(0); ; {
 		err := w.follow(ctx)
 		if ctx.Err() != nil {
 			return
@@ -65,18 +66,19 @@ func (w *Watcher) Run(ctx context.Context) {
 		if err != nil {
 			w.publish(nil, w.target.ExplainRefusal(ctx, w.client, err))
 		}
-		sleep(ctx, pauseAfter(err))
+		pause = nextPause(pause, err)
+		sleep(ctx, pause)
 	}
 }
 
-func pauseAfter(err error) time.Duration {
+func nextPause(last time.Duration, err error) time.Duration {
 	switch {
 	case err == nil, Passing(err), errors.Is(err, errMisfit):
 		return 250 * time.Millisecond
 	case kubeapi.Code(err) == http.StatusForbidden:
 		return 750 * time.Millisecond // each explanation costs several requests
 	}
-	return 10 * time.Second // a failing sign-in, which haste could lock out
+	return min(max(2*last, time.Second), 30*time.Second) // a failing sign-in, which haste could lock out
 }
 
 func sleep(ctx context.Context, d time.Duration) bool {
@@ -104,9 +106,10 @@ func (w *Watcher) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithTimeout(ctx, watchLife+10*time.Second)
 	defer cancel()
-	stream, err := w.client.Stream(ctx, path+"&watch=true&timeoutSeconds="+watchSeconds+"&resourceVersion="+url.QueryEscape(list.Metadata.ResourceVersion))
+	stream, err := w.client.Stream(ctx, fmt.Sprintf("%s&watch=true&timeoutSeconds=%.0f&resourceVersion=%s",
+		path, watchLife.Seconds(), url.QueryEscape(list.Metadata.ResourceVersion)))
 	if err != nil {
 		return err
 	}
@@ -125,7 +128,7 @@ func (w *Watcher) follow(ctx context.Context) error {
 		}
 		var p pod
 		switch err := events.Decode(&event); {
-		case ctx.Err() != nil:
+		case errors.Is(ctx.Err(), context.Canceled):
 			return NotYet(w.target.String() + " has just changed")
 		case errors.Is(err, io.EOF), event.Type == "ERROR":
 			return nil
@@ -147,6 +150,6 @@ func (w *Watcher) pollTarget(ctx context.Context, selected selection, changed fu
 			changed()
 			return
 		}
-		pause = max(targetPoll, pauseAfter(err))
+		pause = max(targetPoll, nextPause(pause, err))
 	}
 }

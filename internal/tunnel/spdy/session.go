@@ -16,8 +16,14 @@ import (
 	"time"
 )
 
-// pingPeriod keeps load balancers and the runtime from ending a quiet session.
-const pingPeriod = 5 * time.Second
+const (
+	// Pings keep load balancers and the runtime from ending a quiet session.
+	pingPeriod = 5 * time.Second
+	// Behind a local hop, TCP never notices that the far side is gone.
+	maxMissedPings = 6
+	// A node stops answering pings while its pod is behind on a large upload.
+	largeUpload = 64 << 10
+)
 
 // ErrLost means that the session ended beneath a connection.
 var ErrLost = errors.New("the connection to the API server was lost")
@@ -34,13 +40,18 @@ type Session struct {
 	nextID  uint32
 	stream  atomic.Pointer[Stream]
 
+	missed     atomic.Int32 // pings since the last frame
+	delivering atomic.Bool  // the reader may be waiting for the sink
+
 	closing sync.Once
 	done    chan struct{}
+	ended   chan struct{} // closed once the reader has stopped, for the reason in err
+	err     error
 }
 
 // New takes over wire. Closing wire must end its reads and writes at once.
 func New(wire io.ReadWriteCloser) *Session {
-	s := &Session{wire: wire, nextID: 1, done: make(chan struct{})}
+	s := &Session{wire: wire, nextID: 1, done: make(chan struct{}), ended: make(chan struct{})}
 	go s.read()
 	go s.ping()
 	return s
@@ -81,8 +92,14 @@ func (s *Session) ping() {
 		case <-s.done:
 			return
 		case <-ticker.C:
-			_ = s.write(pingFrame(id))
 		}
+		if stream := s.stream.Load(); s.delivering.Load() || stream != nil && stream.unanswered.Load() >= largeUpload {
+			s.missed.Store(0)
+		}
+		if s.missed.Add(1) > maxMissedPings {
+			s.Close()
+		}
+		_ = s.write(pingFrame(id))
 	}
 }
 
@@ -94,6 +111,7 @@ func (s *Session) read() {
 			err = ErrLost
 			break
 		}
+		s.missed.Store(0)
 		first, flags, length := be.Uint32(header[:]), header[4], int(be.Uint32(header[4:])&0xffffff)
 		if first&controlBit != 0 {
 			err = s.readControl(first&0xffff, length)
@@ -105,6 +123,8 @@ func (s *Session) read() {
 	if stream := s.stream.Load(); stream != nil {
 		stream.finish(err)
 	}
+	s.err = err
+	close(s.ended)
 }
 
 // readPayload passes the next length bytes to use, in pieces.
@@ -159,6 +179,8 @@ func (s *Session) readData(id uint32, fin bool, length int) error {
 		case id == stream.errorID:
 			return RemoteError(fmt.Sprintf("%.1000s", piece))
 		}
+		s.delivering.Store(true)
+		defer s.delivering.Store(false)
 		return stream.deliver(piece)
 	})
 	if err == nil && fin && stream.owns(id) {

@@ -5,10 +5,13 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // MaxFrame is the most that a session writes at once.
 const MaxFrame = 32 << 10
+
+const verdictWait = 50 * time.Millisecond
 
 type buffer [MaxFrame]byte
 
@@ -27,13 +30,17 @@ type Stream struct {
 	sink            Sink
 	answered        atomic.Bool
 
+	unanswered atomic.Int64 // bytes sent since the pod last sent any
+
 	// Only the session's reader touches these two.
 	replies, closes int
 
+	accept   func()
 	accepted chan struct{}
-	ending   sync.Once
-	done     chan struct{}
-	err      error
+
+	ending sync.Mutex // orders a half-close against the end
+	done   chan struct{}
+	err    error
 }
 
 // Open starts a connection, once the one before is Done. It returns when the
@@ -41,6 +48,7 @@ type Stream struct {
 // After an error the session is closed.
 func (s *Session) Open(ctx context.Context, port int, sink Sink) (*Stream, error) {
 	stream := &Stream{session: s, errorID: s.nextID, dataID: s.nextID + 2, sink: sink, accepted: make(chan struct{}), done: make(chan struct{})}
+	stream.accept = sync.OnceFunc(func() { close(stream.accepted) })
 	s.nextID += 4
 	s.stream.Store(stream)
 	defer context.AfterFunc(ctx, s.Close)()
@@ -51,13 +59,13 @@ func (s *Session) Open(ctx context.Context, port int, sink Sink) (*Stream, error
 	}
 	select {
 	case <-stream.accepted:
-	case <-s.done:
+	case <-s.ended:
 	}
 	select {
 	case <-stream.accepted:
 		return stream, nil
 	default:
-		return nil, ErrLost
+		return nil, s.err
 	}
 }
 
@@ -65,40 +73,58 @@ func (st *Stream) owns(id uint32) bool { return st != nil && (id == st.errorID |
 
 func (st *Stream) replied() {
 	if st.replies++; st.replies == 2 {
-		close(st.accepted)
+		st.accept()
 	}
 }
 
 func (st *Stream) deliver(data []byte) error {
+	st.accept() // data can overtake the other stream's reply
 	st.answered.Store(true)
+	st.unanswered.Store(0)
 	_, err := st.sink.Write(data)
 	return err
 }
 
 func (st *Stream) closed(id uint32) {
-	if id == st.dataID {
-		st.answered.Store(true)
-		_ = st.sink.CloseWrite()
-	}
 	if st.closes++; st.closes == 2 {
 		st.finish(nil)
+	} else if id == st.dataID {
+		// Runtimes close the data first and report a failure just after. Passing
+		// the end on at once would make a reset or a refusal look clean.
+		time.AfterFunc(verdictWait, func() {
+			st.unlessDone(func() {
+				st.answered.Store(true)
+				_ = st.sink.CloseWrite()
+			})
+		})
 	}
 }
 
 func (st *Stream) finish(err error) {
-	st.ending.Do(func() {
+	st.unlessDone(func() {
 		st.err = err
 		close(st.done)
 	})
 }
 
-// Answered reports whether anything has reached the sink.
+func (st *Stream) unlessDone(act func()) {
+	st.ending.Lock()
+	defer st.ending.Unlock()
+	select {
+	case <-st.done:
+	default:
+		act()
+	}
+}
+
+// Answered reports whether data or a half-close has reached the sink.
 func (st *Stream) Answered() bool { return st.answered.Load() }
 
 // Done is closed when the node has finished with the connection.
 func (st *Stream) Done() <-chan struct{} { return st.done }
 
-// Err says, after Done, why the connection broke. It is nil for a clean end.
+// Err says, after Done, why the connection broke. It is nil for a clean end,
+// which the sink may not have been told of.
 func (st *Stream) Err() error { return st.err }
 
 // Send copies r to the pod until r fails. At io.EOF it returns nil.
@@ -109,6 +135,7 @@ func (st *Stream) Send(r io.Reader) error {
 	for {
 		n, err := r.Read(frame[headerSize:])
 		if n > 0 {
+			st.unanswered.Add(int64(n))
 			appendHeader(frame[:0], st.dataID, 0, n)
 			if err := st.session.write(frame[:headerSize+n]); err != nil {
 				return err
