@@ -64,12 +64,16 @@ func (a *Access) Wait(ctx context.Context) error {
 	case limited.Err() == nil:
 		return err
 	}
+	timeout := diagnose.Failure("the cluster did not accept %s within %s: %w", a.identity.Label, patience, err)
+	if kubeapi.Code(err) == http.StatusNotFound {
+		return timeout // narrowing has given its own remedy
+	}
 	remedy := "If this apply creates the cluster or this identity's access, pass a computed value of that resource as `after`.\n" +
 		"To go on without checking, set wait = \"0\"."
 	if kubeapi.Code(err) == http.StatusUnauthorized {
 		remedy = "The server does not know this identity: check that it is current and belongs to this cluster.\n" + remedy
 	}
-	return diagnose.Failure("the cluster did not accept %s within %s: %w", a.identity.Label, patience, err).Fix("%s", remedy)
+	return timeout.Fix("%s", remedy)
 }
 
 // discover asks for what every signed-in user, and no stranger, may see.

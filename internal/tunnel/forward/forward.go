@@ -57,7 +57,7 @@ func New(ctx context.Context, client *kubeapi.Client, target pods.Target, notice
 // Check returns once a ready pod accepts a connection on the port.
 func (f *Forwarder) Check(ctx context.Context, patience time.Duration) error {
 	w := waiting{patience: patience, slow: func(error) {}, pausing: func() {},
-		remedy: "If this apply installs it, set wait = \"0\" so that each connection waits instead, or pass a computed value as `after`."}
+		remedy: "Raise wait, or set it to 0 so that each connection waits instead. If an apply installs the target, `after` also works."}
 	return f.reach(ctx, w, func(l *line, stream *spdy.Stream) error {
 		_ = stream.CloseWrite()
 		select {
