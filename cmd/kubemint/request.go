@@ -35,7 +35,7 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 	if r.Spec, err = access.Amend(r.Spec, r.Place.Env); err != nil {
 		return r, err
 	}
-	if public, secret := access.Table.Lasting().Split(r.Spec); optional && len(public)+len(secret) == 0 {
+	if optional && len(access.Table.Lasting().Only(r.Spec)) == 0 {
 		r.Spec = nil
 		return r, nil
 	}

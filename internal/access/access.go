@@ -125,17 +125,18 @@ func chooseSource(s spec.Spec) (source.Kind, error) {
 // Store returns the store that the environment chooses.
 func Store(env spec.Env) (store.Store, error) {
 	s, err := store.Open(env.Get(cacheDirVar), env.Get(storeVar))
-	if err != nil {
-		return s, diagnose.Usage("%s: %w", storeVar, err)
+	return s, badStore(err)
+}
+
+func badStore(err error) error {
+	if err == nil {
+		return nil
 	}
-	return s, nil
+	return diagnose.Usage("%s: %w", storeVar, err)
 }
 
 func (a *Access) newBroker() (*broker.Broker, error) {
 	r := a.request
-	if _, err := Store(r.Place.Env); err != nil {
-		return nil, err
-	}
 	config := broker.Config{
 		Label: a.Label(),
 		Dir:   r.Place.Env.Get(cacheDirVar),
@@ -147,7 +148,8 @@ func (a *Access) newBroker() (*broker.Broker, error) {
 	if a.identity.Minted {
 		config.Key = a.identity.Key
 	}
-	return broker.New(a.identity.Source, config)
+	b, err := broker.New(a.identity.Source, config)
+	return b, badStore(err)
 }
 
 func (r Request) warn(err error) {

@@ -101,7 +101,4 @@ func identityKeys(s spec.Spec) []string {
 }
 
 // lasting returns the part of s that a recipe carries.
-func lasting(s spec.Spec) spec.Spec {
-	public, secret := Table.Lasting().Split(s)
-	return public.With(secret)
-}
+func lasting(s spec.Spec) spec.Spec { return Table.Lasting().Only(s) }

@@ -22,9 +22,6 @@ type Session struct {
 	refused    atomic.Bool
 }
 
-// Credential is the credential that s presents.
-func (s *Session) Credential() credential.Credential { return s.credential }
-
 // Header returns new request headers that carry the token.
 func (s *Session) Header() http.Header {
 	h := http.Header{"User-Agent": {"kubemint"}}
@@ -47,7 +44,7 @@ func (s *Session) UpgradeTransport() *http.Transport {
 
 func (s *Session) current() bool {
 	due := s.credential.RenewAt
-	return s.transport != nil && !s.refused.Load() && (due.IsZero() || time.Now().Before(due))
+	return !s.refused.Load() && (due.IsZero() || time.Now().Before(due))
 }
 
 // Session returns a credential that is not yet due for renewal.

@@ -126,6 +126,17 @@ func (s Spec) Hash() string {
 	return digest.Of(parts...)
 }
 
+// Only returns the part of s that the table declares.
+func (t Table) Only(s Spec) Spec {
+	only := Spec{}
+	for _, key := range t.Keys() {
+		if value := s[key.Name]; value != "" {
+			only[key.Name] = value
+		}
+	}
+	return only
+}
+
 // Split divides the table's keys in s into those that may be shown and the
 // inline secrets. A list or object with one secret-looking entry is secret whole.
 func (t Table) Split(s Spec) (public, secret Spec) {

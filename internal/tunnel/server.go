@@ -199,10 +199,10 @@ func (s *server) change(req request) (r reply) {
 
 // notice records a connection's trouble and passes it on, without repeating itself.
 func (s *server) notice(err error) {
+	report := diagnose.Explain(err)
+	text := strings.TrimSpace(report.Cause + "\n" + report.Remedy)
 	s.mu.Lock()
-	report := diagnose.Explain(fmt.Errorf("tunnel %s to %s: %w", s.status.Address, s.status.Target, err))
-	cause := diagnose.Explain(err)
-	text := strings.TrimSpace(cause.Cause + "\n" + cause.Remedy)
+	report.Cause = fmt.Sprintf("tunnel %s to %s: %s", s.status.Address, s.status.Target, report.Cause)
 	repeated := s.status.LastError == text && time.Since(s.lastTold) < time.Minute
 	if !repeated {
 		s.status.LastError, s.lastTold = text, time.Now()

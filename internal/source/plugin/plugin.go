@@ -93,7 +93,9 @@ func Open(c Command, in source.Input) (source.Identity, error) {
 			Fix("%s", cmp.Or(c.InstallHint, "Install it, or give its path. Its arguments belong in args."))
 	}
 	p := &plugin{Command: c, in: in, path: path}
-	if callers := strings.Fields(in.Place.Env.Get(callersVar)); len(callers) >= maxCallers || slices.Contains(callers, p.key()) {
+	callers := strings.Fields(in.Place.Env.Get(callersVar))
+	// The key reads files, and nearly every call has no callers to compare it with.
+	if len(callers) >= maxCallers || len(callers) > 0 && slices.Contains(callers, p.key()) {
 		return source.Identity{}, diagnose.Failure("%s calls kubemint for the very credential it is minting", p.name()).
 			Fix("Give the plugin an identity of its own, for example by setting KUBECONFIG in its env.")
 	}
