@@ -54,11 +54,22 @@ func Get[Reply any](ctx context.Context, c *Client, path string) (Reply, error) 
 
 // Post creates an object and returns the server's version of it.
 func Post[Object any](ctx context.Context, c *Client, path string, object Object) (Object, error) {
-	body, err := json.Marshal(object)
+	return Send[Object](ctx, c, http.MethodPost, path, object)
+}
+
+// Send makes a request with a JSON body. A PATCH is a merge patch.
+func Send[Reply, Body any](ctx context.Context, c *Client, method, path string, body Body) (reply Reply, err error) {
+	data, err := json.Marshal(body)
 	if err != nil {
-		return object, err
+		return reply, err
 	}
-	return exchange[Object](ctx, c, http.MethodPost, path, body)
+	return exchange[Reply](ctx, c, method, path, data)
+}
+
+// Delete removes the object at path.
+func Delete(ctx context.Context, c *Client, path string) error {
+	_, err := exchange[struct{}](ctx, c, http.MethodDelete, path, nil)
+	return err
 }
 
 func exchange[Reply any](ctx context.Context, c *Client, method, path string, body []byte) (reply Reply, err error) {
@@ -101,6 +112,9 @@ func (c *Client) send(ctx context.Context, s *Session, method, path string, body
 	req.Header = s.Header()
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		req.Header.Set("Content-Type", "application/merge-patch+json")
+	}
 	// No http.Client: a redirect must not carry the credential elsewhere.
 	resp, err := s.transport.RoundTrip(req)
 	if err != nil {
