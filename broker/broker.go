@@ -87,6 +87,7 @@ func (b *Broker) Credential(ctx context.Context) (credential.Credential, error) 
 }
 
 func (b *Broker) renew(ctx context.Context, id string) (credential.Credential, error) {
+	queued := time.Now()
 	unlock, err := b.lock(ctx, id)
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 		return credential.Credential{}, fmt.Errorf("another kubemint process is still minting for %s; finish or stop it: %w", b.config.Label, err)
@@ -103,7 +104,7 @@ func (b *Broker) renew(ctx context.Context, id string) (credential.Credential, e
 	if old.fresh() {
 		return old.credential(), nil
 	}
-	c, err := b.mint(ctx)
+	c, err := b.mintOnce(ctx, id, queued)
 	switch {
 	case err != nil && old.usable():
 		// Spare the processes in the queue the same failure.

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"time"
@@ -30,26 +29,19 @@ func (r record) credential() credential.Credential {
 }
 
 func (b *Broker) load(ctx context.Context, id string) record {
-	var r record
-	data, err := b.store.Get(ctx, store.Credentials, id)
+	r, err := store.Load[record](ctx, b.store, store.Credentials, id)
 	if err != nil {
 		slog.Debug("cache miss", "entry", id[:12], "reason", err)
-		return record{}
 	}
 	// After the clock is set back, no stored time can be trusted.
-	if json.Unmarshal(data, &r) != nil || time.Until(r.Minted) > time.Second {
+	if time.Until(r.Minted) > time.Second {
 		return record{}
 	}
 	return r
 }
 
 func (b *Broker) save(ctx context.Context, id string, r record) {
-	data, err := json.Marshal(r)
-	if err == nil {
-		entry := store.Entry{Kind: store.Credentials, ID: id, Label: b.config.Label, Expires: r.Expiry}
-		err = b.store.Put(context.WithoutCancel(ctx), entry, data)
-	}
-	if err != nil {
+	if err := store.Save(ctx, b.store, store.Entry{Kind: store.Credentials, ID: id, Label: b.config.Label, Expires: r.Expiry}, r); err != nil {
 		b.warn(fmt.Errorf("the credential was not cached: %w", err))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/e2e/lab"
+	"github.com/kubemint/kubemint/internal/rig"
 )
 
 func jwt(header, claims string) string {
@@ -17,7 +17,7 @@ func jwt(header, claims string) string {
 }
 
 func TestEndIsTheEarliestKnown(t *testing.T) {
-	ca, err := lab.NewCA()
+	ca, err := rig.NewCA()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,7 @@ func newCache() *cobra.Command {
 func newCacheList() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List cached credentials and inline secrets",
+		Short: "List cached credentials, inline secrets and sign-ins",
 		Long: `Lists what is stored, and whether each entry is encrypted with the key in the OS
 keyring or is a plain file of mode 0600. It shows no secret.`,
 		Example: "  kubemint cache list --json",
@@ -32,7 +32,7 @@ keyring or is a plain file of mode 0600. It shows no secret.`,
 		if err != nil {
 			return err
 		}
-		entries, err := s.List(store.Credentials, store.Secrets)
+		entries, err := s.List(store.Credentials, store.Secrets, store.SignIns)
 		if err != nil {
 			return unreadableCache(err)
 		}
@@ -53,28 +53,36 @@ func newCacheClear() *cobra.Command {
 		Use:   "clear",
 		Short: "Remove cached credentials",
 		Long: `Removes the credentials, which can be minted again. Inline secrets cannot, so they
-stay unless --all is given. A keyring that failed is tried again afterwards.`,
+stay unless --all is given, and sign-ins stay until "logout". A keyring that
+failed is tried again afterwards.`,
 		Example: "  kubemint cache clear",
 		Args:    noArgs,
 	}
 	all := cmd.Flags().Bool("all", false, "Remove inline secrets too; kubeconfigs that need them stop working until the next plan")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		s, err := openStore()
-		if err != nil {
-			return err
-		}
-		kinds := []store.Kind{store.Credentials}
 		if *all {
-			kinds = append(kinds, store.Secrets)
+			return clearStore(cmd, store.Credentials, store.Secrets)
 		}
-		n, err := s.Clear(kinds...)
-		if err != nil {
-			return unreadableCache(err)
-		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Entries removed: %d\n", n)
-		return err
+		return clearStore(cmd, store.Credentials)
 	}
 	return cmd
+}
+
+func clearStore(cmd *cobra.Command, kinds ...store.Kind) error {
+	s, err := openStore()
+	if err != nil {
+		return err
+	}
+	removed, err := s.Clear(kinds...)
+	return reportRemoved(cmd, removed, err)
+}
+
+func reportRemoved(cmd *cobra.Command, removed int, err error) error {
+	if err != nil {
+		return unreadableCache(err)
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Entries removed: %d\n", removed)
+	return err
 }
 
 func unreadableCache(err error) error {

@@ -35,7 +35,7 @@ once for all clients, and again shortly before its credential expires.`,
 		if err != nil {
 			return err
 		}
-		r.Client, r.Messages = client, cmd.ErrOrStderr()
+		r.Client, r.Messages, r.Attended = client, cmd.ErrOrStderr(), client.Interactive && attended()
 		a, err := access.OpenIdentity(cmd.Context(), r)
 		if err != nil {
 			return err

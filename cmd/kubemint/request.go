@@ -1,7 +1,10 @@
 package main
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/access"
@@ -18,10 +21,12 @@ func bindSpec(cmd *cobra.Command, table spec.Table) spec.Flags {
 	return table.Without(access.AfterKey.Name, access.IncludeKey.Name, access.RequireContextKey.Name, access.RefuseKey.Name).Bind(cmd.Flags())
 }
 
-// typedRequest reads the flags and KUBEMINT_SPEC. Unless optional is set and
-// they say nothing, it falls back to the kubeconfig as kubectl does.
-func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access.Request, err error) {
-	r = access.Request{Client: anyone, Messages: cmd.ErrOrStderr()}
+// attended reports whether a person sees what we say. Terraform's providers hide it.
+func attended() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
+
+// flagRequest reads the flags and KUBEMINT_SPEC.
+func flagRequest(cmd *cobra.Command, flags spec.Flags) (r access.Request, err error) {
+	r = access.Request{Client: anyone, Messages: cmd.ErrOrStderr(), Attended: attended()}
 	if r.Place, err = access.Here(); err != nil {
 		return r, err
 	}
@@ -32,7 +37,14 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 	if r.Spec, err = flags.Spec(); err != nil {
 		return r, err
 	}
-	if r.Spec, err = access.Amend(r.Spec, r.Place.Env); err != nil {
+	r.Spec, err = access.Amend(r.Spec, r.Place.Env)
+	return r, err
+}
+
+// typedRequest is flagRequest for a command that needs a cluster. Unless optional
+// is set and the spec is empty, it falls back to the kubeconfig as kubectl does.
+func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access.Request, err error) {
+	if r, err = flagRequest(cmd, flags); err != nil {
 		return r, err
 	}
 	if optional && len(access.Table.Lasting().Only(r.Spec)) == 0 {

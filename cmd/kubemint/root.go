@@ -19,13 +19,14 @@ var version string
 
 func newRoot() *cobra.Command {
 	root := group("kubemint", "Cluster access for Terraform, helm and kubectl that does not expire mid-run",
-		newExternal(), newCredential(), newKubeconfig(), newRun(), newTunnel(), newCache(), newVersion(), newKeysTopic())
+		newExternal(), newCredential(), newKubeconfig(), newRun(), newTunnel(), newLogin(), newLogout(), newCache(), newVersion(), newKeysTopic())
 	root.Long = root.Short + `.
 
 Instead of a token, kubemint hands out a recipe: an exec block that every
 Kubernetes client runs again when its credential nears expiry.
 
-Exit codes: 0 done, 1 failed, 2 bad usage or spec. "run" passes on its child's.`
+Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
+"run" passes on its child's.`
 	root.Example = `  # In Terraform
   data "external" "access" {
     program = ["kubemint", "external"]
@@ -123,7 +124,7 @@ func newKeysTopic() *cobra.Command {
 				if key.Secret {
 					key.Name += "*"
 				}
-				fmt.Fprintf(&b, "  %-23s %s\n", key.Name, strings.ReplaceAll(key.Help, "`", ""))
+				fmt.Fprintf(&b, "  %-27s %s\n", key.Name, strings.ReplaceAll(key.Help, "`", ""))
 			}
 		}
 		fmt.Fprint(cmd.OutOrStdout(), b.String())

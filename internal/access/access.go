@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/broker"
@@ -18,7 +16,6 @@ import (
 	"github.com/kubemint/kubemint/internal/kubeapi"
 	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/source"
-	"github.com/kubemint/kubemint/internal/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
@@ -34,12 +31,18 @@ type Request struct {
 	ForChild bool
 	// Messages, if set, shows warnings and what a plugin says.
 	Messages io.Writer `json:"-"`
+	// Attended says that a person reads Messages, and can be asked to sign in.
+	Attended bool `json:"-"`
 
 	depth int // how many recipes were unwrapped to get here
 }
 
-// A Pin holds a kubeconfig to what it said when it was first read.
-type Pin struct{ Context, Server string }
+// A Pin holds a kubeconfig, or a look-up, to what it said when it was first read.
+type Pin struct {
+	Context, Server string
+	// CA is set if a source looked the cluster up, so that it need not again.
+	CA []byte `json:",omitempty"`
+}
 
 // An Access is a cluster and an identity on it.
 type Access struct {
@@ -49,77 +52,80 @@ type Access struct {
 	request  Request // pinned
 	identity source.Identity
 	broker   *broker.Broker
+	store    store.Store
 }
 
-// Open checks the request and reads the files it names. It contacts nothing.
-// The spec must name a cluster.
+// Open checks the request and reads the files it names. The spec must name a
+// cluster. Nothing is contacted, except a source's service to look that cluster up.
 func Open(ctx context.Context, r Request) (*Access, error) {
-	if err := needCluster(r.Spec); err != nil {
-		return nil, err
+	if !namesCluster(r.Spec) {
+		return nil, errNoCluster()
 	}
-	return OpenIdentity(ctx, r)
+	return assemble(ctx, r, true)
 }
 
 // OpenIdentity is Open for an exec plugin, which may be told of no cluster.
 func OpenIdentity(ctx context.Context, r Request) (*Access, error) {
+	return assemble(ctx, r, narrow.Asked(r.Spec))
+}
+
+func assemble(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 	kind, err := chooseSource(r.Spec)
 	if err != nil {
 		return nil, err
 	}
-	found, err := findCluster(r, kind)
+	in, err := r.input(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
-	r.Pin = found.pin
-	a := &Access{Cluster: found.cluster, Namespace: cmp.Or(r.Spec.Get(namespaceKey), found.namespace, "default"), request: r}
-	a.identity, err = kind.Open(source.Input{
-		Spec: r.Spec, Place: r.Place, Cluster: a.Cluster, User: found.user, Client: r.Client, Messages: r.Messages,
-		Unwrap: func(command string, args []string, in source.Input) (source.Identity, bool, error) {
-			return r.unwrap(ctx, command, args, in)
-		},
+	found, err := findCluster(r, kind, func() (credential.Cluster, error) {
+		if !needCluster {
+			return credential.Cluster{}, source.ErrNothingToLookUp
+		}
+		return kind.LookUp(ctx, in)
 	})
 	if err != nil {
+		return nil, err
+	}
+	r.Pin, in.Cluster, in.User = found.pin, found.cluster, found.user
+	a := &Access{Cluster: found.cluster, Namespace: cmp.Or(in.Namespace, found.namespace, "default"), request: r, store: in.Store}
+	if a.identity, err = kind.Open(in); err != nil {
 		return nil, err
 	}
 	if a.broker, err = a.newBroker(); err != nil {
 		return nil, err
 	}
-	switch {
-	case !r.Spec.Has(narrow.AccountKey) && r.Spec.Has(narrow.TTLKey):
-		return nil, diagnose.Usage("ttl is set without service_account").Fix("Only a service account's tokens have a lifetime that kubemint chooses.")
-	case !r.Spec.Has(narrow.AccountKey), a.identity.Label == narrow.Label(r.Spec): // an unwrapped recipe may be that account already
-		return a, nil
-	case a.Cluster.Server == "":
-		return nil, needCluster(r.Spec)
+	// An unwrapped recipe may be that account already.
+	narrows := narrow.Asked(r.Spec) && a.identity.Label != narrow.Label(r.Spec)
+	if a.Cluster.Server == "" && (narrows || needCluster && !narrow.Asked(r.Spec)) {
+		return nil, errNoCluster()
 	}
-	a.identity = narrow.ServiceAccount(r.Spec, a.Cluster, a.identity, kubeapi.New(a.Cluster, a.broker))
-	a.broker, err = a.newBroker()
+	if narrows {
+		a.identity = narrow.Identity(r.Spec, a.Cluster, a.identity, kubeapi.New(a.Cluster, a.broker), r.warn)
+		a.broker, err = a.newBroker()
+	}
 	return a, err
 }
 
-func chooseSource(s spec.Spec) (source.Kind, error) {
-	name, given := s.Get(sourceKey), identityKeys(s)
-	if name == "" && len(given) == 0 {
-		if !s.Has(textKey, pathKey) {
-			return source.Kind{}, diagnose.Usage("the spec names no identity").
-				Fix("Set kubeconfig, config_path, token, client_key or command, or source = \"in-cluster\".")
-		}
-		name = kubeuser.Kind.Name
+// input returns what kind may draw on, but for the cluster.
+func (r Request) input(ctx context.Context, kind source.Kind) (in source.Input, err error) {
+	s := r.Spec
+	in = source.Input{Spec: s, Place: r.Place, Client: r.Client, Messages: r.Messages, Namespace: s.Get(namespaceKey),
+		Unwrap: func(command string, args []string, in source.Input) (source.Identity, bool, error) {
+			return r.unwrap(ctx, command, args, in)
+		},
 	}
-	i := slices.IndexFunc(sources, func(k source.Kind) bool {
-		return k.Name == name || name == "" && len(s.Given(k.Keys...)) == len(given)
-	})
 	switch {
-	case i < 0 && name != "":
-		return source.Kind{}, diagnose.Usage("source must be one of %s", sourceNames(""))
-	case i < 0:
-		return source.Kind{}, diagnose.Usage("%s belong to different sources", strings.Join(given, " and ")).Fix("Keep the keys of one.")
+	case s.Has(narrow.AccountKey) && s.Has(narrow.SubjectKey):
+		return in, diagnose.Usage("service_account and certificate_subject exclude each other").Fix("Keep one of them.")
+	case narrow.Asked(s):
+	case kind.TakesTTL:
+		in.TTL = s.Duration(narrow.TTLKey, 0)
+	case s.Has(narrow.TTLKey):
+		return in, diagnose.Usage("ttl is set without service_account or certificate_subject").Fix("Only those, and Vault's tokens, have a lifetime that kubemint chooses.")
 	}
-	own := s.Given(sources[i].Keys...)
-	if stray := slices.DeleteFunc(given, func(n string) bool { return slices.Contains(own, n) }); len(stray) > 0 {
-		return source.Kind{}, diagnose.Usage("source %s does not take %s", name, strings.Join(stray, " or ")).Fix("Remove it, or leave source out.")
-	}
-	return sources[i], nil
+	in.Store, err = Store(r.Place.Env)
+	return in, err
 }
 
 // Store returns the store that the environment chooses.
@@ -181,11 +187,6 @@ func (a *Access) Fingerprint() string {
 		}
 	}
 	return digest.Of(a.identity.Key(), source.ClusterKey(a.Cluster), r.Pin.Context, s.Hash())
-}
-
-// Credential returns a credential that is not yet due for renewal.
-func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
-	return a.broker.Credential(ctx)
 }
 
 // Client returns an API client that reads the spec's files again for every

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -9,10 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
-	"github.com/kubemint/kubemint/e2e/lab"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/rig"
 	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/kubeconfig"
@@ -48,7 +47,7 @@ clusters: [{name: c, cluster: {server: "` + server + `"}}], users: [{name: u, us
 }
 
 func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
-	ca, err := lab.NewCA()
+	ca, err := rig.NewCA()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -195,8 +194,8 @@ func TestRecipesSurviveAnyText(t *testing.T) {
 		if data, _ := os.ReadFile(path); strings.Contains(string(data), "SECRET") {
 			t.Fatalf("a secret is in:\n%s", data)
 		}
-		if diff := cmp.Diff(lasting(a.request.Spec), follow(t, path, place).Spec); diff != "" {
-			t.Fatal(diff)
+		if got, want := follow(t, path, place).Spec, lasting(a.request.Spec); !maps.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"crypto/x509"
+	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -25,20 +26,38 @@ type foundCluster struct {
 	pin       Pin
 }
 
-func needCluster(s spec.Spec) error {
-	if namesCluster(s) {
-		return nil
-	}
+func errNoCluster() error {
 	return diagnose.Usage("the spec names no cluster: host, kubeconfig and config_path are all empty").
 		Fix("Set one of them. kubemint does not guess from ~/.kube/config or KUBECONFIG here.")
 }
 
 func namesCluster(s spec.Spec) bool {
-	return s.Has(hostKey, textKey, pathKey) ||
-		slices.ContainsFunc(sources, func(k source.Kind) bool { return k.Name == s.Get(sourceKey) && k.Cluster != nil })
+	if s.Has(hostKey, textKey, pathKey) {
+		return true
+	}
+	kind, err := chooseSource(s)
+	return err == nil && !s.Has(contextKey) && (kind.Cluster != nil || kind.LookUp != nil)
 }
 
-func findCluster(r Request, kind source.Kind) (f foundCluster, err error) {
+// lookedUp returns what a source's service says of the cluster, unless the
+// spec, the recipe or the client has said it already.
+func lookedUp(r Request, lookUp func() (credential.Cluster, error)) (f foundCluster, err error) {
+	switch s := r.Spec; {
+	case s.Has(hostKey) && (s.Has(caKey) || s.Bool(insecureKey)):
+	case r.Pin.Server != "":
+		f.cluster = credential.Cluster{Server: r.Pin.Server, CA: r.Pin.CA}
+	case r.Client.Cluster != nil:
+		f.cluster = *r.Client.Cluster
+	default:
+		if f.cluster, err = lookUp(); errors.Is(err, source.ErrNothingToLookUp) {
+			err = nil
+		}
+	}
+	f.pin.CA = f.cluster.CA
+	return f, err
+}
+
+func findCluster(r Request, kind source.Kind, lookUp func() (credential.Cluster, error)) (f foundCluster, err error) {
 	switch s := r.Spec; {
 	case s.Has(textKey, pathKey):
 		c, err := readContext(r)
@@ -52,6 +71,10 @@ func findCluster(r Request, kind source.Kind) (f foundCluster, err error) {
 		f = foundCluster{cluster: c.Cluster, namespace: c.Namespace, user: &c.User, pin: Pin{Context: c.Name}}
 	case s.Has(contextKey):
 		return f, diagnose.Usage("config_context is set without kubeconfig or config_path")
+	case kind.LookUp != nil:
+		if f, err = lookedUp(r, lookUp); err != nil || f.cluster.Server == "" && !s.Has(hostKey) {
+			return f, err
+		}
 	case s.Has(hostKey):
 	case kind.Cluster != nil:
 		if f.cluster, f.namespace, err = kind.Cluster(r.Place); err != nil {

@@ -6,10 +6,16 @@ import (
 
 	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/source/aks"
+	"github.com/kubemint/kubemint/internal/source/eks"
+	"github.com/kubemint/kubemint/internal/source/gke"
 	"github.com/kubemint/kubemint/internal/source/incluster"
+	"github.com/kubemint/kubemint/internal/source/infra"
 	"github.com/kubemint/kubemint/internal/source/kubeuser"
+	"github.com/kubemint/kubemint/internal/source/oidc"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/source/static"
+	"github.com/kubemint/kubemint/internal/source/vault"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -18,6 +24,12 @@ var sources = []source.Kind{
 	static.Kind,
 	plugin.Kind,
 	incluster.Kind,
+	eks.Kind,
+	aks.Kind,
+	gke.Kind,
+	oidc.Kind,
+	infra.Kind,
+	vault.Kind,
 }
 
 const dnsLabel = `[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?`
@@ -36,7 +48,7 @@ var (
 	contextKey = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
 
 	sourceKey = spec.Key{Name: "source", Type: spec.Text,
-		Help: "Where credentials come from: " + sourceNames("`") + " (default: the one that the other keys fit)"}
+		Help: "Where credentials come from: " + sourceNames(sources, "`") + " (default: the one that the other keys fit)"}
 )
 
 // The keys that steer one call.
@@ -62,20 +74,25 @@ var Table = func() spec.Table {
 		{Title: "From a kubeconfig", Keys: []spec.Key{textKey, pathKey, contextKey}},
 		{Title: "Identity", Keys: []spec.Key{sourceKey, plugin.TimeoutKey}},
 	}
+	shared := []spec.Key{source.ClientIDKey, source.ClientSecretKey, source.IssuerCAKey}
 	for _, kind := range sources {
-		if len(kind.Keys) > 0 {
-			t = append(t, spec.Group{Title: "Source " + kind.Name, Keys: kind.Keys})
+		own := slices.DeleteFunc(slices.Clone(kind.Keys), func(k spec.Key) bool {
+			return slices.ContainsFunc(shared, func(s spec.Key) bool { return s.Name == k.Name })
+		})
+		if len(own) > 0 {
+			t = append(t, spec.Group{Title: "Source " + kind.Name, Keys: own})
 		}
 	}
 	return append(t,
-		spec.Group{Title: "Narrowing, after any source", Keys: []spec.Key{narrow.AccountKey, narrow.TTLKey}},
+		spec.Group{Title: "Several sources", Keys: shared},
+		spec.Group{Title: "Narrowing, after any source", Keys: []spec.Key{narrow.AccountKey, narrow.SubjectKey, narrow.TTLKey}},
 		spec.Group{Title: "Behaviour", PerCall: true, Keys: []spec.Key{NameKey, WaitKey, AfterKey, IncludeKey, RequireContextKey, RefuseKey}},
 	)
 }()
 
-func sourceNames(quote string) string {
+func sourceNames(kinds []source.Kind, quote string) string {
 	var names []string
-	for _, kind := range sources {
+	for _, kind := range kinds {
 		names = append(names, quote+kind.Name+quote)
 	}
 	return strings.Join(names, ", ")
@@ -83,7 +100,7 @@ func sourceNames(quote string) string {
 
 // Selectors returns the keys that choose a cluster or an identity.
 func Selectors() []spec.Key {
-	keys := []spec.Key{hostKey, textKey, pathKey, contextKey, sourceKey, narrow.AccountKey}
+	keys := []spec.Key{hostKey, textKey, pathKey, contextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey}
 	for _, kind := range sources {
 		keys = append(keys, kind.Keys...)
 	}
@@ -98,6 +115,11 @@ func identityKeys(s spec.Spec) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// StandsAlone reports whether s names an identity without the help of a kubeconfig.
+func StandsAlone(s spec.Spec) bool {
+	return !s.Has(contextKey) && (len(identityKeys(s)) > 0 || s.Has(sourceKey) && s.Get(sourceKey) != kubeuser.Kind.Name)
 }
 
 // lasting returns the part of s that a recipe carries.

@@ -67,12 +67,8 @@ func (a *Access) ShellPath() (string, error) {
 	if _, err := os.Stat(filepath.Dir(filepath.Dir(path))); err == nil {
 		return path, nil
 	}
-	s, err := Store(a.request.Place.Env)
-	if err != nil {
-		return "", err
-	}
 	// The same spec may mean other files in another folder.
-	dir, err := s.Folder(filepath.Join("kubeconfigs", digest.Of(a.request.Place.Root)[:8]))
+	dir, err := a.store.Folder(filepath.Join("kubeconfigs", digest.Of(a.request.Place.Root)[:8]))
 	if err != nil {
 		return "", diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Set %s to a folder you can write.", cacheDirVar)
 	}
@@ -107,12 +103,8 @@ func (a *Access) storeSecrets(ctx context.Context, write WriteFunc) error {
 	if len(secret) == 0 {
 		return nil
 	}
-	s, err := Store(a.request.Place.Env)
-	if err != nil {
-		return err
-	}
 	entry := store.Entry{Kind: store.Secrets, ID: lasting(a.request.Spec).Hash(), Label: a.Label()}
-	path, data, err := s.Seal(ctx, entry, []byte(spec.JSON(secret)))
+	path, data, err := a.store.Seal(ctx, entry, []byte(spec.JSON(secret)))
 	if err == nil {
 		err = write(ctx, path, data)
 	}

@@ -1,8 +1,8 @@
 package access
 
 import (
-	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"io"
@@ -17,6 +17,8 @@ import (
 
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/source/ambient"
+	"github.com/kubemint/kubemint/internal/source/incluster"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
@@ -39,6 +41,9 @@ func (a *Access) recipeArgs() []string {
 	args := append([]string{"credential", "--recipe=" + recipeFormat}, Table.Args(public)...)
 	if r.Pin.Server != "" {
 		args = append(args, "--expect-server="+r.Pin.Server)
+	}
+	if len(r.Pin.CA) > 0 {
+		args = append(args, "--found-ca="+base64.StdEncoding.EncodeToString(r.Pin.CA))
 	}
 	if len(secret) > 0 {
 		args = append(args, "--secrets="+lasting(r.Spec).Hash())
@@ -78,6 +83,7 @@ type RecipeFlags struct {
 	set                           *pflag.FlagSet
 	keys                          spec.Flags
 	format, server, secrets, root string
+	ca                            []byte
 	outer                         bool
 }
 
@@ -86,6 +92,7 @@ func BindRecipe(set *pflag.FlagSet) *RecipeFlags {
 	f := &RecipeFlags{set: set, keys: Table.Lasting().Bind(set)}
 	set.StringVar(&f.root, "root", "", "Folder that relative paths start at (default: the current one)")
 	set.StringVar(&f.server, "expect-server", "", "Fail if the kubeconfig no longer names this server")
+	set.BytesBase64Var(&f.ca, "found-ca", nil, "CA of that server, if a source looked both up")
 	set.StringVar(&f.format, "recipe", "", "Format of a recipe that kubemint wrote")
 	set.StringVar(&f.secrets, "secrets", "", "Name of that recipe's stored secrets")
 	set.BoolVar(&f.outer, "outer-env", false, "Use the variables that \"run\" hid from its command")
@@ -108,7 +115,7 @@ func (f *RecipeFlags) Request(ctx context.Context, place spec.Place) (r Request,
 	if _, err := os.Stat(place.Abs(f.root)); err == nil || place.Env.Get("TF_PLUGIN_MAGIC_COOKIE") == "" {
 		place.Root = place.Abs(f.root)
 	}
-	r.Place, r.Pin.Server = place, f.server
+	r.Place, r.Pin = place, Pin{Server: f.server, CA: f.ca}
 
 	switch wrapped := f.set.Args(); {
 	case len(wrapped) > 0 && f.set.ArgsLenAtDash() != 0:
@@ -139,13 +146,12 @@ func recall(ctx context.Context, id string, env spec.Env) (spec.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	var secret spec.Spec
-	data, err := s.Get(ctx, store.Secrets, id)
+	secret, err := store.Load[spec.Spec](ctx, s, store.Secrets, id)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("they are not stored on this machine")
 	}
-	if err != nil || json.Unmarshal(data, &secret) != nil {
-		return nil, diagnose.Failure("cannot get this recipe's inline secrets: %w", cmp.Or(err, errors.New("the entry is damaged"))).
+	if err != nil {
+		return nil, diagnose.Failure("cannot get this recipe's inline secrets: %w", err).
 			Fix("Plan again. For a saved plan, use `kubemint run --plan FILE -- terraform apply FILE`.")
 	}
 	return secret, nil
@@ -170,7 +176,7 @@ func PinOf(result map[string]string) (Pin, error) {
 		return Pin{}, err
 	}
 	s, err := f.keys.Spec()
-	return Pin{Context: s.Get(contextKey), Server: f.server}, err
+	return Pin{Context: s.Get(contextKey), Server: f.server, CA: f.ca}, err
 }
 
 // unwrap opens a recipe in this process, so that it is cached once and needs no
@@ -196,12 +202,13 @@ func (r Request) unwrap(ctx context.Context, command string, args []string, in s
 	}
 	inner.Client, inner.Messages, inner.depth = r.Client, r.Messages, r.depth+1
 	inner.Client.Cluster = nil
-	if !namesCluster(inner.Spec) && in.Cluster.Server != "" {
+	if !inner.Spec.Has(hostKey, textKey, pathKey) && inner.Spec.Get(sourceKey) != incluster.Kind.Name && inner.Pin.Server == "" && in.Cluster.Server != "" {
 		inner.Client.Cluster = &in.Cluster
 	}
 	a, err := OpenIdentity(ctx, inner)
 	if err != nil {
-		return source.Identity{}, true, err
+		// A cloud's SDK sees an exec block's variables only in a process of its own.
+		return source.Identity{}, !errors.Is(err, ambient.ErrOtherEnv), err
 	}
 	return a.identity, true, nil
 }

@@ -31,7 +31,7 @@ func (a *Access) Wait(ctx context.Context) error {
 	}
 	client := a.Client()
 	// A sign-in has its own deadline. Narrowing needs the cluster, so it cannot go first.
-	if !a.request.Spec.Has(narrow.AccountKey) {
+	if !narrow.Asked(a.request.Spec) {
 		if _, err := client.Session(ctx); err != nil && !kubeapi.Transient(err) {
 			return err
 		}

@@ -10,16 +10,33 @@ import (
 	"unicode"
 )
 
-// An Error carries a remedy and says whether the input was at fault.
+// An Error carries a remedy and says who has to act.
 type Error struct {
 	err    error
 	remedy string
-	usage  bool
+	class  Class
+}
+
+// A Class says where a failure lies.
+type Class struct {
+	Usage  bool `json:"usage,omitempty"`   // in the spec or the command line
+	SignIn bool `json:"sign_in,omitempty"` // a person has to sign in
+	Issuer bool `json:"issuer,omitempty"`  // with the service that issues credentials
 }
 
 // Usage reports a bad spec or command line.
 func Usage(format string, args ...any) *Error {
-	return &Error{err: fmt.Errorf(format, args...), usage: true}
+	return &Error{err: fmt.Errorf(format, args...), class: Class{Usage: true}}
+}
+
+// SignIn reports that nothing will work until a person signs in.
+func SignIn(format string, args ...any) *Error {
+	return &Error{err: fmt.Errorf(format, args...), class: Class{SignIn: true}}
+}
+
+// Issuer reports that the service behind a source failed or refused.
+func Issuer(format string, args ...any) *Error {
+	return &Error{err: fmt.Errorf(format, args...), class: Class{Issuer: true}}
 }
 
 // Failure reports anything else that went wrong.
@@ -40,7 +57,7 @@ func (e *Error) Unwrap() error { return e.err }
 type Report struct {
 	Cause  string `json:"cause"`
 	Remedy string `json:"remedy,omitempty"`
-	Usage  bool   `json:"usage,omitempty"`
+	Class
 }
 
 // Explain gathers the remedies along err's chain, the most specific first.
@@ -48,7 +65,7 @@ func Explain(err error) Report {
 	report := Report{Cause: err.Error()}
 	for link := err; link != nil; link = errors.Unwrap(link) {
 		if e, ok := link.(*Error); ok { //nolint:errorlint // the loop visits every link
-			report.Usage = report.Usage || e.usage
+			report.Class = Class{report.Usage || e.class.Usage, report.SignIn || e.class.SignIn, report.Issuer || e.class.Issuer}
 			report.Remedy = strings.TrimSpace(e.remedy + "\n" + report.Remedy)
 		}
 	}
@@ -58,12 +75,15 @@ func Explain(err error) Report {
 
 // Err turns r back into an error.
 func (r Report) Err() error {
-	return &Error{err: errors.New(r.Cause), remedy: r.Remedy, usage: r.Usage}
+	return &Error{err: errors.New(r.Cause), remedy: r.Remedy, class: r.Class}
 }
 
-// ExitCode is 2 for bad input and 1 for any other failure.
+// ExitCode is 3 if a sign-in is needed, 2 for bad input and 1 for any other failure.
 func (r Report) ExitCode() int {
-	if r.Usage {
+	switch {
+	case r.SignIn:
+		return 3
+	case r.Usage:
 		return 2
 	}
 	return 1

@@ -1,15 +1,13 @@
-// Package narrow trades any identity for a service account's short-lived token.
+// Package narrow trades any identity for a lesser one that is short-lived: a
+// service account's token, or a client certificate.
 package narrow
 
 import (
 	"context"
-	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/kubeapi"
 	"github.com/kubemint/kubemint/internal/source"
@@ -17,9 +15,9 @@ import (
 )
 
 const (
-	// Patience is how long a service account that is being created is waited for.
+	// Patience is how long a service account that is being created, or a signer, is waited for.
 	Patience = 30 * time.Second
-	// Its RoleBinding, or a new cluster's own roles, come sooner than that.
+	// A RoleBinding, or a new cluster's own roles, come sooner than that.
 	forbiddenPatience = 3 * time.Second
 )
 
@@ -28,71 +26,59 @@ var (
 	AccountKey = spec.Key{Name: "service_account", Type: spec.Text,
 		Check: spec.Matches(`[a-z0-9][-a-z0-9]*/[a-z0-9][-.a-z0-9]*`, "namespace/name, in lower case"),
 		Help:  "Act as this service account (`namespace/name`), on tokens that the source's identity requests"}
+	SubjectKey = spec.Key{Name: "certificate_subject", Type: spec.Text, Check: func(v string) error { _, err := parseSubject(v); return err },
+		Help: "Act as this user (`CN=name,O=group`), on client certificates that the source's identity requests and approves"}
 	TTLKey = spec.Key{Name: "ttl", Type: spec.Duration, Check: spec.AtLeast(10 * time.Minute),
-		Help: "Lifetime of those tokens: at least `10m` (default `1h`)"}
+		Help: "Lifetime of those credentials, or else of Vault's: at least `10m` (default `1h`, or the Vault role's)"}
 )
 
-type tokenRequest struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Spec       struct {
-		ExpirationSeconds int64 `json:"expirationSeconds"`
-	} `json:"spec"`
-	Status struct {
-		Token               string    `json:"token"`
-		ExpirationTimestamp time.Time `json:"expirationTimestamp"`
-	} `json:"status,omitzero"`
-}
+// Asked reports whether s narrows its source.
+func Asked(s spec.Spec) bool { return s.Has(AccountKey, SubjectKey) }
 
 // Label names the identity that s narrows to.
-func Label(s spec.Spec) string { return "service account " + s.Get(AccountKey) }
+func Label(s spec.Spec) string {
+	if s.Has(SubjectKey) {
+		return "certificate for " + s.Get(SubjectKey)
+	}
+	return "service account " + s.Get(AccountKey)
+}
 
-// ServiceAccount returns the identity that s narrows parent to. The client
-// speaks as parent.
-func ServiceAccount(s spec.Spec, cluster credential.Cluster, parent source.Identity, client *kubeapi.Client) source.Identity {
-	account, ttl := s.Get(AccountKey), s.Duration(TTLKey, time.Hour)
+// Identity returns what s narrows parent to. The client speaks as parent.
+func Identity(s spec.Spec, cluster credential.Cluster, parent source.Identity, client *kubeapi.Client, warn func(error)) source.Identity {
+	r, key := request{client: client, ttl: s.Duration(TTLKey, time.Hour), warn: warn}, AccountKey
+	mint := r.token
+	if s.Has(SubjectKey) {
+		mint, key = r.certificate, SubjectKey
+	}
 	return source.Identity{
 		Label:  Label(s),
 		Minted: true,
+		SignIn: parent.SignIn,
 		Key: func() string {
-			return digest.Of("service_account", account, ttl.String(), source.ClusterKey(cluster), parent.Key())
+			return digest.Of(key.Name, s.Get(key), r.ttl.String(), source.ClusterKey(cluster), parent.Key())
 		},
 		Source: credential.SourceFunc(func(ctx context.Context) (credential.Credential, error) {
-			return requestToken(ctx, client, account, ttl)
+			// First, so that a slow sign-in does not use up the patience.
+			if _, err := client.Session(ctx); err != nil {
+				return credential.Credential{}, err
+			}
+			ctx, cancel := context.WithTimeout(ctx, Patience)
+			defer cancel()
+			return mint(ctx, s.Get(key))
 		}),
 	}
 }
 
-func requestToken(ctx context.Context, client *kubeapi.Client, account string, ttl time.Duration) (credential.Credential, error) {
-	// First, so that a slow sign-in does not use up the patience.
-	if _, err := client.Session(ctx); err != nil {
-		return credential.Credential{}, err
-	}
-	namespace, name, _ := strings.Cut(account, "/")
-	path := fmt.Sprintf("/api/v1/namespaces/%s/serviceaccounts/%s/token", namespace, name)
-	request := tokenRequest{APIVersion: "authentication.k8s.io/v1", Kind: "TokenRequest"}
-	request.Spec.ExpirationSeconds = int64(ttl.Seconds())
+type request struct {
+	client *kubeapi.Client
+	ttl    time.Duration
+	warn   func(error)
+}
 
-	ctx, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
+// persist repeats a call through the faults of a cluster that is being set up, and through that status.
+func persist(ctx context.Context, status int, call func() error) error {
 	forbidden := kubeapi.Grace{Period: forbiddenPatience}
-	var reply tokenRequest
-	err := kubeapi.Retry(ctx, func(err error) bool {
-		return forbidden.Allows(kubeapi.Code(err) == http.StatusForbidden) ||
-			kubeapi.Code(err) == http.StatusNotFound || kubeapi.Transient(err)
-	}, func() (err error) {
-		reply, err = kubeapi.Post(ctx, client, path, request)
-		return err
-	})
-	if err == nil {
-		return credential.Credential{Token: reply.Status.Token, Expiry: reply.Status.ExpirationTimestamp}, nil
-	}
-	failure := diagnose.Failure("no token for service_account %s: %w", account, err)
-	switch kubeapi.Code(err) {
-	case http.StatusNotFound:
-		return credential.Credential{}, failure.Fix("If this apply creates it, pass its uid as `after`, or set wait = \"0\".")
-	case http.StatusForbidden:
-		return credential.Credential{}, failure.Fix("Grant the source's identity `create` on serviceaccounts/token in namespace %s.", namespace)
-	}
-	return credential.Credential{}, failure
+	return kubeapi.Retry(ctx, func(err error) bool {
+		return forbidden.Allows(kubeapi.Code(err) == http.StatusForbidden) || kubeapi.Code(err) == status || kubeapi.Transient(err)
+	}, call)
 }

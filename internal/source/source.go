@@ -3,12 +3,17 @@
 package source
 
 import (
+	"context"
+	"errors"
 	"io"
+	"time"
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/signin"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/store"
 )
 
 // A Kind is one value of the `source` key.
@@ -17,9 +22,16 @@ type Kind struct {
 	Keys []spec.Key
 	// Cluster, if set, supplies the cluster when the spec names none.
 	Cluster func(spec.Place) (cluster credential.Cluster, namespace string, err error)
+	// LookUp, if set, asks the source's service for what the spec leaves out of the cluster.
+	LookUp func(context.Context, Input) (credential.Cluster, error)
+	// TakesTTL says that the source can choose its credentials' lifetime.
+	TakesTTL bool
 	// Open checks the input and reads its files. It contacts and runs nothing.
 	Open func(Input) (Identity, error)
 }
+
+// ErrNothingToLookUp is LookUp's answer to a spec that does not say which cluster.
+var ErrNothingToLookUp = errors.New("nothing to look up")
 
 // Input is all that a source may draw on.
 type Input struct {
@@ -28,6 +40,10 @@ type Input struct {
 	Cluster credential.Cluster // zero when `credential` was told none
 	User    *api.AuthInfo      // of the kubeconfig's context, if there is one
 	Client  credential.Request
+	Store   store.Store
+	// Namespace and TTL are what the spec itself asks of this source, if anything.
+	Namespace string
+	TTL       time.Duration
 	// Messages, if set, shows what a plugin says while it runs.
 	Messages io.Writer
 	// Unwrap opens a command line in this process if it is kubemint's own.
@@ -44,7 +60,17 @@ type Identity struct {
 	// Minted is false for a credential that is merely read: caching one would
 	// put a secret on disk and save nothing.
 	Minted bool
+	// SignIn is set if the identity rests on a refresh token.
+	SignIn *signin.Account
 }
+
+// The keys that several sources take.
+var (
+	ClientIDKey     = spec.Key{Name: "client_id", Type: spec.Text, Help: "Client ID, for `aks` and `oidc`"}
+	ClientSecretKey = spec.Key{Name: "client_secret", Type: spec.Text, Secret: true, Help: "That client's secret"}
+	IssuerCAKey     = spec.Key{Name: "issuer_ca_certificate", Type: spec.PEM, Check: spec.NoPrivateKey,
+		Help: "CA of the service that a source calls (default: the system's)"}
+)
 
 // ClusterKey tells clusters apart within an identity's key.
 func ClusterKey(c credential.Cluster) string {

@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -23,6 +24,16 @@ func Matches(pattern, description string) func(string) error {
 		// Compiled on use: most calls set few keys, and every call pays for start-up.
 		if !regexp.MustCompile(`^(?:` + pattern + `)$`).MatchString(v) {
 			return errors.New("must be " + description)
+		}
+		return nil
+	}
+}
+
+// OneOf is a Check for a Text key that takes a few fixed values.
+func OneOf(values ...string) func(string) error {
+	return func(v string) error {
+		if !slices.Contains(values, v) {
+			return errors.New("must be one of " + strings.Join(values, ", "))
 		}
 		return nil
 	}

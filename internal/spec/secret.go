@@ -4,18 +4,29 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 var (
 	// Names that suggest a secret, and endings that only point at one.
-	secretName  = regexp.MustCompile(`(?i)secret|token|passw|passphrase|credential|private|key|jwt|bearer|assertion|cookie|(^|[-_])(auth|authorization|pass|pwd|pat|pin)$`)
-	pointerName = regexp.MustCompile(`(?i)[-_](file|path|dir|url|env|type|storage)$`)
-	secretValue = regexp.MustCompile(`://[^/@\s]*:[^/@\s]*@|PRIVATE KEY-----|eyJ[\w-]{8,}\.eyJ|(?i:bearer)\s+\S{8}|^(?i:[\w-]*(authorization|token|key|secret|cookie)):\s*\S`)
+	secretName  = pattern(`(?i)secret|token|passw|passphrase|credential|private|key|jwt|bearer|assertion|cookie|(^|[-_])(auth|authorization|pass|pwd|pat|pin)$`)
+	pointerName = pattern(`(?i)[-_](file|path|dir|url|env|type|storage)$`)
+	secretValue = pattern(`://[^/@\s]*:[^/@\s]*@|PRIVATE KEY-----|eyJ[\w-]{8,}\.eyJ|(?i:bearer)\s+\S{8}|^(?i:[\w-]*(authorization|token|key|secret|cookie)):\s*\S`)
+	// The credentials that debug output and error pages tend to hold.
+	tokenShape = pattern(`eyJ[\w-]+\.[\w-]+\.[\w-]*|k8s-aws-v1\.[\w-]+|ya29\.[\w.-]+|(?i:bearer) [\w.~+/=-]{12,}|"(?:\w*[tT]oken|clientKeyData)" *: *"[^"]*"?`)
 )
+
+// Shorter values, such as "true", would blank out ordinary words.
+const minSecret = 6
+
+// pattern compiles on first use, since every call pays for start-up.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
 
 // LooksSecret guesses whether a plugin's variable or option holds a secret.
 func LooksSecret(name, value string) bool {
-	return secretName.MatchString(name) && !pointerName.MatchString(name) || secretValue.MatchString(value)
+	return secretName().MatchString(name) && !pointerName().MatchString(name) || secretValue().MatchString(value)
 }
 
 // SecretArgs returns the values in a command line that look secret.
@@ -47,4 +58,21 @@ func Redact(text string, secrets []string) string {
 		text = strings.ReplaceAll(text, secret, "[redacted]")
 	}
 	return text
+}
+
+// Scrub makes another program's words fit to repeat: it blanks out the given
+// secrets, and whatever has the shape of a token.
+func Scrub(text string, secrets ...string) string {
+	secrets = slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < minSecret })
+	return tokenShape().ReplaceAllString(Redact(text, secrets), "[redacted]")
+}
+
+// Secrets returns the words of e's values that look secret.
+func (e Env) Secrets() (secrets []string) {
+	for _, entry := range e {
+		if name, value, _ := strings.Cut(entry, "="); LooksSecret(name, value) {
+			secrets = append(secrets, strings.Fields(value)...)
+		}
+	}
+	return secrets
 }

@@ -83,6 +83,16 @@ func (s Spec) Given(keys ...Key) []string {
 // Has reports whether s sets any of keys, in any form.
 func (s Spec) Has(keys ...Key) bool { return len(s.Given(keys...)) > 0 }
 
+// Need returns an error for the first of keys that s lacks. The subject says who needs it.
+func (s Spec) Need(subject string, keys ...Key) error {
+	for _, key := range keys {
+		if !s.Has(key) {
+			return diagnose.Usage("%s needs %s", subject, key.Name).Fix("%s: %s.", key.Name, key.Help)
+		}
+	}
+	return nil
+}
+
 // Get returns a key's value, or "".
 func (s Spec) Get(k Key) string { return s[k.Name] }
 

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"errors"
+	"net"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -24,6 +26,9 @@ var (
 	Text     = Type{"string", "string", line}
 	Path     = Type{"path", "string", line}
 	Document = Type{"text", "string", document}
+	Blob     = Type{"data", "string", func(v string) (string, error) { return v, nil }}
+	URL      = Type{"URL", "string", serviceURL}
+	Words    = Type{"words", "string", words}
 	PEM      = Type{"PEM", "string", pemText}
 	Bool     = Type{"bool", "bool", boolean}
 	Duration = Type{"duration", "string", duration}
@@ -56,6 +61,38 @@ func pemText(v string) (string, error) {
 		return "", errors.New("must be PEM text, or that text in base64; it is not a path")
 	}
 	return v, nil
+}
+
+// serviceURL takes the address of a service that secrets are sent to.
+func serviceURL(v string) (string, error) {
+	if !strings.Contains(v, "://") {
+		v = "https://" + v
+	}
+	u, err := url.Parse(v)
+	switch {
+	case err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "":
+		return "", errors.New("must be a URL such as https://example.com, with no user or query")
+	case !Private(u):
+		return "", errors.New("must be an https URL, unless it is on loopback")
+	}
+	return v, nil
+}
+
+// Private reports whether nobody on the way can read a request to u.
+func Private(u *url.URL) bool { return u.Scheme == "https" || u.Scheme == "http" && Loopback(u) }
+
+// Loopback reports whether u is on this machine.
+func Loopback(u *url.URL) bool {
+	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
+}
+
+// words takes a JSON list, or words between spaces or commas.
+func words(v string) (string, error) {
+	var items []string
+	if json.Unmarshal([]byte(v), &items) == nil {
+		v = strings.Join(items, " ")
+	}
+	return line(strings.Join(strings.Fields(strings.ReplaceAll(v, ",", " ")), " "))
 }
 
 func boolean(v string) (string, error) {

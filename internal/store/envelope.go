@@ -57,17 +57,19 @@ func (s Store) Seal(ctx context.Context, entry Entry, content []byte) (path stri
 	s.prune()
 	bound := binding(entry.Kind, entry.ID)
 	e := envelope{Version: formatVersion, Label: entry.Label, Expires: entry.Expires}
-	aead, err := s.cipher(ctx, keyUse{item: s.item(), create: true})
-	switch {
-	case err == nil:
-		e.Key, e.Data = s.item(), aead.Seal(nil, nil, content, []byte(bound))
-	case s.mode == Keyring:
-		return "", nil, fmt.Errorf("KUBEMINT_STORE is keyring, but %w", err)
-	case ctx.Err() != nil:
-		return "", nil, ctx.Err()
-	default:
-		slog.Debug("writing a plain entry", "reason", err)
-		e.Sum, e.Data = digest.Of(bound, string(content)), content
+	e.Sum, e.Data = digest.Of(bound, string(content)), content
+	if entry.Kind != Notes {
+		aead, err := s.cipher(ctx, keyUse{item: s.item(), create: true})
+		switch {
+		case err == nil:
+			e.Key, e.Sum, e.Data = s.item(), "", aead.Seal(nil, nil, content, []byte(bound))
+		case s.mode == Keyring:
+			return "", nil, fmt.Errorf("KUBEMINT_STORE is keyring, but %w", err)
+		case ctx.Err() != nil:
+			return "", nil, ctx.Err()
+		default:
+			slog.Debug("writing a plain entry", "reason", err)
+		}
 	}
 	data, err = json.Marshal(e)
 	return path, data, err
@@ -81,7 +83,7 @@ func (s Store) unseal(ctx context.Context, kind Kind, id string, e envelope) ([]
 		}
 		return e.Data, nil
 	}
-	aead, err := s.cipher(ctx, keyUse{item: e.Key, insist: kind == Secrets})
+	aead, err := s.cipher(ctx, keyUse{item: e.Key, insist: kind.irreplaceable()})
 	if err != nil {
 		return nil, fmt.Errorf("the entry is encrypted, and %w", err)
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// secretLife is how long an inline secret outlives its last use.
+// secretLife is how long an inline secret or a sign-in outlives its last use.
 const secretLife = 30 * 24 * time.Hour
 
 // An Entry describes what a file holds without revealing it.
@@ -35,7 +35,7 @@ func (s Store) List(kinds ...Kind) ([]Entry, error) {
 			return nil, err
 		}
 		for _, file := range files {
-			if id, ok := strings.CutSuffix(file.Name(), ".json"); ok && validID.MatchString(id) {
+			if id, ok := strings.CutSuffix(file.Name(), ".json"); ok && validID(id) {
 				entries = append(entries, s.describe(Entry{Kind: kind, ID: id}))
 			}
 		}
@@ -74,7 +74,7 @@ func (s Store) Clear(kinds ...Kind) (int, error) {
 }
 
 func (s Store) prune() {
-	entries, _ := s.List(Credentials, Secrets)
+	entries, _ := s.List(Credentials, Secrets, SignIns, Notes)
 	_ = s.removeAll(slices.DeleteFunc(entries, func(e Entry) bool {
 		return e.Expires.IsZero() || e.Expires.After(time.Now())
 	}))

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
+	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/safefile"
@@ -25,16 +25,20 @@ const (
 // A Kind is a class of entries, and the name of its folder.
 type Kind string
 
-// Credentials can be minted again. Secrets cannot.
+// The kinds of entries.
 const (
-	Credentials Kind = "credentials"
-	Secrets     Kind = "secrets"
+	Credentials Kind = "credentials" // can be minted again
+	Secrets     Kind = "secrets"     // a spec's inline ones
+	SignIns     Kind = "sign-ins"    // refresh tokens
+	Notes       Kind = "notes"       // what one process tells the next; no secret
 )
 
-var (
-	errOff  = errors.New("KUBEMINT_STORE is none")
-	validID = regexp.MustCompile(`^[0-9a-f]{64}$`)
-)
+// irreplaceable entries are worth waiting for, and live until they go unused.
+func (k Kind) irreplaceable() bool { return k == Secrets || k == SignIns }
+
+var errOff = errors.New("KUBEMINT_STORE is none")
+
+func validID(id string) bool { return len(id) == 64 && strings.Trim(id, "0123456789abcdef") == "" }
 
 // A Store is a folder and a policy for writing to it.
 type Store struct {
@@ -81,7 +85,7 @@ func (s Store) path(kind Kind, id string) (string, error) {
 	if s.mode == None {
 		return "", errOff
 	}
-	if !validID.MatchString(id) {
+	if !validID(id) {
 		return "", errors.New("malformed entry name")
 	}
 	dir, err := s.Folder(string(kind))
@@ -108,7 +112,7 @@ func (s Store) Get(ctx context.Context, kind Kind, id string) ([]byte, error) {
 		return nil, err
 	}
 	content, err := s.unseal(ctx, kind, id, e)
-	if err == nil && kind == Secrets {
+	if err == nil && kind.irreplaceable() {
 		// The file's time says when it was last used.
 		_ = os.Chtimes(path, time.Time{}, time.Now())
 	}

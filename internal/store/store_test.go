@@ -13,8 +13,8 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"github.com/kubemint/kubemint/e2e/lab"
 	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/rig"
 )
 
 func check(t *testing.T, err error) {
@@ -35,7 +35,7 @@ func secret(name string) Entry { return Entry{Kind: Secrets, ID: digest.Of(name)
 // On Linux this starts a Secret Service. Elsewhere it uses the system's keyring.
 func TestRealKeyringWithALargeToken(t *testing.T) {
 	if runtime.GOOS == "linux" {
-		k, err := lab.StartKeyring(t.Context(), t.TempDir())
+		k, err := rig.StartKeyring(t.Context(), t.TempDir())
 		t.Cleanup(k.Stop)
 		check(t, err)
 		t.Setenv("DBUS_SESSION_BUS_ADDRESS", k.Address)

@@ -75,7 +75,7 @@ variable "config_context" {
 }
 
 variable "credential_source" {
-  description = "Where credentials come from: `kubeconfig`, `static`, `exec`, `in-cluster` (default: the one that the other keys fit)."
+  description = "Where credentials come from: `kubeconfig`, `static`, `exec`, `in-cluster`, `eks`, `aks`, `gke`, `oidc`, `infra`, `vault` (default: the one that the other keys fit)."
   type        = string
   default     = null
 }
@@ -156,14 +156,371 @@ variable "plugin_api_version" {
   default     = null
 }
 
+variable "cluster_name" {
+  description = "Name or ARN of the EKS cluster, from which `host` and its CA are looked up; on Outposts, its ID."
+  type        = string
+  default     = null
+}
+
+variable "region" {
+  description = "The cluster's region (default: AWS_REGION, or the profile's)."
+  type        = string
+  default     = null
+}
+
+variable "profile" {
+  description = "AWS profile. It beats keys in the environment."
+  type        = string
+  default     = null
+}
+
+variable "role_arn" {
+  description = "Role to assume."
+  type        = string
+  default     = null
+}
+
+variable "external_id" {
+  description = "External ID that the role asks for."
+  type        = string
+  default     = null
+}
+
+variable "session_name" {
+  description = "Name of the role's session (default `kubemint`)."
+  type        = string
+  default     = null
+}
+
+variable "login" {
+  description = "How to sign in to Entra: `spn`, `workloadidentity`, `msi`, `azurecli` or `devicecode` (default with a secret or certificate: `spn`)."
+  type        = string
+  default     = null
+}
+
+variable "tenant_id" {
+  description = "Entra tenant (default: the kubeconfig's, or ARM_TENANT_ID or AZURE_TENANT_ID)."
+  type        = string
+  default     = null
+}
+
+variable "azure_certificate" {
+  description = "The service principal's certificate with its key, as PEM or PKCS #12."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "azure_certificate_file" {
+  description = "File that holds `azure_certificate`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "azure_certificate_env" {
+  description = "Variable that holds `azure_certificate`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "azure_certificate_password" {
+  description = "Password of that PKCS #12 data."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "azure_certificate_password_file" {
+  description = "File that holds `azure_certificate_password`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "azure_certificate_password_env" {
+  description = "Variable that holds `azure_certificate_password`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "azure_environment" {
+  description = "Azure cloud: `public`, `usgovernment` or `china` (default: the kubeconfig's, else `public`)."
+  type        = string
+  default     = null
+}
+
+variable "server_id" {
+  description = "Application that the token is for (default: the kubeconfig's, else AKS's own)."
+  type        = string
+  default     = null
+}
+
+variable "credentials" {
+  description = "JSON of a service account key or a workload identity configuration (default: application default credentials)."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "credentials_file" {
+  description = "File that holds `credentials`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "credentials_env" {
+  description = "Variable that holds `credentials`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "impersonate" {
+  description = "Google service account to act as."
+  type        = string
+  default     = null
+}
+
+variable "issuer" {
+  description = "URL of the issuer, exactly as its tokens give it."
+  type        = string
+  default     = null
+}
+
+variable "grant" {
+  description = "`client_credentials`, `refresh_token`, `device_code`, `browser`, `token_exchange` or `github_actions` (default: the one that the secret given fits)."
+  type        = string
+  default     = null
+}
+
+variable "scopes" {
+  description = "Scopes, between spaces or commas (default for a sign-in: `email profile`, where offered)."
+  type        = string
+  default     = null
+}
+
+variable "audience" {
+  description = "Audience to ask for."
+  type        = string
+  default     = null
+}
+
+variable "token_type" {
+  description = "Token that the cluster gets: `id_token` or `access_token` (default: the latter for `client_credentials` and `token_exchange`)."
+  type        = string
+  default     = null
+}
+
+variable "refresh_token" {
+  description = "Refresh token to start from."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "refresh_token_file" {
+  description = "File that holds `refresh_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "refresh_token_env" {
+  description = "Variable that holds `refresh_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "subject_token" {
+  description = "Token to exchange."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "subject_token_file" {
+  description = "File that holds `subject_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "subject_token_env" {
+  description = "Variable that holds `subject_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "subject_token_type" {
+  description = "What that token is: `jwt` (default), `id_token` or `access_token`."
+  type        = string
+  default     = null
+}
+
+variable "redirect_url" {
+  description = "Loopback address that the browser returns to; port 0 picks a free one (default `http://localhost:8000`)."
+  type        = string
+  default     = null
+}
+
+variable "client_auth" {
+  description = "How `client_secret` is sent: `basic` or `post` (default: `basic`, where offered)."
+  type        = string
+  default     = null
+}
+
+variable "infra_url" {
+  description = "URL of the Infra server."
+  type        = string
+  default     = null
+}
+
+variable "access_key" {
+  description = "Infra access key."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "access_key_file" {
+  description = "File that holds `access_key`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "access_key_env" {
+  description = "Variable that holds `access_key`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "destination" {
+  description = "Name of the cluster in Infra, from which `host` and its CA are looked up."
+  type        = string
+  default     = null
+}
+
+variable "vault_address" {
+  description = "URL of Vault or OpenBao (default: VAULT_ADDR or BAO_ADDR)."
+  type        = string
+  default     = null
+}
+
+variable "vault_namespace" {
+  description = "Vault namespace (default: VAULT_NAMESPACE or BAO_NAMESPACE)."
+  type        = string
+  default     = null
+}
+
+variable "mount" {
+  description = "Path of the Kubernetes secrets engine (default `kubernetes`)."
+  type        = string
+  default     = null
+}
+
+variable "role" {
+  description = "That engine's role."
+  type        = string
+  default     = null
+}
+
+variable "cluster_role_binding" {
+  description = "Bind the role's ClusterRole in all namespaces."
+  type        = bool
+  default     = null
+}
+
+variable "vault_token" {
+  description = "Vault token (default: VAULT_TOKEN or BAO_TOKEN)."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "vault_token_file" {
+  description = "File that holds `vault_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "vault_token_env" {
+  description = "Variable that holds `vault_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "auth_mount" {
+  description = "Path of the JWT or Kubernetes auth method (default `jwt`)."
+  type        = string
+  default     = null
+}
+
+variable "auth_role" {
+  description = "That method's role (default: its own default)."
+  type        = string
+  default     = null
+}
+
+variable "jwt" {
+  description = "JWT to log in to Vault with."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "jwt_file" {
+  description = "File that holds `jwt`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "jwt_env" {
+  description = "Variable that holds `jwt`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "client_id" {
+  description = "Client ID, for `aks` and `oidc`."
+  type        = string
+  default     = null
+}
+
+variable "client_secret" {
+  description = "That client's secret."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "client_secret_file" {
+  description = "File that holds `client_secret`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "client_secret_env" {
+  description = "Variable that holds `client_secret`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "issuer_ca_certificate" {
+  description = "CA of the service that a source calls (default: the system's)."
+  type        = string
+  default     = null
+}
+
 variable "service_account" {
   description = "Act as this service account (`namespace/name`), on tokens that the source's identity requests."
   type        = string
   default     = null
 }
 
+variable "certificate_subject" {
+  description = "Act as this user (`CN=name,O=group`), on client certificates that the source's identity requests and approves."
+  type        = string
+  default     = null
+}
+
 variable "ttl" {
-  description = "Lifetime of those tokens: at least `10m` (default `1h`)."
+  description = "Lifetime of those credentials, or else of Vault's: at least `10m` (default `1h`, or the Vault role's)."
   type        = string
   default     = null
 }
@@ -213,32 +570,90 @@ variable "connection_wait" {
 
 locals {
   spec = {
-    host                   = var.host
-    cluster_ca_certificate = var.cluster_ca_certificate
-    tls_server_name        = var.tls_server_name
-    proxy_url              = var.proxy_url
-    insecure               = var.insecure
-    namespace              = var.namespace
-    kubeconfig             = var.kubeconfig
-    kubeconfig_file        = var.kubeconfig_file
-    kubeconfig_env         = var.kubeconfig_env
-    config_path            = var.config_path
-    config_context         = var.config_context
-    source                 = var.credential_source
-    exec_timeout           = var.exec_timeout
-    token                  = var.token
-    token_file             = var.token_file
-    token_env              = var.token_env
-    client_certificate     = var.client_certificate
-    client_key             = var.client_key
-    client_key_file        = var.client_key_file
-    client_key_env         = var.client_key_env
-    command                = var.plugin_command
-    args                   = jsonencode(var.plugin_args)
-    env                    = jsonencode(var.plugin_env)
-    api_version            = var.plugin_api_version
-    service_account        = var.service_account
-    ttl                    = var.ttl
+    host                            = var.host
+    cluster_ca_certificate          = var.cluster_ca_certificate
+    tls_server_name                 = var.tls_server_name
+    proxy_url                       = var.proxy_url
+    insecure                        = var.insecure
+    namespace                       = var.namespace
+    kubeconfig                      = var.kubeconfig
+    kubeconfig_file                 = var.kubeconfig_file
+    kubeconfig_env                  = var.kubeconfig_env
+    config_path                     = var.config_path
+    config_context                  = var.config_context
+    source                          = var.credential_source
+    exec_timeout                    = var.exec_timeout
+    token                           = var.token
+    token_file                      = var.token_file
+    token_env                       = var.token_env
+    client_certificate              = var.client_certificate
+    client_key                      = var.client_key
+    client_key_file                 = var.client_key_file
+    client_key_env                  = var.client_key_env
+    command                         = var.plugin_command
+    args                            = jsonencode(var.plugin_args)
+    env                             = jsonencode(var.plugin_env)
+    api_version                     = var.plugin_api_version
+    cluster_name                    = var.cluster_name
+    region                          = var.region
+    profile                         = var.profile
+    role_arn                        = var.role_arn
+    external_id                     = var.external_id
+    session_name                    = var.session_name
+    login                           = var.login
+    tenant_id                       = var.tenant_id
+    azure_certificate               = var.azure_certificate
+    azure_certificate_file          = var.azure_certificate_file
+    azure_certificate_env           = var.azure_certificate_env
+    azure_certificate_password      = var.azure_certificate_password
+    azure_certificate_password_file = var.azure_certificate_password_file
+    azure_certificate_password_env  = var.azure_certificate_password_env
+    azure_environment               = var.azure_environment
+    server_id                       = var.server_id
+    credentials                     = var.credentials
+    credentials_file                = var.credentials_file
+    credentials_env                 = var.credentials_env
+    impersonate                     = var.impersonate
+    issuer                          = var.issuer
+    grant                           = var.grant
+    scopes                          = var.scopes
+    audience                        = var.audience
+    token_type                      = var.token_type
+    refresh_token                   = var.refresh_token
+    refresh_token_file              = var.refresh_token_file
+    refresh_token_env               = var.refresh_token_env
+    subject_token                   = var.subject_token
+    subject_token_file              = var.subject_token_file
+    subject_token_env               = var.subject_token_env
+    subject_token_type              = var.subject_token_type
+    redirect_url                    = var.redirect_url
+    client_auth                     = var.client_auth
+    infra_url                       = var.infra_url
+    access_key                      = var.access_key
+    access_key_file                 = var.access_key_file
+    access_key_env                  = var.access_key_env
+    destination                     = var.destination
+    vault_address                   = var.vault_address
+    vault_namespace                 = var.vault_namespace
+    mount                           = var.mount
+    role                            = var.role
+    cluster_role_binding            = var.cluster_role_binding
+    vault_token                     = var.vault_token
+    vault_token_file                = var.vault_token_file
+    vault_token_env                 = var.vault_token_env
+    auth_mount                      = var.auth_mount
+    auth_role                       = var.auth_role
+    jwt                             = var.jwt
+    jwt_file                        = var.jwt_file
+    jwt_env                         = var.jwt_env
+    client_id                       = var.client_id
+    client_secret                   = var.client_secret
+    client_secret_file              = var.client_secret_file
+    client_secret_env               = var.client_secret_env
+    issuer_ca_certificate           = var.issuer_ca_certificate
+    service_account                 = var.service_account
+    certificate_subject             = var.certificate_subject
+    ttl                             = var.ttl
   }
 
   query = merge(local.spec, {

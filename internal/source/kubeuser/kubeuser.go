@@ -3,6 +3,7 @@ package kubeuser
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -51,7 +52,7 @@ func unsupported(user *api.AuthInfo) error {
 			Fix("Use a context without it, and narrow with service_account.")
 	case user.AuthProvider != nil:
 		return diagnose.Usage("the kubeconfig's user has an auth-provider, which kubemint does not run").
-			Fix("Switch it to the provider's exec plugin; on AKS, `kubelogin convert-kubeconfig` does that.")
+			Fix("Name an identity: `login` for AKS, source gke or oidc, or the provider's exec plugin.")
 	case user.Username != "" || user.Password != "":
 		return diagnose.Usage("the kubeconfig's user has a username and password, which a credential cannot carry").
 			Fix("Use a token or a client certificate.")
@@ -91,6 +92,9 @@ func command(exec *api.ExecConfig) plugin.Command {
 		NoPrompts:   exec.InteractiveMode == api.NeverExecInteractiveMode,
 		HideCluster: !exec.ProvideClusterInfo,
 		InstallHint: exec.InstallHint,
+	}
+	if slices.Contains(exec.Args, "--server-id") {
+		c.InstallHint = "kubemint can sign in to Entra without it: set `login` to spn, workloadidentity, msi, azurecli or devicecode."
 	}
 	for _, v := range exec.Env {
 		c.Env[v.Name] = v.Value

@@ -39,6 +39,8 @@ func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) 
 	case err != nil && ctx.Err() != nil:
 		return credential.Credential{}, diagnose.Failure("plugin %s was stopped: %s%s", p.name(), context.Cause(ctx).Error(), said).
 			Fix("If it waits for a sign-in, sign in first or allow more time.")
+	case a.exitCode == 3 && p.name() == "kubemint":
+		return credential.Credential{}, diagnose.SignIn("plugin %s needs a sign-in%s", p.name(), said)
 	case err != nil:
 		return credential.Credential{}, diagnose.Failure("plugin %s failed: %w%s", p.name(), err, said).
 			Fix("Run it by hand to see what it needs; often that is a new sign-in.")
@@ -55,6 +57,7 @@ func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) 
 type attempt struct {
 	output     []byte
 	said       string // the end of its stderr, unless that was the terminal
+	exitCode   int
 	atTerminal bool
 	took       time.Duration
 }
@@ -109,18 +112,12 @@ func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 	if err = cmd.Run(); errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
 	}
-	return attempt{output: stdout.data.Bytes(), said: stderr.close(), atTerminal: request.Interactive, took: time.Since(started)}, err
+	return attempt{output: stdout.data.Bytes(), said: stderr.close(), exitCode: cmd.ProcessState.ExitCode(), atTerminal: request.Interactive, took: time.Since(started)}, err
 }
 
 // secrets returns the values that must not be repeated from the plugin's stderr.
 func (p *plugin) secrets() []string {
-	secrets := strings.Fields(strings.Join(spec.SecretArgs(p.Args), " "))
-	for _, entry := range p.in.Place.Env {
-		if name, value, _ := strings.Cut(entry, "="); spec.LooksSecret(name, value) {
-			secrets = append(secrets, strings.Fields(value)...)
-		}
-	}
-	return secrets
+	return append(strings.Fields(strings.Join(spec.SecretArgs(p.Args), " ")), p.in.Place.Env.Secrets()...)
 }
 
 // capped stops a plugin that prints without end.

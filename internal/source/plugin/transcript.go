@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,17 +15,12 @@ import (
 const (
 	keptLines   = 10
 	maxLineSize = 500
-	minSecret   = 6 // shorter values, such as "true", would blank out ordinary words
 )
-
-// tokenPattern matches the credentials that a plugin's debug output tends to hold.
-const tokenPattern = `eyJ[\w-]+\.[\w-]+\.[\w-]*|k8s-aws-v1\.[\w-]+|ya29\.[\w.-]+|(?i:bearer) [\w.~+/=-]{12,}|"(?:\w*[tT]oken|clientKeyData)" *: *"[^"]*"?`
 
 // A transcript takes a plugin's stderr line by line, with secrets blanked out.
 type transcript struct {
 	secrets []string
 	live    io.Writer
-	tokens  *regexp.Regexp
 	partial []byte
 	lines   []string
 }
@@ -48,13 +42,8 @@ func (t *transcript) flush() {
 	if t.partial = t.partial[:0]; line == "" {
 		return
 	}
-	if t.tokens == nil {
-		t.tokens = regexp.MustCompile(tokenPattern)
-	}
 	// The line's own, as `sh -x` prints them, may be ones that we were never given.
-	secrets := slices.Concat(t.secrets, spec.SecretArgs(strings.Fields(line)))
-	line = spec.Redact(line, slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minSecret }))
-	line = t.tokens.ReplaceAllString(line, "[redacted]")
+	line = spec.Scrub(line, slices.Concat(t.secrets, spec.SecretArgs(strings.Fields(line)))...)
 	slog.Debug("the plugin says", "line", line)
 	if t.live != nil {
 		fmt.Fprintln(t.live, diagnose.Printable(line))

@@ -1,4 +1,4 @@
-package lab
+package rig
 
 import (
 	"crypto/ecdsa"
@@ -34,6 +34,15 @@ func (p Pair) Issue(user string, life time.Duration, groups ...string) (Pair, er
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
 		DNSNames:    []string{ServerName}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	})
+}
+
+// Serve returns a server's certificate for host, signed by p.
+func (p Pair) Serve(host string) (tls.Certificate, error) {
+	pair, err := p.sign(&x509.Certificate{NotAfter: time.Now().Add(time.Hour), DNSNames: []string{host}})
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return pair.TLS()
 }
 
 // TLS returns p for use in a tls.Config.

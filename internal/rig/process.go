@@ -1,4 +1,6 @@
-package lab
+// Package rig holds what unit tests and the lab both need: certificates, server
+// processes and a keyring. The product does not import it.
+package rig
 
 import (
 	"context"
@@ -13,7 +15,7 @@ import (
 	"github.com/kubemint/kubemint/internal/proc"
 )
 
-// A Process is a server that the lab started.
+// A Process is a server that a test started.
 type Process struct {
 	cmd  *exec.Cmd
 	log  string

@@ -1,0 +1,105 @@
+package access
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/store"
+)
+
+// Credential returns a credential that is not yet due for renewal. If that takes
+// a sign-in, it asks whoever is at the terminal, or else says how to make one.
+func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
+	asked := time.Now()
+	c, err := a.broker.Credential(ctx)
+	if a.needsPerson(err) && a.request.Attended {
+		if err = a.identity.SignIn.Prompt(ctx, a.request.Messages, asked); err == nil {
+			c, err = a.broker.Credential(ctx)
+		}
+	}
+	if a.needsPerson(err) {
+		err = diagnose.Failure("%w", err).Fix("Run: %s", a.loginCommand(ctx))
+	}
+	return c, err
+}
+
+func (a *Access) needsPerson(err error) bool {
+	return err != nil && a.identity.SignIn != nil && diagnose.Explain(err).SignIn
+}
+
+// loginCommand works in any folder. An inline secret is stored for it.
+func (a *Access) loginCommand(ctx context.Context) string {
+	login := a.identity.SignIn.Login
+	public, secret := Table.Split(login)
+	for _, key := range Table.Keys() {
+		if value := public.Get(key); value != "" && key.Type.Name == spec.PEM.Name {
+			public[key.Name] = base64.StdEncoding.EncodeToString([]byte(value))
+		} else if value != "" && strings.HasSuffix(key.Name, spec.FileSuffix) {
+			public[key.Name] = a.request.Place.Abs(value)
+		}
+	}
+	self, _ := ownCommand()
+	words := append([]string{self, "login"}, Table.Args(public)...)
+	if len(secret) > 0 {
+		_ = store.Save(ctx, a.store, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: a.identity.Label}, secret)
+		words = append(words, "--secrets="+login.Hash())
+	}
+	return diagnose.Command(words...)
+}
+
+// WithStoredSecrets returns s with the inline secrets that a login command refers to.
+func WithStoredSecrets(ctx context.Context, s spec.Spec, id string, env spec.Env) (spec.Spec, error) {
+	if id == "" {
+		return s, nil
+	}
+	secrets, err := recall(ctx, id, env)
+	return s.With(secrets), err
+}
+
+// Login signs a person in anew, if the source has such a thing, and then mints.
+func (a *Access) Login(ctx context.Context) (c credential.Credential, prompted bool, err error) {
+	if account := a.identity.SignIn; account != nil && account.Configured == "" {
+		if err := account.Prompt(ctx, a.request.Messages, time.Now()); err != nil {
+			return c, true, err
+		}
+		// It may be another person now, and any cached credential may stem from the last.
+		if _, err := a.store.Clear(store.Credentials); err != nil {
+			return c, true, err
+		}
+		prompted = true
+	}
+	c, err = a.broker.Credential(ctx)
+	return c, prompted, err
+}
+
+// Logout removes the spec's sign-in and inline secrets, and every cached
+// credential, since any may stem from them. It returns how many entries went.
+func (a *Access) Logout(ctx context.Context) (removed int, err error) {
+	secrets := []string{lasting(a.request.Spec).Hash()}
+	if account := a.identity.SignIn; account != nil {
+		secrets = append(secrets, account.Login.Hash())
+		found, err := account.Forget(ctx)
+		if err != nil {
+			return 0, err
+		}
+		if found {
+			removed++
+		}
+	}
+	for _, id := range secrets {
+		if err := a.store.Remove(store.Secrets, id); err == nil {
+			removed++
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return removed, err
+		}
+	}
+	cached, err := a.store.Clear(store.Credentials)
+	return removed + cached, err
+}

@@ -1,0 +1,53 @@
+package aks
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"golang.org/x/oauth2"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/issuer"
+	"github.com/kubemint/kubemint/internal/signin"
+	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+// account speaks OAuth itself, since the SDK keeps its refresh token to itself.
+func (s settings) account(in source.Input) *signin.Account {
+	tenant := s.authority + "/" + s.tenant
+	// Spelt out, so that signing in needs no kubeconfig.
+	login := spec.Spec{loginKey.Name: deviceCode, tenantKey.Name: s.tenant, source.IssuerCAKey.Name: s.ca, environmentKey.Name: in.Spec.Get(environmentKey)}
+	if s.client != publicClient {
+		login[source.ClientIDKey.Name] = s.client
+	}
+	if s.server != serverApp {
+		login[serverKey.Name] = s.server
+	}
+	if usual, _ := authorityOf(""); s.authority != usual && in.Place.Env.Get("AZURE_AUTHORITY_HOST") == "" {
+		login[environmentKey.Name] = s.environment
+	}
+	return &signin.Account{Store: in.Store, Issuer: tenant, Client: s.client, Want: s.server, Login: login,
+		Connect: func(context.Context) (signin.Flow, error) {
+			return deviceFlow{signin.OAuth{Client: issuer.New("Entra", s.ca), Remedy: "Check tenant_id and client_id.", Config: oauth2.Config{
+				ClientID: s.client, Scopes: []string{s.scope(), "offline_access"},
+				Endpoint: oauth2.Endpoint{TokenURL: tenant + "/oauth2/v2.0/token", DeviceAuthURL: tenant + "/oauth2/v2.0/devicecode", AuthStyle: oauth2.AuthStyleInParams},
+			}}}, nil
+		}}
+}
+
+type deviceFlow struct{ signin.OAuth }
+
+// Refresh names the scope: one Entra sign-in serves every application.
+func (f deviceFlow) Refresh(ctx context.Context, token string) (*oauth2.Token, error) {
+	return f.Renew(ctx, token, strings.Join(f.Config.Scopes, " "))
+}
+
+func (f deviceFlow) Prompt(ctx context.Context, out io.Writer) (*oauth2.Token, error) {
+	return f.Device(ctx, out)
+}
+
+func (deviceFlow) Credential(_ context.Context, answer *oauth2.Token) (credential.Credential, error) {
+	return credential.Credential{Token: answer.AccessToken, Expiry: answer.Expiry}, nil
+}

@@ -1,0 +1,71 @@
+// Package eks is the source for Amazon EKS: a presigned request, signed with
+// whatever the AWS SDK's chain finds.
+package eks
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/source/ambient"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+var (
+	clusterKey = spec.Key{Name: "cluster_name", Type: spec.Text, Check: spec.Matches(`(arn:[-\w]+:eks:[-\w]+:\d+:cluster/)?[[:alnum:]][-\w]*`, "an EKS cluster's name or ARN"),
+		Help: "Name or ARN of the EKS cluster, from which `host` and its CA are looked up; on Outposts, its ID"}
+	regionKey = spec.Key{Name: "region", Type: spec.Text, Check: spec.Matches(`[a-z][-a-z0-9]*`, "an AWS region, such as eu-west-1"),
+		Help: "The cluster's region (default: AWS_REGION, or the profile's)"}
+	profileKey = spec.Key{Name: "profile", Type: spec.Text, Help: "AWS profile. It beats keys in the environment"}
+	roleKey    = spec.Key{Name: "role_arn", Type: spec.Text, Check: spec.Matches(`arn:[-\w]+:iam::\d+:role/\S+`, "a role's ARN, such as arn:aws:iam::123456789012:role/deployer"),
+		Help: "Role to assume"}
+	externalKey = spec.Key{Name: "external_id", Type: spec.Text, Help: "External ID that the role asks for"}
+	sessionKey  = spec.Key{Name: "session_name", Type: spec.Text, Check: spec.Matches(`[-\w+=,.@]{2,64}`, "2 to 64 letters, digits or any of _+=,.@-"),
+		Help: "Name of the role's session (default `kubemint`)"}
+)
+
+// Kind registers the source.
+var Kind = source.Kind{Name: "eks", Open: open, LookUp: lookUp,
+	Keys: []spec.Key{clusterKey, regionKey, profileKey, roleKey, externalKey, sessionKey, source.IssuerCAKey}}
+
+// A caller is an AWS identity with the cluster that it is for.
+type caller struct {
+	place                       spec.Place
+	cluster, region, profile    string
+	role, external, session, ca string
+}
+
+func newCaller(in source.Input) (*caller, error) {
+	s := in.Spec
+	c := &caller{
+		place: in.Place, cluster: s.Get(clusterKey), region: s.Get(regionKey), profile: s.Get(profileKey),
+		role: s.Get(roleKey), external: s.Get(externalKey), session: cmp.Or(s.Get(sessionKey), "kubemint"), ca: s.Get(source.IssuerCAKey),
+	}
+	if whole, err := arn.Parse(c.cluster); err == nil {
+		if c.region != "" && c.region != whole.Region {
+			return nil, diagnose.Usage("region and the ARN in cluster_name differ").Fix("Leave region out.")
+		}
+		c.cluster, c.region = strings.TrimPrefix(whole.Resource, "cluster/"), whole.Region
+	}
+	if s.Has(externalKey, sessionKey) && c.role == "" {
+		return nil, s.Need(s.Given(externalKey, sessionKey)[0], roleKey)
+	}
+	return c, cmp.Or(s.Need("source eks", clusterKey), ambient.AWS.InProcess(in.Place))
+}
+
+func open(in source.Input) (source.Identity, error) {
+	c, err := newCaller(in)
+	if err != nil {
+		return source.Identity{}, err
+	}
+	return source.Identity{
+		Source: c, Minted: true, Label: "AWS " + cmp.Or(c.role, c.profile, "credentials") + " for EKS cluster " + c.cluster,
+		Key: func() string {
+			return digest.Of(append(ambient.AWS.Inputs(c.place, nil), "eks", c.cluster, c.region, c.profile, c.role, c.external, c.session, c.ca)...)
+		},
+	}, nil
+}

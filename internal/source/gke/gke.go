@@ -1,0 +1,149 @@
+// Package gke is the source for Google's access tokens.
+package gke
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/issuer"
+	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/source/ambient"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+var (
+	credentialsKey = spec.Key{Name: "credentials", Type: spec.Document, Secret: true,
+		Help: "JSON of a service account key or a workload identity configuration (default: application default credentials)"}
+	impersonateKey = spec.Key{Name: "impersonate", Type: spec.Text, Check: spec.Matches(`[-.\w]+@[-.\w]+|\d+`, "a service account's email address"),
+		Help: "Google service account to act as"}
+)
+
+// Without the second, the cluster knows a service account by its number only.
+var scopes = []string{"https://www.googleapis.com/auth/cloud-platform", "https://www.googleapis.com/auth/userinfo.email"}
+
+// Kind registers the source.
+var Kind = source.Kind{Name: "gke", Keys: []spec.Key{credentialsKey, impersonateKey, source.IssuerCAKey}, Open: open}
+
+type account struct{ credentials, impersonate, ca string }
+
+// description is what a credentials file says of itself.
+type description struct {
+	Type   google.CredentialsType
+	Source struct{ File string } `json:"credential_source"`
+}
+
+func describe(text string) (d description) {
+	_ = json.Unmarshal([]byte(text), &d)
+	return d
+}
+
+func open(in source.Input) (source.Identity, error) {
+	text, err := in.Place.Read(in.Spec, credentialsKey)
+	if err = cmp.Or(err, ambient.Google.InProcess(in.Place)); err != nil {
+		return source.Identity{}, err
+	}
+	if text != "" && describe(text).Type == "" {
+		return source.Identity{}, diagnose.Usage("credentials is not the JSON of Google credentials").Fix("It takes the file's text, and credentials_file its path.")
+	}
+	a := account{credentials: text, impersonate: in.Spec.Get(impersonateKey), ca: in.Spec.Get(source.IssuerCAKey)}
+	return source.Identity{
+		Source: a, Minted: true, Label: "Google account " + cmp.Or(a.impersonate, "of the credentials"),
+		Key: func() string {
+			return digest.Of(append(a.inputs(in.Place), "gke", a.credentials, a.impersonate, a.ca)...)
+		},
+	}, nil
+}
+
+// inputs returns what else decides the account. A key decides it alone. Under
+// federation it is whoever the subject token speaks for.
+func (a account) inputs(place spec.Place) []string {
+	var inputs []string
+	switch d := describe(a.credentials); d.Type {
+	case google.ServiceAccount, google.AuthorizedUser:
+		return nil
+	case "":
+		inputs = ambient.Google.Inputs(place, nil)
+	default:
+		inputs = append(ambient.Everything(place), a.credentials)
+	}
+	for _, text := range inputs {
+		if file := describe(text).Source.File; file != "" {
+			subject, _ := safefile.Read(file)
+			inputs = append(inputs, string(subject))
+		}
+	}
+	return inputs
+}
+
+func (a account) Credential(ctx context.Context) (credential.Credential, error) {
+	c := issuer.New("Google", a.ca)
+	c.Metadata = true // federation from AWS or Azure starts at theirs
+	token, kind, err := a.token(ctx, c)
+	switch {
+	case err != nil && kind == google.AuthorizedUser && c.Refused().Code == "invalid_grant":
+		return credential.Credential{}, diagnose.SignIn("sign-in needed: %s", c.Explain(err, "").Error()).Fix("Run: gcloud auth application-default login")
+	case err != nil:
+		return credential.Credential{}, c.Explain(err, "Check credentials, or GOOGLE_APPLICATION_CREDENTIALS.")
+	case a.impersonate == "":
+		return credential.Credential{Token: token.AccessToken, Expiry: token.Expiry}, nil
+	}
+	reply, err := issuer.Call[struct {
+		AccessToken string
+		ExpireTime  time.Time
+	}](ctx, c, issuer.Request{
+		URL:    "https://iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/" + a.impersonate + ":generateAccessToken",
+		Header: http.Header{"Authorization": {"Bearer " + token.AccessToken}},
+		Body:   []byte(`{"scope":` + spec.JSON(scopes) + `}`),
+	})
+	if err != nil {
+		return credential.Credential{}, c.Explain(err, "Grant the caller roles/iam.serviceAccountTokenCreator on "+a.impersonate+".")
+	}
+	return credential.Credential{Token: reply.AccessToken, Expiry: reply.ExpireTime}, nil
+}
+
+// token adds the deadline that the library lacks: parts of it take no context.
+func (a account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, google.CredentialsType, error) {
+	ctx, cancel := context.WithTimeout(c.Context(ctx), issuer.Deadline)
+	defer cancel()
+	type outcome struct {
+		token *oauth2.Token
+		kind  google.CredentialsType
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		var o outcome
+		var found *google.Credentials
+		if a.credentials == "" {
+			found, o.err = google.FindDefaultCredentials(ctx, scopes...)
+		} else {
+			found, o.err = google.CredentialsFromJSONWithType(ctx, []byte(a.credentials), describe(a.credentials).Type, scopes...)
+		}
+		switch {
+		case o.err != nil:
+		case len(found.JSON) > 0 && describe(string(found.JSON)).Type == "":
+			o.err = errors.New("the credentials are an OAuth client's, which names no account")
+		default:
+			o.kind = describe(string(found.JSON)).Type
+			o.token, o.err = found.TokenSource.Token()
+		}
+		done <- o
+	}()
+	select {
+	case o := <-done:
+		return o.token, o.kind, o.err
+	case <-ctx.Done():
+		return nil, "", ctx.Err()
+	}
+}

@@ -1,0 +1,145 @@
+package oidc
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/issuer"
+	"github.com/kubemint/kubemint/internal/signin"
+	"github.com/kubemint/kubemint/internal/source"
+)
+
+const tokenTypeURN = "urn:ietf:params:oauth:token-type:"
+
+// A flow is a client that has read its issuer's discovery document.
+type flow struct {
+	*client
+	signin.OAuth
+	provider *oidc.Provider
+	nonce    string // set once a browser was sent off with it
+}
+
+type offer struct {
+	Scopes      []string `json:"scopes_supported"`
+	AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
+}
+
+func (c *client) connect(ctx context.Context) (*flow, error) {
+	s := c.spec
+	calls := issuer.New("OIDC issuer", s.Get(source.IssuerCAKey))
+	provider, err := oidc.NewProvider(calls.Context(ctx), s.Get(issuerKey))
+	if err != nil {
+		return nil, calls.Explain(err, "Set issuer to exactly what its tokens have as `iss`, a final slash included.")
+	}
+	var offered offer
+	_ = provider.Claims(&offered)
+	endpoint := provider.Endpoint()
+	// Left to itself, the library answers a refusal by trying the other style.
+	endpoint.AuthStyle = oauth2.AuthStyleInParams
+	basic := len(offered.AuthMethods) == 0 || slices.Contains(offered.AuthMethods, "client_secret_basic")
+	if c.secret != "" && (s.Get(authKey) == "basic" || !s.Has(authKey) && basic) {
+		endpoint.AuthStyle = oauth2.AuthStyleInHeader
+	}
+	return &flow{client: c, provider: provider, OAuth: signin.OAuth{
+		Client: calls, Audience: s.Get(audienceKey),
+		Remedy: "Check client_id, client_secret and client_auth, and that the client may use this grant and these scopes.",
+		Config: oauth2.Config{
+			ClientID: s.Get(source.ClientIDKey), ClientSecret: c.secret, Endpoint: endpoint,
+			Scopes: c.scopes(offered), RedirectURL: cmp.Or(s.Get(redirectKey), defaultRedirect),
+		},
+	}}, nil
+}
+
+func (c *client) scopes(offered offer) []string {
+	scopes := strings.Fields(c.spec.Get(scopesKey))
+	person := c.grant == browser || c.grant == deviceCode
+	if person {
+		extra := []string{oidc.ScopeOfflineAccess}
+		if len(scopes) == 0 {
+			extra = append(extra, "email", "profile")
+		}
+		scopes = append(scopes, slices.DeleteFunc(extra, func(s string) bool { return !slices.Contains(offered.Scopes, s) })...)
+	}
+	if person || c.tokenType == idToken {
+		scopes = append(scopes, oidc.ScopeOpenID)
+	}
+	slices.Sort(scopes)
+	return slices.Compact(scopes)
+}
+
+// direct makes the grants that need neither a person nor a refresh token.
+func (f *flow) direct(ctx context.Context) (*oauth2.Token, error) {
+	params := url.Values{}
+	if len(f.Config.Scopes) > 0 {
+		params.Set("scope", strings.Join(f.Config.Scopes, " "))
+	}
+	if f.Audience != "" {
+		params.Set("audience", f.Audience)
+	}
+	if f.grant == clientCredentials {
+		return f.Grant(ctx, clientCredentials, params)
+	}
+	params.Set("subject_token", f.subject)
+	params.Set("subject_token_type", tokenTypeURN+cmp.Or(f.spec.Get(subjectTypeKey), "jwt"))
+	params.Set("requested_token_type", tokenTypeURN+f.tokenType)
+	return f.Grant(ctx, "urn:ietf:params:oauth:grant-type:token-exchange", params)
+}
+
+func (f *flow) Refresh(ctx context.Context, token string) (*oauth2.Token, error) {
+	return f.Renew(ctx, token, "")
+}
+
+func (f *flow) Prompt(ctx context.Context, out io.Writer) (*oauth2.Token, error) {
+	if f.grant == deviceCode {
+		return f.Device(ctx, out)
+	}
+	f.nonce = rand.Text()
+	return f.Browser(ctx, out, f.browser, f.nonce)
+}
+
+func (f *flow) Credential(ctx context.Context, answer *oauth2.Token) (c credential.Credential, err error) {
+	raw, _ := answer.Extra(idToken).(string)
+	audience := f.Config.ClientID
+	if f.grant == tokenExchange && f.tokenType == idToken {
+		// An exchange returns every kind of token in this one field.
+		raw, audience = cmp.Or(raw, answer.AccessToken), f.audience()
+	}
+	switch {
+	case raw == "" && f.tokenType == idToken:
+		missing := diagnose.Issuer
+		if f.grant == browser || f.grant == deviceCode {
+			missing = diagnose.SignIn // some issuers give one only then
+		}
+		return c, missing("the issuer's answer holds no ID token").Fix(`If the cluster takes access tokens, set token_type = "access_token".`)
+	case f.tokenType == idToken || raw != "" && f.nonce != "":
+		c, err = f.verified(ctx, raw, audience)
+	}
+	if f.tokenType == accessToken {
+		c = credential.Credential{Token: answer.AccessToken, Expiry: answer.Expiry}
+	}
+	return c, err
+}
+
+// verified checks an ID token's signature, issuer, audience, expiry and nonce.
+func (f *flow) verified(ctx context.Context, raw, audience string) (credential.Credential, error) {
+	ctx = f.Client.Context(ctx)
+	token, err := f.provider.VerifierContext(ctx, &oidc.Config{ClientID: audience, SkipClientIDCheck: audience == ""}).Verify(ctx, raw)
+	if err == nil && f.nonce != "" && token.Nonce != f.nonce {
+		err = errors.New("its nonce is not that of this sign-in")
+	}
+	if err != nil {
+		return credential.Credential{}, f.Client.Explain(errors.New("the ID token is not valid: "+err.Error()), "Check issuer, client_id and this machine's clock.")
+	}
+	return credential.Credential{Token: raw, Expiry: token.Expiry}, nil
+}
