@@ -9,27 +9,30 @@ build:
 
 demo: build
 	scripts/lab.sh demo
-	$(BUILD) -o bin/lab ./e2e/cmd/lab
+	cd e2e && $(BUILD) -o ../bin/lab ./cmd/lab
 	scripts/demo.sh
 
 # The end-to-end tests mostly wait for tokens to expire, so several run at once.
 test:
 	scripts/lab.sh test
 	scripts/keyring.sh
-	go test -race -count=1 -parallel=4 -timeout=20m ./...
+	go test -race -count=1 ./...
+	go test -C e2e -race -count=1 -parallel=4 -timeout=20m ./...
 
 bench:
 	scripts/lab.sh test
-	go test ./e2e -run='^$$' -bench='Tunnel|Recovery' -benchtime=5x
-	go test ./e2e -run='^$$' -bench=CacheHit
+	go test -C e2e -run='^$$' -bench='Tunnel|Recovery' -benchtime=5x
+	go test -C e2e -run='^$$' -bench=CacheHit
 
 lint:
 	scripts/lab.sh test
 	go build ./...
 	go vet ./...
+	go vet -C e2e ./...
 	GOOS=darwin go vet ./...
 	GOOS=windows go vet ./...
 	$(LAB)/golangci-lint run ./...
+	cd e2e && ../$(LAB)/golangci-lint run ./...
 	$(LAB)/shellcheck .ci/run scripts/*.sh examples/*/*.sh
 	CHECKPOINT_DISABLE=1 $(LAB)/terraform fmt -check -diff -recursive modules examples
 

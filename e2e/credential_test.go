@@ -70,12 +70,8 @@ func TestAPluginThatInsistsOnItsVersion(t *testing.T) {
 
 func stampede(m machine) {
 	plugin := m.script("plugin", "echo >>mints; sleep 1; "+reply(credential.V1, "token-$$"))
-	var jobs []*job
-	for range 100 {
-		jobs = append(jobs, m.start("", "kubemint", "credential", "--", plugin))
-	}
 	tokens := map[string]bool{}
-	for _, j := range jobs {
+	for _, j := range m.startMany(100, "kubemint", "credential", "--", plugin) {
 		tokens[j.wait().credential().Status.Token] = true
 	}
 	equal(m.t, "mints", lines(m.path("mints")), 1)

@@ -31,7 +31,9 @@ func newMachine(t testing.TB) machine {
 	return m.with("HOME="+m.home, "PATH="+os.Getenv("PATH"), "DBUS_SESSION_BUS_ADDRESS=disabled:",
 		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(scratch, "race"),
 		"TF_CLI_CONFIG_FILE="+labPath("terraformrc"), "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
-		"CHECKPOINT_DISABLE=1", "HELMFILE_UPGRADE_NOTICE_DISABLED=1", "AWS_EC2_METADATA_DISABLED=true")
+		"CHECKPOINT_DISABLE=1", "HELMFILE_UPGRADE_NOTICE_DISABLED=1", "AWS_EC2_METADATA_DISABLED=true",
+		// Google's and Azure's metadata look-ups cannot be turned off, only pointed at a port where nothing listens.
+		"GCE_METADATA_HOST=127.0.0.1:1", "IDENTITY_ENDPOINT=http://127.0.0.1:1", "IDENTITY_HEADER=none")
 }
 
 func (m machine) with(env ...string) machine {
@@ -97,6 +99,13 @@ func (m machine) start(stdin, name string, args ...string) *job {
 	j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = strings.NewReader(stdin), &j.stdout, &j.stderr
 	check(m.t, j.cmd.Start())
 	return j
+}
+
+func (m machine) startMany(n int, name string, args ...string) (jobs []*job) {
+	for range n {
+		jobs = append(jobs, m.start("", name, args...))
+	}
+	return jobs
 }
 
 func (j *job) wait() outcome {

@@ -6,6 +6,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -22,12 +23,15 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/e2e/lab"
+	"github.com/kubemint/kubemint/e2e/provider"
 )
 
 var (
 	repo    string // the checkout
 	scratch string // holds the built programs and the race detector's reports
 	shared  *lab.Cluster
+	// sharedIssuer is the OIDC issuer that the shared cluster trusts.
+	sharedIssuer *provider.Provider
 )
 
 func TestMain(m *testing.M) {
@@ -50,12 +54,14 @@ func runAll(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(scratch)
-	build := []string{"build", "-o", filepath.Join(scratch, "bin") + "/"}
+	flags := []string{"-o", filepath.Join(scratch, "bin") + "/"}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build = append(build, "-race")
+		flags = append(flags, "-race")
 	}
-	if out, err := exec.Command("go", append(build, "../cmd/kubemint", "./cmd/lab")...).CombinedOutput(); err != nil {
-		return 0, fmt.Errorf("%w\n%s", err, out)
+	for _, dir := range []string{"../cmd/kubemint", "cmd/lab"} {
+		if out, err := exec.Command("go", append([]string{"build", "-C", dir}, flags...)...).CombinedOutput(); err != nil {
+			return 0, fmt.Errorf("%w\n%s", err, out)
+		}
 	}
 	if err := os.Setenv("PATH", strings.Join([]string{filepath.Join(scratch, "bin"), labPath("bin"), os.Getenv("PATH")}, ":")); err != nil {
 		return 0, err
@@ -82,7 +88,17 @@ var startShared = sync.OnceValue(func() (err error) {
 	if shared, err = lab.New(filepath.Join(scratch, "cluster")); err != nil {
 		return err
 	}
-	return shared.Start(context.Background())
+	certificate, err := shared.Admin.TLS()
+	if err != nil {
+		return err
+	}
+	sharedIssuer = provider.Start(certificate, time.Hour)
+	config := filepath.Join(scratch, "authentication.json")
+	shared.Flags, shared.Recognise = []string{"--authentication-config=" + config}, eksUser
+	return errors.Join(os.WriteFile(config, fmt.Appendf(nil, `{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AuthenticationConfiguration", "jwt": [{
+		"issuer": {"url": %q, "certificateAuthority": %q, "audiences": [%q, %q, %q], "audienceMatchPolicy": "MatchAny"},
+		"claimMappings": {"username": {"claim": "sub", "prefix": ""}}}]}`,
+		sharedIssuer.URL, shared.CA.Certificate, provider.Public, provider.Confidential, provider.Robot), 0o600), shared.Start(context.Background()))
 })
 
 // A cluster is a lab cluster as one test sees it, with a namespace of its own.

@@ -15,7 +15,9 @@ case "${1:-}" in
     packages+=(
       opentofu=1.11.5 kubernetes-client=1.34.3 terraform-provider-local=2.9.0
       postgresql=18.6 terraform-provider-postgresql=1.26.0
-      golangci-lint=2.12.2 shellcheck=0.11.0
+      terraform-provider-aws=6.46.0 terraform-provider-azurerm=4.74.0 terraform-provider-google=7.33.0
+      vault=2.0.1 awscli=2.36.47 aws-iam-authenticator=1.11.5
+      golangci-lint=2.12.2 shellcheck=0.11.0 goreleaser=2.11.2 actionlint=1.7.12
     )
     ;;
   *) echo "usage: $0 demo|test" >&2; exit 2 ;;

@@ -15,27 +15,34 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/kubemint/kubemint/internal/rig"
 )
 
 // A Cluster is a control plane with its files in Dir.
 type Cluster struct {
 	Dir    string
-	CA     Pair
-	Admin  Pair
+	CA     rig.Pair
+	Admin  rig.Pair
 	Secret string // signs the cluster's tokens
 	Ports  struct{ API, Etcd, Peer, Webhook int }
 
+	// Flags are added to the API server's.
+	Flags []string `json:"-"`
+	// Recognise, if set, is asked about the tokens that the lab did not sign.
+	Recognise func(token string) (user string, ok bool) `json:"-"`
+
 	revoked   sync.Map
 	webhook   *http.Server
-	etcd, api *Process
+	etcd, api *rig.Process
 }
 
 // New prepares a cluster without starting it.
 func New(dir string) (*Cluster, error) {
 	c := &Cluster{Dir: dir, Secret: "lab-secret-" + rand.Text()}
-	c.Ports.API, c.Ports.Etcd, c.Ports.Peer, c.Ports.Webhook = FreePort(), FreePort(), FreePort(), FreePort()
+	c.Ports.API, c.Ports.Etcd, c.Ports.Peer, c.Ports.Webhook = rig.FreePort(), rig.FreePort(), rig.FreePort(), rig.FreePort()
 	var err error
-	if c.CA, err = NewCA(); err != nil {
+	if c.CA, err = rig.NewCA(); err != nil {
 		return nil, err
 	}
 	if c.Admin, err = c.CA.Issue("lab", 24*time.Hour, "system:masters"); err != nil {
@@ -93,7 +100,7 @@ func (c *Cluster) Start(ctx context.Context) error {
 	go func() { _ = c.webhook.Serve(listener) }()
 
 	client, peer := "http://"+loopback(c.Ports.Etcd), "http://"+loopback(c.Ports.Peer)
-	c.etcd, err = StartProcess(c.path("etcd.log"), nil, "etcd", "--data-dir="+c.path("etcd"), "--unsafe-no-fsync",
+	c.etcd, err = rig.StartProcess(c.path("etcd.log"), nil, "etcd", "--data-dir="+c.path("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls="+client, "--advertise-client-urls="+client,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	if err != nil {
@@ -104,18 +111,18 @@ func (c *Cluster) Start(ctx context.Context) error {
 
 // StartAPI starts the API server and returns once it is ready.
 func (c *Cluster) StartAPI(ctx context.Context) (err error) {
-	c.api, err = StartProcess(c.path("apiserver.log"), nil, "kube-apiserver",
-		"--etcd-servers=http://"+loopback(c.Ports.Etcd),
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+strconv.Itoa(c.Ports.API),
-		"--tls-cert-file="+c.path("server.crt"), "--tls-private-key-file="+c.path("server.key"), "--client-ca-file="+c.path("ca.crt"),
-		"--service-account-issuer=https://"+ServerName,
-		"--service-account-key-file="+c.path("server.key"), "--service-account-signing-key-file="+c.path("server.key"),
-		"--authentication-token-webhook-config-file="+c.path("webhook.yaml"),
+	c.api, err = rig.StartProcess(c.path("apiserver.log"), nil, "kube-apiserver", append([]string{
+		"--etcd-servers=http://" + loopback(c.Ports.Etcd),
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.Ports.API),
+		"--tls-cert-file=" + c.path("server.crt"), "--tls-private-key-file=" + c.path("server.key"), "--client-ca-file=" + c.path("ca.crt"),
+		"--service-account-issuer=https://" + rig.ServerName,
+		"--service-account-key-file=" + c.path("server.key"), "--service-account-signing-key-file=" + c.path("server.key"),
+		"--authentication-token-webhook-config-file=" + c.path("webhook.yaml"),
 		"--authentication-token-webhook-version=v1", "--authentication-token-webhook-cache-ttl=0",
 		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.0.0.0/24",
-		"--audit-policy-file="+c.path("audit.yaml"), "--audit-log-path="+c.path("audit.log"),
+		"--audit-policy-file=" + c.path("audit.yaml"), "--audit-log-path=" + c.path("audit.log"),
 		"--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount",
-		"--kubelet-preferred-address-types=InternalIP")
+		"--kubelet-preferred-address-types=InternalIP"}, c.Flags...)...)
 	if err != nil {
 		return err
 	}

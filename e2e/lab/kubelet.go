@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
+
+	"github.com/kubemint/kubemint/internal/rig"
 )
 
 // A Node stands in for a kubelet and its runtime. It serves port-forwards with
@@ -37,7 +39,7 @@ func (c *Cluster) StartNode(ctx context.Context) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	port := FreePort()
+	port := rig.FreePort()
 	listener, err := tls.Listen("tcp", loopback(port), &tls.Config{Certificates: []tls.Certificate{certificate}})
 	if err != nil {
 		return nil, err

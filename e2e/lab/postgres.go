@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/kubemint/kubemint/internal/rig"
 )
 
 // A Postgres is a real PostgreSQL on loopback.
@@ -15,12 +17,12 @@ type Postgres struct {
 	Address, Password string
 
 	port   string
-	server *Process
+	server *rig.Process
 }
 
 // StartPostgres keeps its files in dir. Call Stop even if it fails.
 func StartPostgres(ctx context.Context, dir string) (p *Postgres, err error) {
-	port, data, passwordFile := FreePort(), filepath.Join(dir, "data"), filepath.Join(dir, "password")
+	port, data, passwordFile := rig.FreePort(), filepath.Join(dir, "data"), filepath.Join(dir, "password")
 	p = &Postgres{Address: loopback(port), Password: "lab-password", port: strconv.Itoa(port)}
 	if err := os.WriteFile(passwordFile, []byte(p.Password), 0o600); err != nil {
 		return p, err
@@ -30,7 +32,7 @@ func StartPostgres(ctx context.Context, dir string) (p *Postgres, err error) {
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return p, fmt.Errorf("initdb: %w\n%s", err, out)
 	}
-	p.server, err = StartProcess(filepath.Join(dir, "postgres.log"), notAsRoot, "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", p.port, "-k", "")
+	p.server, err = rig.StartProcess(filepath.Join(dir, "postgres.log"), notAsRoot, "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", p.port, "-k", "")
 	if err != nil {
 		return p, err
 	}

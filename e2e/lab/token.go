@@ -28,7 +28,11 @@ func (c *Cluster) review(w http.ResponseWriter, r *http.Request) {
 	}
 	var claims jwt.RegisteredClaims
 	_, err := jwt.ParseWithClaims(review.Spec.Token, &claims, func(*jwt.Token) (any, error) { return []byte(c.Secret), nil })
-	if _, revoked := c.revoked.Load(review.Spec.Token); err == nil && !revoked {
+	known := err == nil
+	if !known && c.Recognise != nil {
+		claims.Subject, known = c.Recognise(review.Spec.Token)
+	}
+	if _, revoked := c.revoked.Load(review.Spec.Token); known && !revoked {
 		review.Status = authv1.TokenReviewStatus{Authenticated: true, User: authv1.UserInfo{Username: claims.Subject}}
 		if strings.HasPrefix(claims.Subject, "admin") {
 			review.Status.User.Groups = []string{"system:masters"}

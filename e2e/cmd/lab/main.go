@@ -13,6 +13,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/e2e/lab"
 	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/rig"
 	"github.com/kubemint/kubemint/internal/safefile"
 )
 
@@ -66,7 +67,7 @@ func up(dir, tokenLife string) error {
 	if err = errors.Join(err, safefile.Write(filepath.Join(dir, "kubeconfig"), []byte(text)), safefile.Write(filepath.Join(dir, "wanted"), nil)); err != nil {
 		return err
 	}
-	_, err = lab.StartProcess(filepath.Join(dir, "lab.log"), proc.Detach, self, "serve", dir)
+	_, err = rig.StartProcess(filepath.Join(dir, "lab.log"), proc.Detach, self, "serve", dir)
 	return err
 }
 

@@ -1,0 +1,38 @@
+# An application team that holds only an Infra access key:
+#
+#   INFRA_ACCESS_KEY=… terraform apply
+#
+# The cluster's address is looked up, and Terraform never sees the key.
+
+terraform {
+  required_providers {
+    kubernetes = { source = "hashicorp/kubernetes", version = "~> 3.0" }
+  }
+}
+
+variable "infra_url" {
+  type = string
+}
+
+variable "destination" {
+  type = string
+}
+
+variable "namespace" {
+  type = string
+}
+
+module "access" {
+  source         = "../../modules/cluster"
+  infra_url      = var.infra_url
+  destination    = var.destination
+  access_key_env = "INFRA_ACCESS_KEY"
+}
+
+resource "kubernetes_config_map_v1" "app" {
+  metadata {
+    name      = "app"
+    namespace = var.namespace
+  }
+  data = { greeting = "hello" }
+}
