@@ -32,6 +32,10 @@ type Config struct {
 	Store string
 	// LockWait bounds the wait for another process's mint. Zero means 3 minutes.
 	LockWait time.Duration
+	// Caller, if set, names one client process, which keeps a credential until it
+	// is due. If it asks again sooner, the cluster has refused that credential,
+	// and a new one is minted: once in 10 seconds at most.
+	Caller string
 	// Warn, if set, hears of faults that the Broker worked around.
 	Warn func(error)
 }
@@ -66,13 +70,21 @@ func (b *Broker) Credential(ctx context.Context) (credential.Credential, error) 
 		old := b.load(ctx, id)
 		if old.fresh() {
 			slog.Debug("cache hit", "entry", id[:12])
-			return old.credential(), nil
+			c := old.credential()
+			if b.serve(id, c) {
+				c = b.replace(ctx, id, old)
+				b.serve(id, c)
+			}
+			return c, nil
 		}
 		attempt, cancel := old.renewalContext(ctx)
 		c, err := b.renew(attempt, id)
 		cutShort := attempt.Err() != nil
 		cancel()
 		switch {
+		case err == nil && !c.Expiry.IsZero():
+			b.serve(id, c)
+			return c, nil
 		case err == nil || ctx.Err() != nil:
 			return c, err
 		case errors.Is(err, errKeyMoved):

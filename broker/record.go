@@ -18,6 +18,8 @@ type record struct {
 	Minted      time.Time `json:"minted"`
 	RenewAt     time.Time `json:"renew_at"`
 	Expiry      time.Time `json:"expiry"`
+	// Forced is when a client's refusal last caused a mint.
+	Forced time.Time `json:"forced,omitzero"`
 }
 
 func newRecord(c credential.Credential) record {

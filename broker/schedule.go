@@ -2,10 +2,11 @@ package broker
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/claims"
+	"github.com/kubemint/kubemint/internal/diagnose"
 )
 
 const (
@@ -23,7 +24,7 @@ func schedule(c credential.Credential, now time.Time) (credential.Credential, er
 	if c.Expiry = c.End(); !c.Expiry.IsZero() {
 		life := c.Expiry.Sub(now)
 		if life <= 0 {
-			return credential.Credential{}, fmt.Errorf("the credential expired at %s; replace it, or check this machine's clock", c.Expiry.Format(time.RFC3339))
+			return credential.Credential{}, diagnose.Failure("%w", &claims.ExpiredError{Credential: c}).Fix(claims.ExpiredRemedy)
 		}
 		due := c.Expiry.Add(-min(max(life/4, minMargin), maxMargin))
 		if c.RenewAt.IsZero() || due.Before(c.RenewAt) {

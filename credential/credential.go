@@ -49,6 +49,8 @@ func (c Credential) Validate() error {
 	switch {
 	case c.Token == "" && c.Certificate == "" && c.Key == "":
 		return errors.New("there is neither a token nor a client certificate")
+	case strings.HasPrefix(c.Token, "Bearer "):
+		return errors.New(`the token holds a space: leave out the "Bearer" in front`)
 	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return errors.New("the token holds a space, a line break or a character outside ASCII")
 	case (c.Certificate == "") != (c.Key == ""):

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/kubemint/kubemint/internal/text"
 )
 
 // The versions of the exec protocol that clients ask for.
@@ -92,7 +94,7 @@ func (r Request) Reply(c Credential) ([]byte, error) {
 // errors never quote the output.
 func ParseReply(output []byte) (Credential, error) {
 	var m message
-	if json.Unmarshal(output, &m) != nil {
+	if json.Unmarshal([]byte(text.Decode(output)), &m) != nil {
 		return Credential{}, errors.New("the output is not one JSON object")
 	}
 	if m.Kind != kind || !strings.HasPrefix(m.APIVersion, group) || m.Status == nil {

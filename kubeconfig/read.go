@@ -18,11 +18,10 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/text"
 )
 
 const execExtension = "client.authentication.k8s.io/exec"
-
-var yamlLine = regexp.MustCompile(`^yaml: (line \d+):`)
 
 // A Context is one cluster with one user. Its paths are absolute.
 type Context struct {
@@ -36,8 +35,8 @@ type Context struct {
 
 // Parse returns the named context of a kubeconfig's text, or the current one
 // if name is empty. Relative paths in the text start at dir.
-func Parse(text, dir, name string) (Context, error) {
-	config, err := decode(text, dir)
+func Parse(content, dir, name string) (Context, error) {
+	config, err := decode(content, dir)
 	if err != nil {
 		return Context{}, err
 	}
@@ -48,11 +47,11 @@ func Parse(text, dir, name string) (Context, error) {
 func Load(paths []string, name string) (Context, error) {
 	merged := api.NewConfig()
 	for _, path := range slices.Backward(paths) {
-		text, err := safefile.ReadText(path)
+		content, err := safefile.ReadText(path)
 		if err != nil {
 			return Context{}, err
 		}
-		config, err := decode(text, filepath.Dir(path))
+		config, err := decode(content, filepath.Dir(path))
 		if err != nil {
 			return Context{}, fmt.Errorf("%s: %w", path, err)
 		}
@@ -64,11 +63,16 @@ func Load(paths []string, name string) (Context, error) {
 	return choose(merged, name)
 }
 
-func decode(text, dir string) (*api.Config, error) {
-	config, err := clientcmd.Load([]byte(text))
+func decode(content, dir string) (*api.Config, error) {
+	config, err := clientcmd.Load([]byte(content))
+	if err != nil {
+		if mended, failed := clientcmd.Load([]byte(text.Dedent(content))); failed == nil {
+			config, err = mended, nil
+		}
+	}
 	if err != nil {
 		// The parser's own message may quote a secret.
-		switch line := yamlLine.FindStringSubmatch(err.Error()); {
+		switch line := regexp.MustCompile(`^yaml: (line \d+):`).FindStringSubmatch(err.Error()); {
 		case line != nil:
 			return nil, fmt.Errorf("not a kubeconfig: the YAML breaks at %s", line[1])
 		case strings.Contains(err.Error(), "illegal base64"):
@@ -92,9 +96,9 @@ func choose(config *api.Config, name string) (Context, error) {
 	case len(names) == 0:
 		return Context{}, errors.New("it has no contexts")
 	case name == "":
-		return Context{}, fmt.Errorf("it has no current context; choose from %q", names)
+		return Context{}, fmt.Errorf("it has no current context; choose from %s", some(names))
 	case context == nil:
-		return Context{}, fmt.Errorf("it has no context %q; choose from %q", name, names)
+		return Context{}, fmt.Errorf("it has no context %q; choose from %s", name, some(names))
 	}
 	cluster := config.Clusters[context.Cluster]
 	if cluster == nil {
@@ -117,5 +121,16 @@ func choose(config *api.Config, name string) (Context, error) {
 	if len(chosen.Cluster.CA) == 0 && cluster.CertificateAuthority != "" {
 		chosen.Cluster.CA, err = safefile.Read(cluster.CertificateAuthority)
 	}
+	if len(chosen.Cluster.CA) > 0 {
+		chosen.Cluster.CA = []byte(text.PEM(text.Decode(chosen.Cluster.CA)))
+	}
 	return chosen, err
+}
+
+func some(names []string) string {
+	const shown = 20
+	if len(names) > shown {
+		return fmt.Sprintf("%q and %d more", names[:shown], len(names)-shown)
+	}
+	return fmt.Sprintf("%q", names)
 }

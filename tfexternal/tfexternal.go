@@ -3,17 +3,19 @@
 package tfexternal
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/kubemint/kubemint/internal/text"
 )
 
 const (
-	maxQuery    = 4 << 20
+	maxQuery    = 32 << 20
 	readTimeout = 30 * time.Second
 )
 
@@ -26,9 +28,9 @@ type Handler func(ctx context.Context, query map[string]string) (map[string]stri
 // Serve reads a query from r and writes the handler's result to w. After an
 // error nothing has been written.
 func Serve(ctx context.Context, r io.Reader, w io.Writer, handle Handler) error {
-	data, err := read(ctx, r)
+	data, err := text.ReadAll(ctx, r, maxQuery, readTimeout)
 	if err != nil {
-		return err
+		return cmp.Or(ctx.Err(), fmt.Errorf("the query is %w: %w", ErrQuery, err))
 	}
 	query, err := ParseQuery(data)
 	if err != nil {
@@ -44,24 +46,6 @@ func Serve(ctx context.Context, r io.Reader, w io.Writer, handle Handler) error 
 	return json.NewEncoder(w).Encode(result)
 }
 
-func read(ctx context.Context, r io.Reader) ([]byte, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = io.ReadAll(io.LimitReader(r, maxQuery+1))
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return data, err
-	case <-time.After(readTimeout):
-		return nil, fmt.Errorf("the query is %w: the input did not end within %s", ErrQuery, readTimeout)
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
 // ParseQuery reads a JSON object as a map of strings. It takes all that
 // jsonencode writes: null is left out, and a number, boolean, list or object
 // stays JSON text. Its errors give a position and never quote a value.
@@ -70,7 +54,7 @@ func ParseQuery(data []byte) (map[string]string, error) {
 		return nil, fmt.Errorf("%w of at most %d MiB", ErrQuery, maxQuery>>20)
 	}
 	var raw map[string]json.RawMessage
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &raw)
+	err := json.Unmarshal([]byte(text.Decode(data)), &raw)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, fmt.Errorf("%w: it breaks at byte %d", ErrQuery, syntax.Offset)
 	}
@@ -79,11 +63,11 @@ func ParseQuery(data []byte) (map[string]string, error) {
 	}
 	query := make(map[string]string, len(raw))
 	for key, value := range raw {
-		var text *string
-		if json.Unmarshal(value, &text) != nil {
+		var word *string
+		if json.Unmarshal(value, &word) != nil {
 			query[key] = string(value)
-		} else if text != nil {
-			query[key] = *text
+		} else if word != nil {
+			query[key] = *word
 		}
 	}
 	return query, nil

@@ -2,12 +2,16 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/proc"
 )
 
 func newCredential() *cobra.Command {
@@ -27,29 +31,48 @@ once for all clients, and again shortly before its credential expires.`,
 		if err != nil {
 			return err
 		}
-		client, err := credential.ParseRequest(place.Env.Get("KUBERNETES_EXEC_INFO"))
-		if err != nil {
-			return diagnose.Usage("%w", err).Fix("Set the exec block's api_version to %s.", credential.V1)
-		}
 		r, err := flags.Request(cmd.Context(), place)
-		if err != nil {
-			return err
+		if err == nil {
+			err = serveCredential(cmd, r)
 		}
-		r.Client, r.Messages, r.Attended = client, cmd.ErrOrStderr(), client.Interactive && attended()
-		a, err := access.OpenIdentity(cmd.Context(), r)
-		if err != nil {
-			return err
-		}
-		c, err := a.Credential(cmd.Context())
-		if err != nil {
-			return err
-		}
-		reply, err := client.Reply(c)
-		if err != nil {
-			return err
-		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", reply)
-		return err
+		r.Place.Env = place.Env // even if the flags were bad
+		return r.Record(cmd.Context(), err)
 	}
 	return cmd
+}
+
+func serveCredential(cmd *cobra.Command, r access.Request) error {
+	info := r.Place.Env.Get("KUBERNETES_EXEC_INFO")
+	client, err := credential.ParseRequest(info)
+	if err != nil {
+		return diagnose.Usage("%w", err).Fix("Set the exec block's api_version to %s.", credential.V1)
+	}
+	r.Client, r.Messages, r.Attended = client, cmd.ErrOrStderr(), client.Interactive && attended()
+	if info != "" {
+		r.Caller = caller()
+	}
+	a, err := access.OpenIdentity(cmd.Context(), r)
+	if err != nil {
+		return err
+	}
+	c, err := a.Credential(cmd.Context())
+	if err != nil {
+		return err
+	}
+	reply, err := client.Reply(c)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", reply)
+	return err
+}
+
+// caller names the exec block that runs us. client-go runs each once, and again
+// at the expiry or after a 401; but one process may have several.
+func caller() string {
+	parent, _ := proc.Parent()
+	if parent.PID == 0 {
+		return ""
+	}
+	return digest.Of(slices.Concat([]string{fmt.Sprint(parent)}, os.Args, os.Environ())...)
 }

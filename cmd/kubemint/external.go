@@ -54,7 +54,8 @@ func answer(cmd *cobra.Command, table spec.Table, handle func(context.Context, a
 		if r.Spec, err = table.Parse(query); err != nil {
 			return nil, err
 		}
-		return handle(ctx, r)
+		result, err := handle(ctx, r)
+		return result, r.Record(ctx, err)
 	})
 	if errors.Is(err, tfexternal.ErrQuery) {
 		return diagnose.Usage("%w", err).Fix(`Send one object on stdin, such as {"config_path": "kubeconfig.yaml"}.`)

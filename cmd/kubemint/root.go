@@ -19,7 +19,7 @@ var version string
 
 func newRoot() *cobra.Command {
 	root := group("kubemint", "Cluster access for Terraform, helm and kubectl that does not expire mid-run",
-		newExternal(), newCredential(), newKubeconfig(), newRun(), newTunnel(), newLogin(), newLogout(), newCache(), newVersion(), newKeysTopic())
+		newExternal(), newCredential(), newKubeconfig(), newRun(), newTunnel(), newInspect(), newDoctor(), newLogin(), newLogout(), newCache(), newVersion(), newKeysTopic())
 	root.Long = root.Short + `.
 
 Instead of a token, kubemint hands out a recipe: an exec block that every
@@ -37,6 +37,14 @@ Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
   kubemint run --context prod --service-account ci/deployer -- helmfile sync`
 	root.Version = versionLine()
 	root.SetVersionTemplate("{{.Version}}\n")
+	verbose := root.PersistentFlags().BoolP("verbose", "v", false, "Print debug lines on stderr")
+	root.PersistentPreRun = func(*cobra.Command, []string) { setUpLog(*verbose) }
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if *verbose && len(args) == 0 { // alone, -v is short for --version
+			return newVersion().RunE(cmd, args)
+		}
+		return needSubcommand(cmd, args)
+	}
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(flagError)
 	root.InitDefaultCompletionCmd()

@@ -16,6 +16,7 @@ import (
 	"github.com/kubemint/kubemint/internal/kubeapi"
 	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
@@ -33,6 +34,10 @@ type Request struct {
 	Messages io.Writer `json:"-"`
 	// Attended says that a person reads Messages, and can be asked to sign in.
 	Attended bool `json:"-"`
+	// Strict is source.Input's.
+	Strict bool `json:"-"`
+	// Caller is broker.Config's, for the outermost broker.
+	Caller string `json:"-"`
 
 	depth int // how many recipes were unwrapped to get here
 }
@@ -53,6 +58,7 @@ type Access struct {
 	identity source.Identity
 	broker   *broker.Broker
 	store    store.Store
+	flaw     error
 }
 
 // Open checks the request and reads the files it names. The spec must name a
@@ -92,8 +98,8 @@ func assemble(ctx context.Context, r Request, needCluster bool) (*Access, error)
 	if a.identity, err = kind.Open(in); err != nil {
 		return nil, err
 	}
-	if a.broker, err = a.newBroker(); err != nil {
-		return nil, err
+	if kind.Name == kubeuser.Kind.Name {
+		a.flaw = kubeuser.Flaw(found.user)
 	}
 	// An unwrapped recipe may be that account already.
 	narrows := narrow.Asked(r.Spec) && a.identity.Label != narrow.Label(r.Spec)
@@ -101,16 +107,20 @@ func assemble(ctx context.Context, r Request, needCluster bool) (*Access, error)
 		return nil, errNoCluster()
 	}
 	if narrows {
-		a.identity = narrow.Identity(r.Spec, a.Cluster, a.identity, kubeapi.New(a.Cluster, a.broker), r.warn)
-		a.broker, err = a.newBroker()
+		parent, err := a.newBroker("")
+		if err != nil {
+			return nil, err
+		}
+		a.identity = narrow.Identity(r.Spec, a.Cluster, a.identity, kubeapi.New(a.Cluster, parent), r.warn)
 	}
+	a.broker, err = a.newBroker(r.Caller)
 	return a, err
 }
 
 // input returns what kind may draw on, but for the cluster.
 func (r Request) input(ctx context.Context, kind source.Kind) (in source.Input, err error) {
 	s := r.Spec
-	in = source.Input{Spec: s, Place: r.Place, Client: r.Client, Messages: r.Messages, Namespace: s.Get(namespaceKey),
+	in = source.Input{Spec: s, Place: r.Place, Client: r.Client, Messages: r.Messages, Strict: r.Strict, Namespace: s.Get(namespaceKey),
 		Unwrap: func(command string, args []string, in source.Input) (source.Identity, bool, error) {
 			return r.unwrap(ctx, command, args, in)
 		},
@@ -141,12 +151,13 @@ func badStore(err error) error {
 	return diagnose.Usage("%s: %w", storeVar, err)
 }
 
-func (a *Access) newBroker() (*broker.Broker, error) {
+func (a *Access) newBroker(caller string) (*broker.Broker, error) {
 	r := a.request
 	config := broker.Config{
-		Label: a.Label(),
-		Dir:   r.Place.Env.Get(cacheDirVar),
-		Store: r.Place.Env.Get(storeVar),
+		Label:  a.Label(),
+		Caller: caller,
+		Dir:    r.Place.Env.Get(cacheDirVar),
+		Store:  r.Place.Env.Get(storeVar),
 		// The longest that the holder's mint can take.
 		LockWait: plugin.Timeout(r.Spec) + narrow.Patience + 10*time.Second,
 		Warn:     r.warn,
@@ -160,6 +171,7 @@ func (a *Access) newBroker() (*broker.Broker, error) {
 
 func (r Request) warn(err error) {
 	slog.Debug("warning", "cause", err)
+	_ = r.Record(context.Background(), err)
 	if r.Messages != nil {
 		fmt.Fprint(r.Messages, diagnose.Explain(fmt.Errorf("warning: %w", err)))
 	}

@@ -94,7 +94,7 @@ func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
 		{good("proxy_url", "ftp://a.invalid"), "proxy_url must be"},
 		{good("proxy_url", "http://me:"+secret+"@a.invalid"), "HTTPS_PROXY"},
 		{good("insecure", "yes"), "insecure must be true or false"},
-		{good("wait", "30"), "wait must be a duration"},
+		{good("wait", "30 min"), "wait must be a duration"},
 		{good("name", "../x"), "name must be"},
 		{good("namespace", "a/b"), "namespace must be"},
 		{good("service_account", "a/../b"), "service_account must be namespace/name"},

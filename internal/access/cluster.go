@@ -36,7 +36,7 @@ func namesCluster(s spec.Spec) bool {
 		return true
 	}
 	kind, err := chooseSource(s)
-	return err == nil && !s.Has(contextKey) && (kind.Cluster != nil || kind.LookUp != nil)
+	return err == nil && !s.Has(ContextKey) && (kind.Cluster != nil || kind.LookUp != nil)
 }
 
 // lookedUp returns what a source's service says of the cluster, unless the
@@ -64,12 +64,12 @@ func findCluster(r Request, kind source.Kind, lookUp func() (credential.Cluster,
 		if err != nil {
 			return f, err
 		}
-		if s.Bool(RequireContextKey) && !c.Sole && !s.Has(contextKey) {
+		if s.Bool(RequireContextKey) && !c.Sole && !s.Has(ContextKey) {
 			return f, diagnose.Usage("config_context is missing, and the kubeconfig has several contexts").
 				Fix("Name one (the current one is %q). This read runs again at apply, and must not follow `kubectl config use-context` to another cluster.", c.Name)
 		}
 		f = foundCluster{cluster: c.Cluster, namespace: c.Namespace, user: &c.User, pin: Pin{Context: c.Name}}
-	case s.Has(contextKey):
+	case s.Has(ContextKey):
 		return f, diagnose.Usage("config_context is set without kubeconfig or config_path")
 	case kind.LookUp != nil:
 		if f, err = lookedUp(r, lookUp); err != nil || f.cluster.Server == "" && !s.Has(hostKey) {
@@ -105,7 +105,7 @@ func errMoved(was, now string) error {
 
 func readContext(r Request) (kubeconfig.Context, error) {
 	s := r.Spec
-	name := cmp.Or(r.Pin.Context, s.Get(contextKey))
+	name := cmp.Or(r.Pin.Context, s.Get(ContextKey))
 	given := s.Given(textKey, pathKey)
 	if len(given) > 1 {
 		return kubeconfig.Context{}, diagnose.Usage("%s each name a kubeconfig", strings.Join(given, " and ")).Fix("Keep one of them.")

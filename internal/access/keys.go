@@ -43,13 +43,15 @@ var (
 	namespaceKey  = spec.Key{Name: "namespace", Type: spec.Text, Short: "n", Check: spec.Matches(dnsLabel, "a namespace's name, in lower case"),
 		Help: "Namespace (default: the context's, else `default`)"}
 
-	textKey    = spec.Key{Name: "kubeconfig", Type: spec.Document, Secret: true, Help: "Text of a kubeconfig"}
-	pathKey    = spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig", Help: "Path of a kubeconfig, or several as in KUBECONFIG"}
-	contextKey = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
+	textKey = spec.Key{Name: "kubeconfig", Type: spec.Document, Secret: true, Help: "Text of a kubeconfig"}
+	pathKey = spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig", Help: "Path of a kubeconfig, or several as in KUBECONFIG"}
 
 	sourceKey = spec.Key{Name: "source", Type: spec.Text,
 		Help: "Where credentials come from: " + sourceNames(sources, "`") + " (default: the one that the other keys fit)"}
 )
+
+// ContextKey also picks the context of a kubeconfig that `inspect` reads.
+var ContextKey = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
 
 // The keys that steer one call.
 var (
@@ -71,7 +73,7 @@ var (
 var Table = func() spec.Table {
 	t := spec.Table{
 		{Title: "Cluster", Keys: []spec.Key{hostKey, caKey, serverNameKey, proxyKey, insecureKey, namespaceKey}},
-		{Title: "From a kubeconfig", Keys: []spec.Key{textKey, pathKey, contextKey}},
+		{Title: "From a kubeconfig", Keys: []spec.Key{textKey, pathKey, ContextKey}},
 		{Title: "Identity", Keys: []spec.Key{sourceKey, plugin.TimeoutKey}},
 	}
 	shared := []spec.Key{source.ClientIDKey, source.ClientSecretKey, source.IssuerCAKey}
@@ -100,7 +102,7 @@ func sourceNames(kinds []source.Kind, quote string) string {
 
 // Selectors returns the keys that choose a cluster or an identity.
 func Selectors() []spec.Key {
-	keys := []spec.Key{hostKey, textKey, pathKey, contextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey}
+	keys := []spec.Key{hostKey, textKey, pathKey, ContextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey}
 	for _, kind := range sources {
 		keys = append(keys, kind.Keys...)
 	}
@@ -117,9 +119,14 @@ func identityKeys(s spec.Spec) []string {
 	return slices.Compact(names)
 }
 
+// NamesAccess reports whether s says anything of a cluster or an identity, a context aside.
+func NamesAccess(s spec.Spec) bool {
+	return slices.ContainsFunc(s.Given(Selectors()...), func(name string) bool { return name != ContextKey.Name })
+}
+
 // StandsAlone reports whether s names an identity without the help of a kubeconfig.
 func StandsAlone(s spec.Spec) bool {
-	return !s.Has(contextKey) && (len(identityKeys(s)) > 0 || s.Has(sourceKey) && s.Get(sourceKey) != kubeuser.Kind.Name)
+	return !s.Has(ContextKey) && (len(identityKeys(s)) > 0 || s.Has(sourceKey) && s.Get(sourceKey) != kubeuser.Kind.Name)
 }
 
 // lasting returns the part of s that a recipe carries.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/kubeconfig"
 )
@@ -28,6 +29,34 @@ func CheckKubeEnv(s spec.Spec, place spec.Place) error {
 	if !s.Bool(RefuseKey) {
 		return nil
 	}
+	return StrayVariables(place)
+}
+
+// Overridden returns an error if a variable gives the providers or helm a fixed
+// credential: with one, they do not run an exec block.
+func Overridden(r Request) error {
+	env := r.Place.Env
+	overrides := func(name, what string) error {
+		return diagnose.Failure("%s %s, which silently disables exec in the providers", name, what).Fix("Unset %s where Terraform runs.", name)
+	}
+	for _, name := range []string{"KUBE_TOKEN", "KUBE_CLIENT_CERT_DATA", "KUBE_USER", "KUBE_USERNAME", "HELM_KUBETOKEN"} {
+		if env.Get(name) != "" {
+			return overrides(name, "holds a static credential")
+		}
+	}
+	for _, name := range []string{"KUBE_CONFIG_PATHS", "KUBE_CONFIG_PATH"} {
+		other := Request{Spec: spec.Spec{pathKey.Name: env.Get(name)}, Place: r.Place}
+		if paths := configPaths(other); len(paths) > 0 && !slices.Equal(paths, configPaths(r)) {
+			if c, err := kubeconfig.Load(paths, env.Get("KUBE_CTX")); err == nil && kubeuser.Static(&c.User) != "" {
+				return overrides(name, "names a kubeconfig with a "+kubeuser.Static(&c.User))
+			}
+		}
+	}
+	return nil
+}
+
+// StrayVariables returns an error if any variable is set that clients would prefer to a recipe.
+func StrayVariables(place spec.Place) error {
 	stray := slices.DeleteFunc(slices.Clone(kubeVars), func(name string) bool {
 		value := place.Env.Get(name)
 		if name == "KUBE_CONFIG_PATH" {

@@ -24,10 +24,14 @@ func (a *Access) Credential(ctx context.Context) (credential.Credential, error) 
 			c, err = a.broker.Credential(ctx)
 		}
 	}
+	return c, a.withLoginCommand(ctx, err)
+}
+
+func (a *Access) withLoginCommand(ctx context.Context, err error) error {
 	if a.needsPerson(err) {
-		err = diagnose.Failure("%w", err).Fix("Run: %s", a.loginCommand(ctx))
+		return diagnose.Failure("%w", err).Fix("Run: %s", a.loginCommand(ctx))
 	}
-	return c, err
+	return err
 }
 
 func (a *Access) needsPerson(err error) bool {

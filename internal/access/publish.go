@@ -35,7 +35,7 @@ func (a *Access) StableKey() string {
 	public := Table.Lasting().Masked(s)
 	delete(public, static.CertificateKey.Name) // it rotates with its key
 	if s.Has(pathKey) {
-		public[contextKey.Name] = a.request.Pin.Context
+		public[ContextKey.Name] = a.request.Pin.Context
 	}
 	return digest.Of(s.Get(NameKey), public.Hash(), source.ClusterKey(a.Cluster))
 }

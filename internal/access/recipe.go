@@ -36,7 +36,7 @@ func (a *Access) recipeArgs() []string {
 	r := a.request
 	public, secret := Table.Lasting().Split(r.Spec)
 	if r.Pin.Context != "" {
-		public[contextKey.Name] = r.Pin.Context
+		public[ContextKey.Name] = r.Pin.Context
 	}
 	args := append([]string{"credential", "--recipe=" + recipeFormat}, Table.Args(public)...)
 	if r.Pin.Server != "" {
@@ -161,6 +161,7 @@ func parseRecipe(args []string) (*RecipeFlags, error) {
 	set := pflag.NewFlagSet("credential", pflag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	f := BindRecipe(set)
+	set.BoolP("verbose", "v", false, "")
 	if len(args) == 0 || set.Parse(args[1:]) != nil {
 		return nil, diagnose.Usage("a kubemint recipe has a flag that this version does not know").Fix("Upgrade kubemint, or write the recipe again.")
 	}
@@ -176,7 +177,7 @@ func PinOf(result map[string]string) (Pin, error) {
 		return Pin{}, err
 	}
 	s, err := f.keys.Spec()
-	return Pin{Context: s.Get(contextKey), Server: f.server, CA: f.ca}, err
+	return Pin{Context: s.Get(ContextKey), Server: f.server, CA: f.ca}, err
 }
 
 // unwrap opens a recipe in this process, so that it is cached once and needs no

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
@@ -24,7 +23,18 @@ const (
 func (a *Access) Patience() time.Duration { return a.request.Spec.Duration(WaitKey, defaultWait) }
 
 // Wait returns once the cluster accepts the credential, or at once if `wait` is 0.
-func (a *Access) Wait(ctx context.Context) error {
+func (a *Access) Wait(ctx context.Context) error { return a.Explain(ctx, a.wait(ctx)) }
+
+// Accepts is Wait with a single try, as the given client.
+func Accepts(ctx context.Context, client *kubeapi.Client) error {
+	err := discover(ctx, client)
+	if kubeapi.Code(err) == http.StatusForbidden {
+		return forbiddenProbe(err)
+	}
+	return err
+}
+
+func (a *Access) wait(ctx context.Context) error {
 	patience := a.Patience()
 	if patience == 0 {
 		return nil
@@ -68,12 +78,8 @@ func (a *Access) Wait(ctx context.Context) error {
 	if kubeapi.Code(err) == http.StatusNotFound {
 		return timeout // narrowing has given its own remedy
 	}
-	remedy := "If this apply creates the cluster or this identity's access, pass a computed value of that resource as `after`.\n" +
-		"To go on without checking, set wait = \"0\"."
-	if kubeapi.Code(err) == http.StatusUnauthorized {
-		remedy = "The server does not know this identity: check that it is current and belongs to this cluster.\n" + remedy
-	}
-	return timeout.Fix("%s", remedy)
+	return timeout.Fix("If this apply creates the cluster or this identity's access, pass a computed value of that resource as `after`.\n" +
+		"To go on without checking, set wait = \"0\".")
 }
 
 // discover asks for what every signed-in user, and no stranger, may see.
@@ -88,7 +94,7 @@ func discover(ctx context.Context, client *kubeapi.Client) error {
 // forbiddenProbe accepts a 403 that names a user: the cluster knows who we
 // are, and has only closed discovery.
 func forbiddenProbe(err error) error {
-	if text := err.Error(); strings.Contains(text, `User "`) && !strings.Contains(text, `"system:anonymous"`) {
+	if kubeapi.Known(err) {
 		return nil
 	}
 	return diagnose.Failure("the credential was not recognised: %w", err).

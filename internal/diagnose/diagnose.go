@@ -90,12 +90,15 @@ func (r Report) ExitCode() int {
 }
 
 // String is the text for a terminal, with its final newline.
-func (r Report) String() string {
+func (r Report) String() string { return r.Text("kubemint: ") }
+
+// Text is String with another prefix.
+func (r Report) Text(prefix string) string {
 	lines := strings.Split(strings.TrimSpace(r.Cause+"\n"+r.Remedy), "\n")
 	for i, line := range lines {
 		lines[i] = Printable(line)
 	}
-	return "kubemint: " + strings.Join(lines, "\n  ") + "\n"
+	return prefix + strings.Join(lines, "\n  ") + "\n"
 }
 
 // Printable escapes whatever a terminal would act on instead of showing.
@@ -109,4 +112,13 @@ func Printable(text string) string {
 		}
 	}
 	return b.String()
+}
+
+// Some lists names, and only the first of very many.
+func Some(names []string) string {
+	const shown = 12
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
 }

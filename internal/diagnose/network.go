@@ -4,25 +4,39 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
+	"slices"
 )
 
 func networkRemedy(err error) string {
 	var dial *net.OpError
+	var misnamed x509.HostnameError
+	var untrusted *tls.CertificateVerificationError
 	switch {
-	case Has[x509.HostnameError](err):
-		return "If a proxy or a forwarded port stands in between, set tls_server_name to a name on the certificate."
+	case errors.As(err, &misnamed):
+		names := slices.Clone(misnamed.Certificate.DNSNames)
+		for _, address := range misnamed.Certificate.IPAddresses {
+			names = append(names, address.String())
+		}
+		return "If a proxy or a forwarded port stands in between, set tls_server_name to a name on the certificate: " + Some(names) + "."
 	case Has[x509.CertificateInvalidError](err):
 		return "Check this machine's clock and the dates on the server's certificate."
-	case Has[*tls.CertificateVerificationError](err):
-		return "Set cluster_ca_certificate to this cluster's CA, and check that host is the cluster you mean."
+	case errors.As(err, &untrusted):
+		signer := ""
+		if chain := untrusted.UnverifiedCertificates; len(chain) > 0 {
+			signer = fmt.Sprintf("The CA is wrong or missing: the server's certificate was signed by %.200q. A recreated cluster has a new CA, often of the same name.\n", chain[0].Issuer)
+		}
+		return signer + "Set cluster_ca_certificate to this cluster's CA, and check that host is the cluster you mean."
 	case errors.Is(err, http.ErrSchemeMismatch), Has[tls.RecordHeaderError](err):
 		return "The server does not speak TLS there: check the port in host."
 	case errors.As(err, &dial) && (dial.Op == "proxyconnect" || dial.Op == "socks connect"):
 		return "Check that the proxy in proxy_url or HTTPS_PROXY is running and can reach the cluster."
 	case Has[*net.DNSError](err):
 		return "Check the name in host. A private cluster needs its VPN, or proxy_url."
+	case dial != nil && dial.Op == "dial":
+		return "Check the address and port in host, and that the cluster is running. A private cluster needs its VPN, or proxy_url."
 	}
 	return ""
 }

@@ -29,6 +29,17 @@ type Credentials interface {
 	Refuse(ctx context.Context, c credential.Credential, since time.Time)
 }
 
+// Fixed is a credential that is never replaced.
+type Fixed credential.Credential
+
+// Credential returns f.
+func (f Fixed) Credential(context.Context) (credential.Credential, error) {
+	return credential.Credential(f), nil
+}
+
+// Refuse does nothing.
+func (Fixed) Refuse(context.Context, credential.Credential, time.Time) {}
+
 // A Client talks to one cluster as one identity. It is safe for concurrent use.
 type Client struct {
 	cluster credential.Cluster

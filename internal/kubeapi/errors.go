@@ -11,6 +11,9 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/kubemint/kubemint/internal/claims"
+	"github.com/kubemint/kubemint/internal/diagnose"
 )
 
 // A StatusError is an answer other than success.
@@ -56,7 +59,21 @@ func (c *Client) Rejected(ctx context.Context, s *Session, resp *http.Response) 
 		}
 		c.source.Refuse(ctx, s.credential, since)
 	}
-	return &StatusError{Code: resp.StatusCode, Message: fmt.Sprintf("%.600s", status.Message), server: c.cluster.Server}
+	err := &StatusError{Code: resp.StatusCode, Message: fmt.Sprintf("%.600s", status.Message), server: c.cluster.Server}
+	switch {
+	case err.Code == http.StatusUnauthorized:
+		skew, _ := ahead(resp)
+		why := diagnose.Explain(claims.WhyRefused(s.credential, skew))
+		return diagnose.Failure("%w: %s", err, why.Cause).Fix("%s", why.Remedy)
+	case err.Code == http.StatusForbidden && Known(err):
+		return diagnose.Failure("%w", err).Fix("The credential is good, or this would be a 401: what is missing is a role for this user.")
+	}
+	return err
+}
+
+// Known reports whether a 403 names a user, and so comes from a cluster that knows who we are.
+func Known(err error) bool {
+	return strings.Contains(err.Error(), `User "`) && !strings.Contains(err.Error(), `"system:anonymous"`)
 }
 
 // Code returns the HTTP status behind err, or 0.

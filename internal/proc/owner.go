@@ -25,6 +25,15 @@ func Self() (ID, bool) {
 	return p.ID, err == nil
 }
 
+// Parent returns the process that started this one, and its name.
+func Parent() (ID, string) {
+	p, err := lookUp(os.Getppid())
+	if err != nil {
+		return ID{}, "unknown"
+	}
+	return p.ID, p.name
+}
+
 // Alive reports whether the process still runs. One that has ended but was not
 // yet waited for does not. A failure to look, as when descriptors run out, says nothing.
 func (id ID) Alive() bool {

@@ -29,6 +29,7 @@ type Options struct {
 // A session is the things made for one command.
 type session struct {
 	env    spec.Env
+	files  safefile.Loans
 	undo   []func()
 	failed bool
 }
@@ -39,6 +40,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 		return 0, diagnose.Usage("cannot run the command: %w", err).Fix("Install it, or give its path.")
 	}
 	s := &session{env: o.Request.Place.Env}
+	defer s.files.Return()
 	defer func() {
 		for _, undo := range slices.Backward(s.undo) {
 			undo()
@@ -66,27 +68,18 @@ func Run(ctx context.Context, o Options) (int, error) {
 	return status, err
 }
 
-func (s *session) borrow(ctx context.Context, path string, data []byte) error {
-	release, err := safefile.Borrow(ctx, path, data)
-	if err == nil {
-		s.undo = append(s.undo, release)
-	}
-	return err
-}
-
 func (s *session) provide(ctx context.Context, o Options) error {
 	o.Request.ForChild = true
 	a, err := access.Open(ctx, o.Request)
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "kubemint-run-")
+	dir, err := s.files.TempDir(ctx)
 	if err != nil {
-		return diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Set TMPDIR to a folder you can write.")
+		return err
 	}
-	s.undo = append(s.undo, func() { _ = os.RemoveAll(dir) })
-	path := o.Request.Place.Abs(filepath.Join(dir, "kubeconfig"))
-	if err := a.Publish(ctx, path, s.borrow); err != nil {
+	path := filepath.Join(dir, "kubeconfig")
+	if err := a.Publish(ctx, path, s.files.Borrow); err != nil {
 		return err
 	}
 	s.env = access.ChildEnv(s.env, path)
@@ -136,7 +129,7 @@ func (s *session) restore(ctx context.Context, read planRead, r access.Request) 
 	if filepath.Base(filepath.Dir(path)) != access.KubeconfigFolder {
 		return diagnose.Usage("its kubeconfig_relpath is not one that kubemint gives").Fix("Plan again.")
 	}
-	if err := a.Publish(ctx, path, s.borrow); err != nil || !r.Spec.Has(tunnel.TargetKey) {
+	if err := a.Publish(ctx, path, s.files.Borrow); err != nil || !r.Spec.Has(tunnel.TargetKey) {
 		return err
 	}
 	// The providers' settings are frozen in the plan, so no other port will do.

@@ -13,6 +13,9 @@ const lockPoll = 15 * time.Millisecond
 // Lock takes an exclusive lock on path, waiting until ctx ends. The system
 // frees the lock of a killed holder.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
+	if err := refuseLink(path); err != nil {
+		return nil, err
+	}
 	for {
 		lock := flock.New(path)
 		if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {

@@ -1,4 +1,8 @@
 package safefile
 
+import "io/fs"
+
 // Windows has no mode bits: a folder takes the access list of its parent.
-func makePrivate(string) error { return nil }
+const hasModes = false
+
+func checkOwner(string, fs.FileInfo) error { return nil }

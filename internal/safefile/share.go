@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -49,19 +50,10 @@ func Keep(ctx context.Context, path string, data []byte) error {
 func Borrow(ctx context.Context, path string, data []byte) (release func(), err error) {
 	mark, users := beside(path, ".borrowed"), flock.New(beside(path, ".users"))
 	release = func() {
-		_ = guarded(context.WithoutCancel(ctx), path, func() error {
-			_ = users.Close()
-			last, err := users.TryLock()
-			_ = users.Close()
-			if last {
-				_ = os.Remove(users.Path())
-				if os.Remove(mark) == nil {
-					_ = os.Remove(path)
-				}
-			}
-			return err
-		})
+		_ = users.Close()
+		giveBack(context.WithoutCancel(ctx), path)
 	}
+	Reclaim(ctx, filepath.Dir(path))
 	err = guarded(ctx, path, func() error {
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 			if err := os.WriteFile(mark, nil, 0o600); err != nil {
@@ -78,4 +70,32 @@ func Borrow(ctx context.Context, path string, data []byte) (release func(), err 
 		return nil, err
 	}
 	return release, nil
+}
+
+// giveBack removes a borrowed file if no borrower lives, and reports whether it did.
+func giveBack(ctx context.Context, path string) (removed bool) {
+	_ = guarded(ctx, path, func() error {
+		users := flock.New(beside(path, ".users"))
+		last, err := users.TryLock()
+		_ = users.Close()
+		if last {
+			_ = os.Remove(users.Path())
+			if removed = os.Remove(beside(path, ".borrowed")) == nil; removed {
+				_ = os.Remove(path)
+			}
+		}
+		return err
+	})
+	return removed
+}
+
+// Reclaim removes the files in dir whose borrowers were killed, and reports whether there were any.
+func Reclaim(ctx context.Context, dir string) (found bool) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name, marked := strings.CutSuffix(entry.Name(), ".borrowed"); marked && len(name) > 1 && name[0] == '.' {
+			found = giveBack(ctx, filepath.Join(dir, name[1:])) || found
+		}
+	}
+	return found
 }

@@ -41,6 +41,8 @@ type Input struct {
 	User    *api.AuthInfo      // of the kubeconfig's context, if there is one
 	Client  credential.Request
 	Store   store.Store
+	// Strict holds a kubeconfig's plugin to the version that client-go would.
+	Strict bool
 	// Namespace and TTL are what the spec itself asks of this source, if anything.
 	Namespace string
 	TTL       time.Duration

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/kubemint/kubemint/internal/text"
 )
 
 // A Type says which values a key takes, and brings them to one spelling. Its
@@ -50,13 +52,14 @@ func line(v string) (string, error) {
 // document also takes base64, the form in which clouds hand such text out.
 func document(v string) (string, error) {
 	if decoded, err := base64.StdEncoding.DecodeString(v); err == nil {
-		v = string(decoded)
+		v = text.Decode(decoded)
 	}
 	return strings.ReplaceAll(strings.TrimSpace(v), "\r\n", "\n") + "\n", nil
 }
 
 func pemText(v string) (string, error) {
 	v, _ = document(v)
+	v = text.PEM(v)
 	if block, _ := pem.Decode([]byte(v)); block == nil {
 		return "", errors.New("must be PEM text, or that text in base64; it is not a path")
 	}
@@ -104,9 +107,12 @@ func boolean(v string) (string, error) {
 }
 
 func duration(v string) (string, error) {
+	if strings.Trim(v, "0123456789.") == "" {
+		v += "s"
+	}
 	d, err := time.ParseDuration(v)
 	if err != nil || d < 0 {
-		return "", errors.New("must be a duration with a unit, such as 90s or 10m")
+		return "", errors.New("must be a duration such as 90s, 10m or 1h30m; a bare number is seconds")
 	}
 	return d.String(), nil
 }

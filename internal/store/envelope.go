@@ -31,7 +31,7 @@ type envelope struct {
 
 func readEnvelope(path string) (envelope, error) {
 	var e envelope
-	data, err := safefile.Read(path)
+	data, err := safefile.ReadOwn(path)
 	if err != nil {
 		return e, err
 	}
@@ -54,7 +54,7 @@ func (s Store) Seal(ctx context.Context, entry Entry, content []byte) (path stri
 	if path, err = s.path(entry.Kind, entry.ID); err != nil {
 		return "", nil, err
 	}
-	s.prune()
+	s.prune(ctx)
 	bound := binding(entry.Kind, entry.ID)
 	e := envelope{Version: formatVersion, Label: entry.Label, Expires: entry.Expires}
 	e.Sum, e.Data = digest.Of(bound, string(content)), content

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -20,18 +19,17 @@ type Entry struct {
 	Label   string    `json:"label"`
 	Expires time.Time `json:"expires,omitzero"` // for a secret, when it is pruned unless used
 	Storage string    `json:"storage"`          // encrypted, plain or unreadable
+
+	newer bool // in a later release's format
 }
 
 // List returns the entries of the given kinds. Files that the store did not
 // name are passed over, so Clear never removes them.
 func (s Store) List(kinds ...Kind) ([]Entry, error) {
-	if s.dirErr != nil {
-		return nil, s.dirErr
-	}
 	entries := []Entry{}
 	for _, kind := range kinds {
-		files, err := os.ReadDir(filepath.Join(s.dir, string(kind)))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		files, err := s.files(kind)
+		if err != nil {
 			return nil, err
 		}
 		for _, file := range files {
@@ -43,11 +41,23 @@ func (s Store) List(kinds ...Kind) ([]Entry, error) {
 	return entries, nil
 }
 
+func (s Store) files(kind Kind) ([]os.DirEntry, error) {
+	dir := filepath.Join(s.dir, string(kind))
+	if err := s.trusted(dir); err != nil {
+		return nil, err
+	}
+	files, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return files, err
+}
+
 func (s Store) file(e Entry) string { return filepath.Join(s.dir, string(e.Kind), e.ID+".json") }
 
 func (s Store) describe(entry Entry) Entry {
 	e, err := readEnvelope(s.file(entry))
-	entry.Label, entry.Expires = e.Label, e.Expires
+	entry.Label, entry.Expires, entry.newer = e.Label, e.Expires, e.Version > formatVersion
 	switch {
 	case err != nil:
 		entry.Storage = "unreadable"
@@ -73,18 +83,14 @@ func (s Store) Clear(kinds ...Kind) (int, error) {
 	return len(entries), s.removeAll(entries)
 }
 
-func (s Store) prune() {
-	entries, _ := s.List(Credentials, Secrets, SignIns, Notes)
-	_ = s.removeAll(slices.DeleteFunc(entries, func(e Entry) bool {
-		return e.Expires.IsZero() || e.Expires.After(time.Now())
-	}))
-}
-
 func (s Store) removeAll(entries []Entry) error {
 	var errs []error
 	for _, e := range entries {
 		if err := os.Remove(s.file(e)); !errors.Is(err, fs.ErrNotExist) {
 			errs = append(errs, err)
+		}
+		if e.Kind == Credentials {
+			_ = os.Remove(s.servedFile(e.ID))
 		}
 	}
 	return errors.Join(errs...)

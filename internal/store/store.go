@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/safefile"
 )
 
@@ -74,11 +76,50 @@ func (s Store) Mode() string { return s.mode }
 
 // Folder returns a private folder inside the store, making it if need be.
 func (s Store) Folder(name string) (string, error) {
-	if s.dirErr != nil {
-		return "", s.dirErr
-	}
 	dir := filepath.Join(s.dir, name)
+	if err := s.trusted(dir); err != nil {
+		return "", err
+	}
 	return dir, safefile.PrivateDir(dir)
+}
+
+// trusted checks the folders from dir up to the store's own. That one alone may
+// be reached through a link, which the user chose.
+func (s Store) trusted(dir string) error {
+	if s.dirErr != nil {
+		return s.dirErr
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		path := dir
+		if dir == s.dir {
+			path += string(filepath.Separator) + "."
+		}
+		if err := safefile.Trusted(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if dir == s.dir {
+			return nil
+		}
+	}
+}
+
+// Check tries a write, and says how entries are kept.
+func (s Store) Check(ctx context.Context) (string, error) {
+	if s.mode == None {
+		return "nothing is stored, since " + errOff.Error(), nil
+	}
+	entry := Entry{Kind: Credentials, ID: digest.Of("check"), Label: "a check of the store", Expires: time.Now().Add(time.Minute)}
+	if _, err := s.List(Secrets, SignIns, Notes); err != nil {
+		return "", err
+	}
+	if err := s.Put(ctx, entry, nil); err != nil {
+		return "", err
+	}
+	_ = s.Remove(entry.Kind, entry.ID)
+	if _, err := s.key(ctx, keyUse{item: s.item()}); err != nil {
+		return "plain files in " + s.dir + ", since " + err.Error(), nil //nolint:nilerr // that is no fault
+	}
+	return "encrypted files in " + s.dir, nil
 }
 
 func (s Store) path(kind Kind, id string) (string, error) {

@@ -28,7 +28,8 @@ type server struct {
 	forwarder *forward.Forwarder
 	exact     bool
 	// tell shows a problem to whoever is using the tunnel.
-	tell func(text string)
+	tell   func(text string)
+	record func(error)
 
 	cancel func()
 	work   sync.WaitGroup
@@ -67,7 +68,7 @@ func (t *Tunnel) newServer(ctx context.Context, id string) (*server, context.Con
 	}
 	ctx, s.cancel = context.WithCancel(ctx)
 	s.forwarder = forward.New(ctx, t.Access.Client(), t.target, s.notice)
-	s.tell = s.tellOwners
+	s.tell, s.record = s.tellOwners, func(err error) { _ = t.Access.Request().Record(ctx, err) }
 	return s, ctx, nil
 }
 
@@ -210,5 +211,6 @@ func (s *server) notice(err error) {
 	s.mu.Unlock()
 	if !repeated {
 		s.tell(report.String())
+		s.record(report.Err())
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/source/static"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/text"
 )
 
 // Kind registers the source. It is the default when a kubeconfig is given.
@@ -28,13 +29,13 @@ func open(in source.Input) (source.Identity, error) {
 	if err := unsupported(user); err != nil {
 		return source.Identity{}, err
 	}
-	c, err := fixed(user)
+	c, err := Fixed(user)
 	if err != nil {
 		return source.Identity{}, spec.FileError("the kubeconfig's user", err)
 	}
 	// As in kubectl, a token or certificate comes before the plugin.
 	if c.Token == "" && c.Certificate == "" && user.Exec != nil {
-		return plugin.Open(command(user.Exec), in)
+		return plugin.Open(command(user.Exec, in.Strict), in)
 	}
 	if err := c.Validate(); err != nil {
 		return source.Identity{}, diagnose.Usage("the kubeconfig's user: %w", err).
@@ -60,7 +61,8 @@ func unsupported(user *api.AuthInfo) error {
 	return nil
 }
 
-func fixed(user *api.AuthInfo) (c credential.Credential, err error) {
+// Fixed returns the token and certificate that a user holds or names.
+func Fixed(user *api.AuthInfo) (c credential.Credential, err error) {
 	c = credential.Credential{Token: user.Token, Certificate: string(user.ClientCertificateData), Key: string(user.ClientKeyData)}
 	if user.TokenFile != "" {
 		c.Token = "" // the file is the fresher of the two
@@ -79,11 +81,11 @@ func fixed(user *api.AuthInfo) (c credential.Credential, err error) {
 			return c, fmt.Errorf("%s is empty", field.path)
 		}
 	}
-	c.Token = strings.TrimSpace(c.Token)
+	c.Token, c.Certificate, c.Key = strings.TrimSpace(c.Token), text.PEM(c.Certificate), text.PEM(c.Key)
 	return c, nil
 }
 
-func command(exec *api.ExecConfig) plugin.Command {
+func command(exec *api.ExecConfig, strict bool) plugin.Command {
 	c := plugin.Command{
 		Name:        exec.Command,
 		Args:        exec.Args,
@@ -91,6 +93,7 @@ func command(exec *api.ExecConfig) plugin.Command {
 		APIVersion:  exec.APIVersion,
 		NoPrompts:   exec.InteractiveMode == api.NeverExecInteractiveMode,
 		HideCluster: !exec.ProvideClusterInfo,
+		Strict:      strict,
 		InstallHint: exec.InstallHint,
 	}
 	if slices.Contains(exec.Args, "--server-id") {

@@ -38,7 +38,7 @@ type offer struct {
 func (c *client) connect(ctx context.Context) (*flow, error) {
 	s := c.spec
 	calls := issuer.New("OIDC issuer", s.Get(source.IssuerCAKey))
-	provider, err := oidc.NewProvider(calls.Context(ctx), s.Get(issuerKey))
+	provider, err := oidc.NewProvider(calls.Context(ctx), s.Get(IssuerKey))
 	if err != nil {
 		return nil, calls.Explain(err, "Set issuer to exactly what its tokens have as `iss`, a final slash included.")
 	}

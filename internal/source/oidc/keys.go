@@ -3,6 +3,7 @@ package oidc
 
 import (
 	"errors"
+	"maps"
 	"net/url"
 
 	"github.com/kubemint/kubemint/internal/source"
@@ -24,9 +25,11 @@ const idToken, accessToken = "id_token", "access_token"
 // Clients that were set up for kubelogin have this address registered.
 const defaultRedirect = "http://localhost:8000"
 
+// IssuerKey also names the issuer that `inspect --verify` trusts.
+var IssuerKey = spec.Key{Name: "issuer", Type: spec.URL, Help: "URL of the issuer, exactly as its tokens give it"}
+
 var (
-	issuerKey = spec.Key{Name: "issuer", Type: spec.URL, Help: "URL of the issuer, exactly as its tokens give it"}
-	grantKey  = spec.Key{Name: "grant", Type: spec.Text,
+	grantKey = spec.Key{Name: "grant", Type: spec.Text,
 		Check: spec.OneOf(clientCredentials, refreshToken, deviceCode, browser, tokenExchange, githubActions),
 		Help:  "`client_credentials`, `refresh_token`, `device_code`, `browser`, `token_exchange` or `github_actions` (default: the one that the secret given fits)"}
 	scopesKey   = spec.Key{Name: "scopes", Type: spec.Words, Help: "Scopes, between spaces or commas (default for a sign-in: `email profile`, where offered)"}
@@ -46,7 +49,7 @@ var (
 // Kind registers the source.
 var Kind = source.Kind{Name: "oidc", Keys: keys, Open: open}
 
-var keys = []spec.Key{issuerKey, source.ClientIDKey, source.ClientSecretKey, grantKey, scopesKey, audienceKey, typeKey,
+var keys = []spec.Key{IssuerKey, source.ClientIDKey, source.ClientSecretKey, grantKey, scopesKey, audienceKey, typeKey,
 	refreshKey, subjectKey, subjectTypeKey, redirectKey, authKey, source.IssuerCAKey}
 
 func checkRedirect(v string) error {
@@ -54,4 +57,15 @@ func checkRedirect(v string) error {
 		return errors.New("must be an http URL on localhost or 127.0.0.1")
 	}
 	return nil
+}
+
+// WithoutLoneIssuer returns s without an issuer that it names only for verifying.
+func WithoutLoneIssuer(s spec.Spec) spec.Spec {
+	if s.Has(source.ClientIDKey, grantKey) {
+		return s
+	}
+	s = maps.Clone(s)
+	delete(s, IssuerKey.Name)
+	delete(s, source.IssuerCAKey.Name)
+	return s
 }

@@ -32,14 +32,14 @@ func open(in source.Input) (source.Identity, error) {
 	key := digest.Of("oidc", own.Hash(), c.secret, c.refresh, c.subject, c.github.URL, c.github.Token)
 	id := source.Identity{
 		Source: credential.SourceFunc(c.mint), Key: func() string { return key }, Minted: true,
-		Label: "OIDC client " + own.Get(source.ClientIDKey) + " of " + own.Get(issuerKey),
+		Label: "OIDC client " + own.Get(source.ClientIDKey) + " of " + own.Get(IssuerKey),
 	}
 	switch c.grant {
 	case githubActions:
 		id.Source, id.Label = credential.SourceFunc(c.mintAtGitHub), "the GitHub Actions job"
 	case refreshToken, deviceCode, browser:
 		id.SignIn = &signin.Account{
-			Store: in.Store, Issuer: own.Get(issuerKey), Client: own.Get(source.ClientIDKey), Configured: c.refresh,
+			Store: in.Store, Issuer: own.Get(IssuerKey), Client: own.Get(source.ClientIDKey), Configured: c.refresh,
 			Consent: append(strings.Fields(own.Get(scopesKey)), "audience="+own.Get(audienceKey)), Want: c.tokenType, Login: own,
 			Connect: func(ctx context.Context) (signin.Flow, error) { return c.connect(ctx) },
 		}
@@ -62,7 +62,7 @@ func newClient(in source.Input) (*client, error) {
 			return nil, diagnose.Usage("grant %s does not take %s", c.grant, only.key.Name).Fix("Remove it, or set grant to %s.", only.grant)
 		}
 	}
-	needs := []spec.Key{issuerKey, source.ClientIDKey}
+	needs := []spec.Key{IssuerKey, source.ClientIDKey}
 	c.tokenType = idToken
 	switch c.grant {
 	case clientCredentials:
@@ -122,7 +122,7 @@ func (c *client) mint(ctx context.Context) (credential.Credential, error) {
 // differs from one GitHub installation to the next.
 func (c *client) mintAtGitHub(ctx context.Context) (credential.Credential, error) {
 	token, err := c.github.IDToken(ctx, c.spec.Get(source.IssuerCAKey), c.audience())
-	if err != nil || !c.spec.Has(issuerKey) {
+	if err != nil || !c.spec.Has(IssuerKey) {
 		return credential.Credential{Token: token}, err
 	}
 	f, err := c.connect(ctx)

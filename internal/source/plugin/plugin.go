@@ -54,6 +54,7 @@ type Command struct {
 	APIVersion  string
 	NoPrompts   bool
 	HideCluster bool
+	Strict      bool // an answer in another version than APIVersion is an error
 	InstallHint string
 }
 

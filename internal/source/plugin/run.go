@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -49,6 +50,11 @@ func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) 
 	if err != nil {
 		return credential.Credential{}, diagnose.Failure("plugin %s gave no credential: %w%s", p.name(), err, said).
 			Fix("It must print ExecCredential JSON and nothing else. For aws, add --output json and drop --query.")
+	}
+	var answered struct{ APIVersion string }
+	if _ = json.Unmarshal(a.output, &answered); p.Strict && answered.APIVersion != version {
+		return credential.Credential{}, diagnose.Failure("plugin %s answers the wrong version: %.60q, where the kubeconfig asks for %.60q", p.name(), answered.APIVersion, version).
+			Fix("kubectl and the providers refuse that. Set apiVersion to what it answers, or put `kubemint credential --` in front of it.")
 	}
 	return c, nil
 }

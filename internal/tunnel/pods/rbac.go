@@ -1,7 +1,9 @@
 package pods
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -53,19 +55,35 @@ func (t Target) ExplainRefusal(ctx context.Context, client *kubeapi.Client, refu
 	if kubeapi.Code(refusal) != http.StatusForbidden {
 		return refusal
 	}
-	var all, missing []string
+	all, missing, _ := t.review(ctx, client)
+	if len(missing) == 0 {
+		return diagnose.Failure("%w", refusal).Fix("A tunnel needs, in namespace %s: %s.", t.Namespace, strings.Join(all, ", "))
+	}
+	return t.lacking(refusal, missing)
+}
+
+// CheckPermissions returns an error unless the identity has all that a tunnel needs.
+func (t Target) CheckPermissions(ctx context.Context, client *kubeapi.Client) error {
+	_, missing, err := t.review(ctx, client)
+	if len(missing) > 0 {
+		return t.lacking(fmt.Errorf("a tunnel to %s would get 403 Forbidden", t), missing)
+	}
+	return err
+}
+
+func (t Target) lacking(cause error, missing []string) error {
+	return diagnose.Failure("%w", cause).Fix("Grant what is missing in namespace %s: %s.", t.Namespace, strings.Join(missing, ", "))
+}
+
+func (t Target) review(ctx context.Context, client *kubeapi.Client) (all, missing []string, failure error) {
 	for _, need := range t.needs() {
 		need.Namespace = t.Namespace
 		review := accessReview{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}
 		review.Spec.Permission = need
 		review, err := kubeapi.Post(ctx, client, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
-		if all = append(all, need.String()); err == nil && !review.Status.Allowed {
+		if all, failure = append(all, need.String()), cmp.Or(failure, err); err == nil && !review.Status.Allowed {
 			missing = append(missing, need.String())
 		}
 	}
-	failure := diagnose.Failure("%w", refusal)
-	if len(missing) == 0 {
-		return failure.Fix("A tunnel needs, in namespace %s: %s.", t.Namespace, strings.Join(all, ", "))
-	}
-	return failure.Fix("Grant what is missing in namespace %s: %s.", t.Namespace, strings.Join(missing, ", "))
+	return all, missing, failure
 }

@@ -1,0 +1,61 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/kubemint/kubemint/broker"
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/claims"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/trail"
+)
+
+// Flaw returns what is wrong with the kubeconfig's user, even if kubemint can work with it.
+func (a *Access) Flaw() error { return a.flaw }
+
+// Explain adds to a failure what only a look at the cluster's clock, or at the kubeconfig, shows.
+func (a *Access) Explain(ctx context.Context, err error) error {
+	expired := diagnose.Has[*claims.ExpiredError](err)
+	if expired && a.Cluster.Server != "" {
+		contact, _ := a.Client().Probe(ctx)
+		if clock := claims.Clock(contact.Ahead); clock != nil && contact.Ahead > 0 {
+			return fmt.Errorf("%s, by a wrong clock: %w", err.Error(), clock)
+		}
+	}
+	if a.flaw != nil && (expired || kubeapi.Code(err) == http.StatusUnauthorized) {
+		flaw := diagnose.Explain(a.flaw)
+		return diagnose.Failure("%w", err).Fix("Also, %s.\n%s", flaw.Cause, flaw.Remedy)
+	}
+	return err
+}
+
+// Mint gets a new credential and leaves the cache as it is. The client speaks with that credential.
+func (a *Access) Mint(ctx context.Context) (credential.Credential, *kubeapi.Client, error) {
+	uncached, err := broker.New(a.identity.Source, broker.Config{})
+	if err != nil {
+		return credential.Credential{}, nil, err
+	}
+	c, err := uncached.Credential(ctx)
+	return c, kubeapi.New(a.Cluster, kubeapi.Fixed(c)), a.withLoginCommand(ctx, err)
+}
+
+// Record leaves a failure for `doctor` to show, and returns it.
+func (r Request) Record(ctx context.Context, err error) error {
+	s, unusable := Store(r.Place.Env)
+	if err == nil || unusable != nil || errors.Is(ctx.Err(), context.Canceled) {
+		return err
+	}
+	report, kind := diagnose.Explain(err), "unknown"
+	if k, err := chooseSource(r.Spec); err == nil {
+		kind = k.Name
+	}
+	_, caller := proc.Parent()
+	trail.Add(ctx, s, trail.Failure{Caller: caller, Source: kind, Cause: spec.Scrub(report.Cause), Remedy: spec.Scrub(report.Remedy)})
+	return err
+}

@@ -1,0 +1,174 @@
+// Package doctor walks the chain from a spec to a working client, and says where it breaks.
+package doctor
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/source/plugin"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/trail"
+	"github.com/kubemint/kubemint/internal/tunnel"
+	"github.com/kubemint/kubemint/internal/tunnel/pods"
+)
+
+// The states of a step.
+const (
+	OK      = "ok"
+	Warning = "warning"
+	Failed  = "failed"
+	Skipped = "skipped"
+)
+
+// A Step is one link of the chain.
+type Step struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// A Report holds no secret.
+type Report struct {
+	Version  int             `json:"version"`
+	OK       bool            `json:"ok"`
+	Steps    []Step          `json:"steps"`
+	Failures []trail.Failure `json:"recent_failures"`
+}
+
+// A warning is a finding that leaves access working, and a skip says why a step does not apply.
+type (
+	warning struct{ error }
+	skip    string
+)
+
+func (s skip) Error() string { return string(s) }
+
+// An exam is what the steps so far have found.
+type exam struct {
+	request access.Request
+	access  *access.Access
+	contact kubeapi.Contact
+	probe   error
+	client  *kubeapi.Client
+}
+
+// Run tells of each step as it ends. If the spec could not be read, unread says why.
+func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) Report {
+	// Nothing prompts or waits, and what a plugin says is captured and scrubbed.
+	r.Attended, r.Messages, r.Client.Interactive, r.Strict = false, nil, false, true
+	r.Spec = spec.Spec{plugin.TimeoutKey.Name: "30s"}.With(r.Spec).With(spec.Spec{access.WaitKey.Name: "0s"})
+	e, report := &exam{request: r}, Report{Version: 1, OK: true, Failures: []trail.Failure{}}
+	if s, err := access.Store(r.Place.Env); err == nil {
+		report.Failures = append(report.Failures, trail.Read(s)...)
+	}
+	passed := map[string]bool{}
+	for _, step := range []struct {
+		name  string
+		needs []string
+		run   func(context.Context) (string, error)
+	}{
+		{"spec", nil, func(ctx context.Context) (string, error) { return e.spec(ctx, unread) }},
+		{"kubeconfig", []string{"spec"}, e.kubeconfig},
+		{"variables", nil, e.variables},
+		{"store", nil, e.store},
+		{"dns", []string{"spec"}, e.dns},
+		{"tcp", []string{"dns"}, e.tcp},
+		{"proxy", []string{"tcp"}, e.proxy},
+		{"tls", []string{"proxy"}, e.tls},
+		{"mint", []string{"spec"}, e.mint},
+		{"clock", []string{"tls"}, e.clock},
+		{"identity", []string{"tls", "mint"}, e.identity},
+		{"permissions", []string{"identity"}, e.permissions},
+		{"port-forward", []string{"identity"}, e.portForward},
+		{"exec", []string{"identity"}, e.exec},
+	} {
+		result := Step{Name: step.name}
+		for _, need := range step.needs {
+			if !passed[need] {
+				result.Status, result.Detail = Skipped, "needs "+need
+			}
+		}
+		if result.Status == "" && ctx.Err() == nil {
+			result.judge(step.run(ctx))
+			passed[step.name] = result.Status != Failed
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		report.OK = report.OK && result.Status != Failed
+		report.Steps = append(report.Steps, result)
+		tell(result)
+	}
+	return report
+}
+
+func (s *Step) judge(detail string, err error) {
+	s.Status = OK
+	if err != nil {
+		s.Status = Failed
+		if w, ok := errors.AsType[warning](err); ok {
+			s.Status, err = Warning, w.error
+		} else if diagnose.Has[skip](err) {
+			s.Status = Skipped
+		}
+		report := diagnose.Explain(err)
+		detail, s.Remedy = report.Cause, spec.Scrub(report.Remedy)
+	}
+	s.Detail = spec.Scrub(detail)
+}
+
+func (e *exam) spec(ctx context.Context, unread error) (_ string, err error) {
+	if unread != nil {
+		return "", unread
+	}
+	if e.access, err = access.Open(ctx, e.request); err != nil {
+		return "", err
+	}
+	return e.access.Label(), nil
+}
+
+func (e *exam) kubeconfig(context.Context) (string, error) {
+	name := e.access.Request().Pin.Context
+	if name == "" {
+		return "", skip("none is used")
+	}
+	return "context " + name, e.access.Flaw()
+}
+
+func (e *exam) variables(context.Context) (string, error) {
+	if err := access.Overridden(e.request); err != nil {
+		return "", err
+	}
+	if err := access.StrayVariables(e.request.Place); err != nil {
+		return "", warning{err}
+	}
+	return "no KUBE_* variable is in the way", nil
+}
+
+func (e *exam) store(ctx context.Context) (string, error) {
+	s, err := access.Store(e.request.Place.Env)
+	if err != nil {
+		return "", err
+	}
+	state, err := s.Check(ctx)
+	if err != nil {
+		return "", diagnose.Failure("nothing can be stored: %w", err).Fix("Check KUBEMINT_CACHE_DIR and KUBEMINT_STORE.")
+	}
+	return state, nil
+}
+
+func (e *exam) portForward(ctx context.Context) (string, error) {
+	if !e.request.Spec.Has(tunnel.TargetKey) {
+		return "", skip("no target was given")
+	}
+	target, err := pods.ParseTarget(e.request.Spec.Get(tunnel.TargetKey))
+	if err != nil {
+		return "", err
+	}
+	target.Namespace = e.access.Namespace
+	return "all that a tunnel to " + target.String() + " needs is permitted", target.CheckPermissions(ctx, e.client)
+}

@@ -1,0 +1,95 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/safefile"
+)
+
+const (
+	// A store with more files than this is pruned once a minute, not at every write.
+	crowded = 200
+	// No write takes this long, so an older temporary file or lock is a killed process's.
+	abandoned = time.Hour
+)
+
+// A clock follows the system's by at most a day in an hour. What cannot be
+// replaced ages by it, and so survives a system clock that jumps ahead.
+type clock struct {
+	Version int       `json:"version"`
+	Now     time.Time `json:"now"`
+	Moved   time.Time `json:"moved"`  // by the system's clock
+	Pruned  time.Time `json:"pruned"` // likewise
+}
+
+func (c *clock) follow(now time.Time) {
+	switch {
+	case c.Version != formatVersion, now.Before(c.Now):
+		*c = clock{Version: formatVersion, Now: now, Moved: now}
+	case now.Sub(c.Moved).Abs() >= time.Hour:
+		c.Now, c.Moved = c.Now.Add(min(now.Sub(c.Now), 24*time.Hour)), now
+	}
+}
+
+// prune removes the entries that have run out, and what killed processes left.
+func (s Store) prune(ctx context.Context) {
+	var c clock
+	path, now := filepath.Join(s.dir, "clock.json"), time.Now()
+	if data, err := safefile.ReadOwn(path); err == nil {
+		_ = json.Unmarshal(data, &c)
+	}
+	before := c
+	c.follow(now)
+	for _, kind := range []Kind{Credentials, Secrets, SignIns, Notes} {
+		files, _ := s.files(kind)
+		if len(files) > crowded {
+			if now.Sub(before.Pruned).Abs() < time.Minute {
+				continue
+			}
+			c.Pruned = now
+		}
+		cutoff := now
+		if kind.irreplaceable() {
+			cutoff = c.Now
+		}
+		for _, file := range files {
+			s.pruneFile(ctx, kind, file, cutoff)
+		}
+	}
+	if data, err := json.Marshal(c); err == nil && c != before {
+		_ = safefile.Write(path, data)
+	}
+}
+
+func (s Store) pruneFile(ctx context.Context, kind Kind, file os.DirEntry, cutoff time.Time) {
+	id, suffix, _ := strings.Cut(strings.TrimPrefix(file.Name(), "."), ".")
+	if !validID(id) {
+		return
+	}
+	entry, path := Entry{Kind: kind, ID: id}, filepath.Join(s.dir, string(kind), file.Name())
+	if file.Name() == id+".json" {
+		// A later release's entry is that release's to judge.
+		if e := s.describe(entry); !e.Expires.IsZero() && !e.Expires.After(cutoff) && !e.newer {
+			_ = s.removeAll([]Entry{e})
+		}
+		return
+	}
+	if info, err := file.Info(); err != nil || time.Since(info.ModTime()) < abandoned {
+		return
+	}
+	switch _, missing := os.Lstat(s.file(entry)); {
+	case strings.HasPrefix(suffix, "json.tmp"), suffix == servedSuffix && missing != nil:
+		_ = os.Remove(path)
+	case suffix == "json.lock":
+		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
+		defer cancel()
+		if unlock, err := safefile.Lock(ctx, path); err == nil {
+			unlock()
+		}
+	}
+}

@@ -1,0 +1,103 @@
+// Package text undoes what editors, shells and the clipboard do to text.
+package text
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf16"
+)
+
+// Decode drops byte order marks, and decodes the UTF-16 that Windows PowerShell writes.
+func Decode(data []byte) string {
+	var order binary.ByteOrder
+	switch {
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), len(data) > 3 && data[0] != 0 && data[1] == 0 && data[3] == 0:
+		order = binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		order = binary.BigEndian
+	default:
+		return strings.TrimLeft(string(data), "\ufeff")
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return strings.TrimLeft(string(utf16.Decode(units)), "\ufeff")
+}
+
+// Dedent removes the indentation that the lines of a heredoc share. The first
+// line does not count, since trimming may have taken its share already.
+func Dedent(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	shared := -1
+	for _, line := range lines[1:] {
+		if rest := strings.TrimLeft(line, " \t"); strings.TrimSpace(rest) != "" && (shared < 0 || len(line)-len(rest) < shared) {
+			shared = len(line) - len(rest)
+		}
+	}
+	for i := 1; i < len(lines); i++ {
+		lines[i] = lines[i][min(max(shared, 0), len(lines[i])):]
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+// Unbase decodes any of base64's four forms, however it is wrapped.
+func Unbase(text string) ([]byte, bool) {
+	text = strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(strings.Join(strings.Fields(text), ""), "="))
+	data, err := base64.RawStdEncoding.DecodeString(text)
+	return data, err == nil && len(data) > 0
+}
+
+// PEM mends PEM text that is in base64, is indented, or has spaces or a literal
+// \n for its line breaks. Text that is sound, or beyond mending, stays as it is.
+func PEM(text string) string {
+	if block, _ := pem.Decode([]byte(text)); block != nil || text == "" {
+		return text
+	}
+	loose := text
+	if data, ok := Unbase(text); ok && !strings.Contains(text, "-----") {
+		loose = Decode(data)
+	}
+	loose = strings.NewReplacer(`\n`, " ", `\r`, " ").Replace(loose)
+	var mended []byte
+	for _, block := range regexp.MustCompile(`-----BEGIN ([A-Z0-9 ]+)-----([^-]*)-----END`).FindAllStringSubmatch(loose, -1) {
+		data, ok := Unbase(block[2])
+		if !ok {
+			return text
+		}
+		mended = append(mended, pem.EncodeToMemory(&pem.Block{Type: block[1], Bytes: data})...)
+	}
+	if mended == nil {
+		return text
+	}
+	return string(mended)
+}
+
+// ReadAll reads a stream that might never end, or never stop.
+func ReadAll(ctx context.Context, r io.Reader, limit int, patience time.Duration) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if data, err = io.ReadAll(io.LimitReader(r, int64(limit)+1)); len(data) > limit {
+			err = fmt.Errorf("the input is larger than %d MiB", limit>>20)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-time.After(patience):
+		return nil, fmt.Errorf("the input did not end within %s", patience)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
