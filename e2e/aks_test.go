@@ -88,6 +88,7 @@ func TestAKSServicePrincipals(t *testing.T) {
 	equal(t, "after a switch to AZURE_*", m.with(azure...).whoami(path).ok(), "home/azure/secret")
 	arm.with(azure...).external(spn).fails(2, "ARM_CLIENT_ID and AZURE_CLIENT_ID differ")
 	equal(t, "with one of them named", arm.with(azure...).who(spn.with("client_id", "azure")), "home/azure/secret")
+	equal(t, "beside a stray secret", m.with(azure...).with("ARM_CLIENT_SECRET=stray").who(spn.with("tenant_id", "other")), "other/azure/secret")
 	arm.external(spn.with("client_id", "third")).fails(2, "no secret or certificate for client third")
 
 	before := s.count("/token")
@@ -157,4 +158,6 @@ func TestAKSDeviceCode(t *testing.T) {
 	equal(t, "user", m.who(q), "home/"+aksClient+"/device")
 	m.run("kubemint", "cache", "clear").ok()
 	equal(t, "user", m.who(q), "home/"+aksClient+"/refresh")
+	m.with("KUBECONFIG="+m.write("config", q["kubeconfig"])).run("kubemint", "login", "--login=devicecode").ok()
+	equal(t, "user", m.who(q), "home/"+aksClient+"/device")
 }

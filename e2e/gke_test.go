@@ -73,6 +73,13 @@ func TestGKE(t *testing.T) {
 		equal(t, "by federation", m.who(s.query("credentials", federation)), "pool/"+user)
 		equal(t, "by federation in the variable", m.with("GOOGLE_APPLICATION_CREDENTIALS="+m.write("pool.json", federation)).who(q), "pool/"+user)
 	}
+	// Neither the client's folder nor the home folder may stand in for the one named.
+	m.write("work/application_default_credentials.json", key("work"))
+	m.write("elsewhere/key.json", key("stranger"))
+	for variable, want := range map[string]string{"CLOUDSDK_CONFIG=work": "work", "CLOUDSDK_CONFIG=empty": "the-vm", "GOOGLE_APPLICATION_CREDENTIALS=key.json": "ben@key"} {
+		path := m.with(variable).external(q.with("wait", "0")).result()["kubeconfig_path"]
+		equal(t, "with "+variable, m.with(variable).in("elsewhere").whoami(path).ok(), want)
+	}
 	m.external(s.query("impersonate", "closed@example.com")).fails(1, "getAccessToken' denied", "serviceAccountTokenCreator")
 	m.external(s.query("credentials", "key.json")).fails(2, "credentials_file")
 	m.external(s.query("credentials", strings.Replace(key("x"), "https:", "http:", 1))).fails(1, "not an https address")

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -91,15 +92,62 @@ func TestOIDCInABrowser(t *testing.T) {
 	d.run("kubemint", "cache", "clear").ok()
 	equal(t, "user after a refresh", d.who(q), provider.Alice)
 	equal(t, "user of the access token", d.who(q.with("token_type", "access_token")), provider.Alice)
-	d.external(q.with("scopes", "phone")).fails(3, "other scopes", "--scopes=phone")
 
-	d.signIn(login, provider.Bob).ok()
-	equal(t, "user after another sign-in", d.who(q), provider.Bob)
+	// Other scopes add to the sign-in, and another audience gets its own.
+	phone, elsewhere := q.with("scopes", "phone"), q.with("audience", "elsewhere")
+	d.signIn(d.external(phone).fails(3, "other scopes").loginCommand(), provider.Bob).ok()
+	d.signIn(d.external(elsewhere).loginCommand(), provider.Alice).ok()
+	equal(t, "users", []string{d.who(q), d.who(phone), d.who(elsewhere)}, []string{provider.Bob, provider.Bob, provider.Alice})
 	contains(t, d.run("kubemint", "cache", "list").ok(), "sign-in", d.URL)
 	d.run("/bin/sh", "-c", strings.Replace(login, " login ", " logout ", 1)).ok()
-	equal(t, "what is stored", d.run("kubemint", "cache", "list", "--json").ok(), "[]")
+	equal(t, "entries left", strings.Count(d.run("kubemint", "cache", "list", "--json").ok(), `"kind"`), 1)
 	d.external(q).fails(3)
-	equal(t, "browsers", lines(d.path("visits")), 2)
+	equal(t, "the other audience's user", d.who(elsewhere), provider.Alice)
+	equal(t, "browsers", lines(d.path("visits")), 3)
+}
+
+func TestSigningInToARecipesOwnStore(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	path := d.with("KUBEMINT_CACHE_DIR=" + d.path("my cache")).external(d.browsing().with("wait", "0")).result()["kubeconfig_path"]
+	_, login, _ := strings.Cut(d.whoami(path).fails(1, "sign-in needed").stderr, "Run: ")
+	d.signIn(strings.Split(login, "\n")[0], provider.Alice).ok()
+	equal(t, "user", d.whoami(path).ok(), provider.Alice)
+	d.signIn(kubemintPath()+" login --kubeconfig "+path, provider.Bob).ok()
+	equal(t, "user", d.whoami(path).ok(), provider.Bob)
+	d.run("kubemint", "logout", "--kubeconfig", path).ok()
+	d.whoami(path).fails(1, "sign-in needed")
+}
+
+func TestALoginOutlivesOneThatWasGivenUp(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	login := "exec " + d.mint(d.browsing()).loginCommand()
+	first := d.start("", "/bin/sh", "-c", login)
+	d.visit(1)
+	second := d.start("", "/bin/sh", "-c", login)
+	eventually(t, "the second waits", func() bool { return strings.Contains(second.stderr.String(), "Waiting") })
+	check(t, first.cmd.Process.Signal(os.Interrupt))
+	first.wait().fails(1, "interrupted")
+	check(t, d.Visit(context.Background(), d.visit(2), provider.Bob))
+	second.wait().ok()
+	equal(t, "user", d.who(d.browsing()), provider.Bob)
+}
+
+func TestASlowRefreshIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t).ownIssuer()
+	q := d.q.with("refresh_token", d.refreshToken(provider.Alice), "scopes", "email", "grant_params", `{"resource": "prod"}`)
+	var asked syncBuffer
+	d.Intercept.Store(new(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodPost {
+			fmt.Fprint(&asked, r.FormValue("scope"), " for ", r.FormValue("resource"), ";")
+			time.Sleep(11 * time.Second) // longer than any other try may take
+		}
+		return false
+	}))
+	d.mint(q).token()
+	equal(t, "requests", asked.String(), "email openid for prod;")
 }
 
 func TestOIDCChecksStateAndNonce(t *testing.T) {
@@ -148,6 +196,8 @@ func TestOIDCByDeviceCode(t *testing.T) {
 	check(t, d.Enter(context.Background(), code.FindStringSubmatch(j.stderr.String())[1], provider.Bob))
 	j.wait().ok()
 	equal(t, "user", d.who(q), provider.Bob)
+	d.run("/bin/sh", "-c", strings.Replace(login, " login ", " logout ", 1)).ok()
+	d.mint(q).fails(3)
 	d.run("kubemint", "logout").ok()
 	equal(t, "what is stored", d.run("kubemint", "cache", "list", "--json").ok(), "[]")
 }

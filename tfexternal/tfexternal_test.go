@@ -24,7 +24,7 @@ func TestServeTakesAllThatJSONEncodeWrites(t *testing.T) {
 }
 
 func TestServeRefusesOtherInput(t *testing.T) {
-	for _, in := range []string{"", "null", `["SECRET"]`, `{"a": SECRET}`, `{} SECRET`, `{"a": "` + strings.Repeat("x", 5<<20) + `"}`} {
+	for _, in := range []string{"", "null", `["SECRET"]`, `{"a": SECRET}`, `{} SECRET`, `{"a": "` + strings.Repeat("x", 33<<20) + `"}`} {
 		var out strings.Builder
 		err := tfexternal.Serve(t.Context(), strings.NewReader(in), &out, echo)
 		if !errors.Is(err, tfexternal.ErrQuery) || strings.Contains(err.Error(), "SECRET") || out.Len() > 0 {

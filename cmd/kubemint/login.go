@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,14 +23,10 @@ the login command to run. Without flags, the current kubeconfig context is used.
   kubemint login --login devicecode --tenant-id example.onmicrosoft.com`,
 		Args: noArgs,
 	}
-	flags := bindSpec(cmd, access.Table.Lasting())
-	secrets := cmd.Flags().String("secrets", "", "Name of stored inline secrets, as in the command that kubemint prints")
+	request := bindLogin(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		r, err := flagRequest(cmd, flags)
+		r, err := request()
 		if err != nil {
-			return err
-		}
-		if r.Spec, err = access.WithStoredSecrets(cmd.Context(), r.Spec, *secrets, r.Place.Env); err != nil {
 			return err
 		}
 		a, err := openIdentity(cmd, r)
@@ -64,9 +61,9 @@ out stay valid until they expire.`,
   kubemint logout --issuer https://id.example.com --client-id kubernetes --grant browser`,
 		Args: noArgs,
 	}
-	flags := bindSpec(cmd, access.Table.Lasting())
+	request := bindLogin(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		r, err := flagRequest(cmd, flags)
+		r, err := request()
 		if err != nil {
 			return err
 		}
@@ -83,12 +80,19 @@ out stay valid until they expire.`,
 	return cmd
 }
 
-// openIdentity needs no cluster if the spec names an identity and no context.
-func openIdentity(cmd *cobra.Command, r access.Request) (_ *access.Access, err error) {
-	if !access.StandsAlone(r.Spec) {
-		if r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Place); err != nil {
-			return nil, err
+// bindLogin takes the flags of the command that kubemint prints. That command is
+// whole, so KUBEMINT_SPEC does not add to it.
+func bindLogin(cmd *cobra.Command) func() (access.Request, error) {
+	flags := bindSpec(cmd, access.Table.Lasting())
+	secrets := cmd.Flags().String("secrets", "", "Name of stored inline secrets, as in the command that kubemint prints")
+	return func() (access.Request, error) {
+		if s, _ := flags.Spec(); access.StandsAlone(s) {
+			_ = os.Unsetenv(access.SpecVar)
 		}
+		r, err := flagRequest(cmd, flags)
+		if err == nil {
+			r.Spec, err = access.WithStoredSecrets(cmd.Context(), r.Spec, *secrets, r.Place.Env)
+		}
+		return r, err
 	}
-	return access.OpenIdentity(cmd.Context(), r)
 }

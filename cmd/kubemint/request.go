@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -53,4 +54,21 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 	}
 	r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Place)
 	return r, err
+}
+
+// openIdentity needs no cluster. It turns to the default kubeconfig only for
+// what the spec lacks, such as a user or an AKS tenant.
+func openIdentity(cmd *cobra.Command, r access.Request) (a *access.Access, alone error) {
+	if access.StandsAlone(r.Spec) {
+		if a, alone = access.OpenIdentity(cmd.Context(), r); alone == nil {
+			return a, nil
+		}
+	}
+	var err error
+	if r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Place); err == nil {
+		if a, err = access.OpenIdentity(cmd.Context(), r); err == nil {
+			return a, nil
+		}
+	}
+	return nil, cmp.Or(alone, err)
 }

@@ -26,7 +26,7 @@ module "access" {
   issuer                 = var.issuer
   client_id              = "kubernetes"
   grant                  = "browser"
-  scopes                 = "email groups"
+  scopes                 = "email groups offline_access"
 }
 
 provider "helm" {

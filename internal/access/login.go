@@ -20,7 +20,7 @@ func (a *Access) Credential(ctx context.Context) (credential.Credential, error) 
 	asked := time.Now()
 	c, err := a.broker.Credential(ctx)
 	if a.needsPerson(err) && a.request.Attended {
-		if err = a.identity.SignIn.Prompt(ctx, a.request.Messages, asked); err == nil {
+		if err = a.identity.SignIn.Prompt(ctx, a.request.Messages, asked, false); err == nil {
 			c, err = a.broker.Credential(ctx)
 		}
 	}
@@ -40,7 +40,7 @@ func (a *Access) needsPerson(err error) bool {
 
 // loginCommand works in any folder. An inline secret is stored for it.
 func (a *Access) loginCommand(ctx context.Context) string {
-	login := a.identity.SignIn.Login
+	login, where := a.identity.SignIn.Login, a.identity.SignIn.Store
 	public, secret := Table.Split(login)
 	for _, key := range Table.Keys() {
 		if value := public.Get(key); value != "" && key.Type.Name == spec.PEM.Name {
@@ -52,8 +52,11 @@ func (a *Access) loginCommand(ctx context.Context) string {
 	self, _ := ownCommand()
 	words := append([]string{self, "login"}, Table.Args(public)...)
 	if len(secret) > 0 {
-		_ = store.Save(ctx, a.store, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: a.identity.Label}, secret)
+		_ = store.Save(ctx, where, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: a.identity.Label}, secret)
 		words = append(words, "--secrets="+login.Hash())
+	}
+	if usual, _ := store.Open("", ""); where.Dir() != usual.Dir() {
+		return cacheDirVar + "=" + diagnose.Command(where.Dir()) + " " + diagnose.Command(words...)
 	}
 	return diagnose.Command(words...)
 }
@@ -70,11 +73,7 @@ func WithStoredSecrets(ctx context.Context, s spec.Spec, id string, env spec.Env
 // Login signs a person in anew, if the source has such a thing, and then mints.
 func (a *Access) Login(ctx context.Context) (c credential.Credential, prompted bool, err error) {
 	if account := a.identity.SignIn; account != nil && account.Configured == "" {
-		if err := account.Prompt(ctx, a.request.Messages, time.Now()); err != nil {
-			return c, true, err
-		}
-		// It may be another person now, and any cached credential may stem from the last.
-		if _, err := a.store.Clear(store.Credentials); err != nil {
+		if err := account.Prompt(ctx, a.request.Messages, time.Now(), true); err != nil {
 			return c, true, err
 		}
 		prompted = true
@@ -86,9 +85,10 @@ func (a *Access) Login(ctx context.Context) (c credential.Credential, prompted b
 // Logout removes the spec's sign-in and inline secrets, and every cached
 // credential, since any may stem from them. It returns how many entries went.
 func (a *Access) Logout(ctx context.Context) (removed int, err error) {
-	secrets := []string{lasting(a.request.Spec).Hash()}
+	secrets, where := []string{lasting(a.request.Spec).Hash()}, a.store
 	if account := a.identity.SignIn; account != nil {
-		secrets = append(secrets, account.Login.Hash())
+		// A recipe may name another store than this process's.
+		secrets, where = append(secrets, account.Login.Hash()), account.Store
 		found, err := account.Forget(ctx)
 		if err != nil {
 			return 0, err
@@ -98,12 +98,12 @@ func (a *Access) Logout(ctx context.Context) (removed int, err error) {
 		}
 	}
 	for _, id := range secrets {
-		if err := a.store.Remove(store.Secrets, id); err == nil {
+		if err := where.Remove(store.Secrets, id); err == nil {
 			removed++
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return removed, err
 		}
 	}
-	cached, err := a.store.Clear(store.Credentials)
+	cached, err := where.Clear(store.Credentials)
 	return removed + cached, err
 }

@@ -14,6 +14,7 @@ import (
 type Error struct {
 	err    error
 	remedy string
+	shown  string
 	class  Class
 }
 
@@ -50,6 +51,12 @@ func (e *Error) Fix(format string, args ...any) *Error {
 	return e
 }
 
+// Shown adds lines that have gone to stderr already, so that only the trail repeats them.
+func (e *Error) Shown(lines string) *Error {
+	e.shown = lines
+	return e
+}
+
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
 
@@ -57,6 +64,7 @@ func (e *Error) Unwrap() error { return e.err }
 type Report struct {
 	Cause  string `json:"cause"`
 	Remedy string `json:"remedy,omitempty"`
+	Shown  string `json:"-"`
 	Class
 }
 
@@ -66,6 +74,7 @@ func Explain(err error) Report {
 	for link := err; link != nil; link = errors.Unwrap(link) {
 		if e, ok := link.(*Error); ok { //nolint:errorlint // the loop visits every link
 			report.Class = Class{report.Usage || e.class.Usage, report.SignIn || e.class.SignIn, report.Issuer || e.class.Issuer}
+			report.Shown += e.shown
 			report.Remedy = strings.TrimSpace(e.remedy + "\n" + report.Remedy)
 		}
 	}

@@ -45,6 +45,7 @@ type Client struct {
 	Metadata bool
 
 	service string
+	try     *http.Client
 	retry   http.RoundTripper
 
 	mu      sync.Mutex
@@ -60,14 +61,19 @@ func New(service, ca string) *Client {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(ca))
 	}
-	return &Client{service: service, retry: &retryablehttp.RoundTripper{Client: &retryablehttp.Client{
-		HTTPClient:   &http.Client{Transport: transport, Timeout: TryTimeout, CheckRedirect: noRedirects},
+	try := &http.Client{Transport: transport, Timeout: TryTimeout, CheckRedirect: noRedirects}
+	return &Client{service: service, try: try, retry: &retryablehttp.RoundTripper{Client: &retryablehttp.Client{
+		HTTPClient:   try,
 		RetryMax:     Tries - 1,
 		CheckRetry:   worthRetrying,
 		Backoff:      func(_, _ time.Duration, try int, resp *http.Response) time.Duration { return Pause(try, resp) },
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}}}
 }
+
+// Persevere gives each try from now on the whole deadline. A slow answer to a
+// token that works once must be waited for: asking again cannot bring it back.
+func (c *Client) Persevere() { c.try.Timeout = 0 }
 
 // noRedirects keeps a secret from being carried elsewhere.
 func noRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

@@ -37,21 +37,22 @@ var ErrEnded = errors.New("the sign-in has ended")
 // A Flow is a conversation with one issuer.
 type Flow interface {
 	Refresh(ctx context.Context, refreshToken string) (*oauth2.Token, error)
-	// Prompt has a person sign in, telling them how on out.
-	Prompt(ctx context.Context, out io.Writer) (*oauth2.Token, error)
+	// Prompt has a person sign in and agree to scopes, telling them how on out.
+	Prompt(ctx context.Context, out io.Writer, scopes []string) (*oauth2.Token, error)
 	// Credential takes what the cluster wants out of an answer, and checks it.
 	Credential(ctx context.Context, answer *oauth2.Token) (credential.Credential, error)
 }
 
 // An Account is a credential.Source. All specs with one issuer, client and
-// configured token share its sign-in.
+// configured token share its sign-in, so that none spends a token twice.
 type Account struct {
 	Store          store.Store
 	Issuer, Client string
 	// Configured is the spec's refresh token. Without one, a person signs in.
 	Configured string
-	// Consent is what the person must have agreed to, such as scopes.
-	Consent []string
+	// A person signs in for one Audience, and must have agreed to Scopes.
+	Audience string
+	Scopes   []string
 	// Want tells apart the tokens that specs take from one sign-in.
 	Want    string
 	Connect func(ctx context.Context) (Flow, error)
@@ -60,15 +61,28 @@ type Account struct {
 }
 
 type record struct {
+	// Session changes whenever a person signs in, who may be another than before.
+	Session      string   `json:"session,omitempty"`
 	RefreshToken string   `json:"refresh_token,omitempty"`
-	Consent      []string `json:"consent,omitempty"`
+	Scopes       []string `json:"scopes,omitempty"`
 	// Token came with the sign-in. It stays only if there is no way to get another.
 	Token  string    `json:"token,omitempty"`
 	Want   string    `json:"want,omitempty"`
 	Expiry time.Time `json:"expiry,omitzero"`
 }
 
-func (a *Account) id() string { return digest.Of("sign-in", a.Issuer, a.Client, a.Configured) }
+func (a *Account) id() string {
+	return digest.Of("sign-in", a.Issuer, a.Client, cmp.Or(a.Configured, " "+a.Audience))
+}
+
+// Session is the sign-in's part of a cache key. A nil Account has none.
+func (a *Account) Session() string {
+	if a == nil || a.Configured != "" {
+		return ""
+	}
+	r, _ := store.Load[record](context.Background(), a.Store, store.SignIns, a.id())
+	return r.Session
+}
 
 func (a *Account) String() string { return a.Issuer + " as client " + a.Client }
 
@@ -96,7 +110,7 @@ func (a *Account) Credential(ctx context.Context) (credential.Credential, error)
 		return first, nil
 	}
 	// This write also shows that the next token can be stored, before this one is spent.
-	r = record{RefreshToken: r.RefreshToken, Consent: r.Consent}
+	r = record{Session: r.Session, RefreshToken: r.RefreshToken, Scopes: r.Scopes}
 	if err := a.save(ctx, r); err != nil || fresh {
 		return first, err
 	}
@@ -125,8 +139,8 @@ func (a *Account) usable(ctx context.Context) (record, error) {
 	case a.Configured != "":
 	case r.RefreshToken == "" && !a.holdsToken(r):
 		return r, diagnose.SignIn("sign-in needed: the last one to %s has run out", a)
-	case slices.ContainsFunc(a.Consent, func(item string) bool { return !slices.Contains(r.Consent, item) }):
-		return r, diagnose.SignIn("sign-in needed: the last one to %s was for other scopes or another audience", a)
+	case slices.ContainsFunc(a.Scopes, func(scope string) bool { return !slices.Contains(r.Scopes, scope) }):
+		return r, diagnose.SignIn("sign-in needed: the last one to %s was for other scopes", a)
 	}
 	return r, nil
 }
@@ -141,7 +155,7 @@ func (a *Account) refresh(ctx context.Context, flow Flow, r record) (*oauth2.Tok
 	answer, err := flow.Refresh(lasting, r.RefreshToken)
 	switch {
 	case errors.Is(err, ErrEnded) && a.Configured == "":
-		return nil, diagnose.SignIn("sign-in needed: %s", err.Error())
+		return nil, diagnose.SignIn("sign-in needed: %w", diagnose.Issuer("%s", err.Error()))
 	case errors.Is(err, ErrEnded):
 		return nil, diagnose.Issuer("%s", err.Error()).
 			Fix("Get a new refresh_token. If the issuer rotates them, use each on one machine only, and keep its KUBEMINT_CACHE_DIR.")

@@ -54,6 +54,7 @@ func (o OAuth) Browser(ctx context.Context, out io.Writer, program, nonce string
 		if answer.Get("code") == "" {
 			return nil, diagnose.SignIn("the sign-in was declined: %.300s", answer.Get("error")+" "+answer.Get("error_description"))
 		}
+		o.Client.Persevere()
 		return o.explained(o.Config.Exchange(o.Client.Context(ctx), answer.Get("code"), oauth2.VerifierOption(verifier)))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"strings"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
@@ -19,8 +20,10 @@ import (
 type OAuth struct {
 	Client *issuer.Client
 	Config oauth2.Config
-	// Audience, if set, goes with each request that starts a grant.
-	Audience string
+	// Params go with each request that starts a grant.
+	Params map[string]string
+	// PostDevice puts the client's secret in the form that asks for a device code. Dex looks nowhere else.
+	PostDevice bool
 	// Remedy is for a refusal.
 	Remedy string
 }
@@ -36,12 +39,10 @@ func (o OAuth) Grant(ctx context.Context, grantType string, params url.Values) (
 	return o.explained(config.Token(o.Client.Context(ctx)))
 }
 
-// Renew spends a refresh token. An empty scope keeps that of the sign-in.
-func (o OAuth) Renew(ctx context.Context, refreshToken, scope string) (*oauth2.Token, error) {
-	params := url.Values{"refresh_token": {refreshToken}}
-	if scope != "" {
-		params.Set("scope", scope)
-	}
+// Renew spends a refresh token.
+func (o OAuth) Renew(ctx context.Context, refreshToken string, params url.Values) (*oauth2.Token, error) {
+	params.Set("refresh_token", refreshToken)
+	o.Client.Persevere()
 	answer, err := o.Grant(ctx, "refresh_token", params)
 	switch o.Client.Refused().Code {
 	// Dex answers an unknown token with invalid_request, and Entra asks for a second factor with interaction_required.
@@ -56,13 +57,20 @@ func (o OAuth) Device(ctx context.Context, out io.Writer) (*oauth2.Token, error)
 	if o.Config.Endpoint.DeviceAuthURL == "" {
 		return nil, diagnose.Usage("the issuer offers no device code grant").Fix(`Set grant = "browser".`)
 	}
+	var proof []oauth2.AuthCodeOption
 	code, err := o.deviceCode(ctx)
+	// Keycloak can insist on PKCE, which this grant does not otherwise have.
+	if refusal := o.Client.Refused(); strings.Contains(refusal.Error(), "code_challenge") {
+		verifier := oauth2.GenerateVerifier()
+		proof = append(proof, oauth2.VerifierOption(verifier))
+		code, err = o.deviceCode(ctx, oauth2.S256ChallengeOption(verifier))
+	}
 	if err != nil {
 		return nil, o.Client.Explain(err, o.Remedy)
 	}
 	fmt.Fprintf(out, "To sign in, open %s and enter the code %s\n",
 		diagnose.Printable(cmp.Or(code.VerificationURIComplete, code.VerificationURI)), diagnose.Printable(code.UserCode))
-	answer, err := o.Config.DeviceAccessToken(o.Client.Context(ctx), code)
+	answer, err := o.Config.DeviceAccessToken(o.Client.Context(ctx), code, proof...)
 	switch o.Client.Refused().Code {
 	case "authorization_pending", "slow_down", "expired_token":
 		return nil, diagnose.SignIn("the device code was not entered in time")
@@ -73,11 +81,11 @@ func (o OAuth) Device(ctx context.Context, out io.Writer) (*oauth2.Token, error)
 }
 
 // deviceCode adds the client's secret, which the library sends only to the token endpoint.
-func (o OAuth) deviceCode(ctx context.Context) (*oauth2.DeviceAuthResponse, error) {
-	options, client := o.options(), o.Client.HTTP()
+func (o OAuth) deviceCode(ctx context.Context, extra ...oauth2.AuthCodeOption) (*oauth2.DeviceAuthResponse, error) {
+	options, client := append(o.options(), extra...), o.Client.HTTP()
 	switch secret := o.Config.ClientSecret; {
 	case secret == "":
-	case o.Config.Endpoint.AuthStyle == oauth2.AuthStyleInHeader:
+	case o.Config.Endpoint.AuthStyle == oauth2.AuthStyleInHeader && !o.PostDevice:
 		basic := base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(o.Config.ClientID) + ":" + url.QueryEscape(secret)))
 		client.Transport = &oauth2.Transport{Base: o.Client, Source: oauth2.StaticTokenSource(&oauth2.Token{TokenType: "Basic", AccessToken: basic})}
 	default:
@@ -86,11 +94,11 @@ func (o OAuth) deviceCode(ctx context.Context) (*oauth2.DeviceAuthResponse, erro
 	return o.Config.DeviceAuth(context.WithValue(ctx, oauth2.HTTPClient, client), options...)
 }
 
-func (o OAuth) options() []oauth2.AuthCodeOption {
-	if o.Audience == "" {
-		return nil
+func (o OAuth) options() (options []oauth2.AuthCodeOption) {
+	for name, value := range o.Params {
+		options = append(options, oauth2.SetAuthURLParam(name, value))
 	}
-	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("audience", o.Audience)}
+	return options
 }
 
 func (o OAuth) explained(answer *oauth2.Token, err error) (*oauth2.Token, error) {

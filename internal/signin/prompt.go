@@ -2,9 +2,11 @@ package signin
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
@@ -12,11 +14,16 @@ import (
 	"github.com/kubemint/kubemint/internal/store"
 )
 
+type attempt struct {
+	Ended time.Time `json:"ended"`
+	OK    bool      `json:"ok"`
+}
+
 // Prompt has a person sign in, unless somebody has tried to since the given
 // time: of the callers that find no sign-in, one opens a browser. It does not
 // hold the sign-in's own lock meanwhile, so callers without a terminal never
-// wait for a person.
-func (a *Account) Prompt(ctx context.Context, out io.Writer, since time.Time) error {
+// wait for a person. With insist, another's try counts only if it succeeded.
+func (a *Account) Prompt(ctx context.Context, out io.Writer, since time.Time, insist bool) error {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	id := digest.Of("prompt", a.id())
@@ -28,11 +35,11 @@ func (a *Account) Prompt(ctx context.Context, out io.Writer, since time.Time) er
 	}
 	if err == nil {
 		defer unlock()
-		if last, _ := store.Load[time.Time](ctx, a.Store, store.Notes, id); last.After(since) && last.Before(time.Now()) {
+		if last, _ := store.Load[attempt](ctx, a.Store, store.Notes, id); last.Ended.After(since) && last.Ended.Before(time.Now()) && (last.OK || !insist) {
 			return nil
 		}
 		err = a.prompt(ctx, out)
-		_ = store.Save(ctx, a.Store, store.Entry{Kind: store.Notes, ID: id, Expires: time.Now().Add(Patience)}, time.Now())
+		_ = store.Save(ctx, a.Store, store.Entry{Kind: store.Notes, ID: id, Expires: time.Now().Add(Patience)}, attempt{Ended: time.Now(), OK: err == nil})
 	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return diagnose.SignIn("nobody finished the sign-in to %s in time", a)
@@ -45,7 +52,10 @@ func (a *Account) prompt(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	answer, err := flow.Prompt(ctx, out)
+	// With the last sign-in's scopes too, or two specs would keep undoing each other's.
+	last, _ := store.Load[record](ctx, a.Store, store.SignIns, a.id())
+	scopes := slices.Compact(slices.Sorted(slices.Values(append(last.Scopes, a.Scopes...))))
+	answer, err := flow.Prompt(ctx, out, scopes)
 	if err != nil {
 		return err
 	}
@@ -53,10 +63,13 @@ func (a *Account) prompt(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if answer.RefreshToken == "" {
+		fmt.Fprintln(out, "The issuer gave no refresh token, so this sign-in ends with its first credential. The scope offline_access may help.")
+	}
 	unlock, err := a.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	return a.save(ctx, record{RefreshToken: answer.RefreshToken, Consent: a.Consent, Token: c.Token, Want: a.Want, Expiry: c.End()})
+	return a.save(ctx, record{Session: rand.Text(), RefreshToken: answer.RefreshToken, Scopes: scopes, Token: c.Token, Want: a.Want, Expiry: c.End()})
 }

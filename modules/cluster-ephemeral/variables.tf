@@ -338,7 +338,7 @@ variable "grant" {
 }
 
 variable "scopes" {
-  description = "Scopes, between spaces or commas (default for a sign-in: `email profile`, where offered)."
+  description = "Scopes, between spaces or commas (default for a sign-in: `email profile offline_access`, where offered)."
   type        = string
   default     = null
   ephemeral   = true
@@ -420,6 +420,14 @@ variable "client_auth" {
   description = "How `client_secret` is sent: `basic` or `post` (default: `basic`, where offered)."
   type        = string
   default     = null
+  ephemeral   = true
+}
+
+variable "grant_params" {
+  description = "Further parameters for the request that starts the grant, such as Dex's `connector_id`."
+  type        = map(string)
+  default     = null
+  sensitive   = true
   ephemeral   = true
 }
 
@@ -706,6 +714,7 @@ locals {
     subject_token_type              = var.subject_token_type
     redirect_url                    = var.redirect_url
     client_auth                     = var.client_auth
+    grant_params                    = jsonencode(var.grant_params)
     infra_url                       = var.infra_url
     access_key                      = var.access_key
     access_key_file                 = var.access_key_file

@@ -61,7 +61,7 @@ func open(in source.Input) (source.Identity, error) {
 	var proof func() []string
 	if s.login == deviceCode {
 		id.SignIn = s.account(in)
-		id.Source, proof = id.SignIn, func() []string { return nil }
+		id.Source, proof = id.SignIn, func() []string { return []string{id.SignIn.Session()} }
 	} else if id.Source, proof, err = s.unattended(in); err != nil {
 		return source.Identity{}, err
 	}

@@ -3,6 +3,7 @@ package aks
 import (
 	"context"
 	"io"
+	"net/url"
 	"strings"
 
 	"golang.org/x/oauth2"
@@ -25,7 +26,7 @@ func (s settings) account(in source.Input) *signin.Account {
 	if s.server != serverApp {
 		login[serverKey.Name] = s.server
 	}
-	if usual, _ := authorityOf(""); s.authority != usual && in.Place.Env.Get("AZURE_AUTHORITY_HOST") == "" {
+	if in.Place.Env.Get("AZURE_AUTHORITY_HOST") == "" {
 		login[environmentKey.Name] = s.environment
 	}
 	return &signin.Account{Store: in.Store, Issuer: tenant, Client: s.client, Want: s.server, Login: login,
@@ -41,10 +42,10 @@ type deviceFlow struct{ signin.OAuth }
 
 // Refresh names the scope: one Entra sign-in serves every application.
 func (f deviceFlow) Refresh(ctx context.Context, token string) (*oauth2.Token, error) {
-	return f.Renew(ctx, token, strings.Join(f.Config.Scopes, " "))
+	return f.Renew(ctx, token, url.Values{"scope": {strings.Join(f.Config.Scopes, " ")}})
 }
 
-func (f deviceFlow) Prompt(ctx context.Context, out io.Writer) (*oauth2.Token, error) {
+func (f deviceFlow) Prompt(ctx context.Context, out io.Writer, _ []string) (*oauth2.Token, error) {
 	return f.Device(ctx, out)
 }
 

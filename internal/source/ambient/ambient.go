@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/spec"
@@ -99,6 +100,22 @@ func (c Cloud) InProcess(place spec.Place) error {
 		return ErrOtherEnv
 	}
 	return nil
+}
+
+var inRoot sync.Mutex
+
+// Enter makes place's root the current folder until leave is called. An SDK
+// starts relative paths there, and the cache key was made from the root's files.
+func Enter(place spec.Place) (leave func()) {
+	inRoot.Lock()
+	before, err := os.Getwd()
+	moved := before != place.Root && os.Chdir(place.Root) == nil
+	return func() {
+		if moved && err == nil {
+			_ = os.Chdir(before)
+		}
+		inRoot.Unlock()
+	}
 }
 
 func (c Cloud) own(env spec.Env) []string {

@@ -16,9 +16,11 @@ type Family struct {
 
 // Choose returns the value of the anchor variable, or given if that is set, and
 // the variables that go with it. A prefix whose anchor says something else is
-// left out whole, so that one account's secret is never sent for another.
+// left out whole, so that one account's secret is never sent for another. One
+// that says nothing comes last.
 func Choose(env spec.Env, key spec.Key, given, anchor string, prefixes ...string) (string, Family, error) {
 	chosen, f := given, Family{env: env}
+	var unanchored []string
 	for _, prefix := range prefixes {
 		value, err := key.Parse(env.Get(prefix + anchor))
 		chosen = cmp.Or(chosen, value)
@@ -26,12 +28,15 @@ func Choose(env spec.Env, key spec.Key, given, anchor string, prefixes ...string
 		case err != nil && given == "":
 			return "", f, diagnose.Usage("%s%s %w", prefix, anchor, err)
 		case err != nil:
-		case value == "" || strings.EqualFold(strings.TrimRight(value, "/"), strings.TrimRight(chosen, "/")):
+		case value == "":
+			unanchored = append(unanchored, prefix)
+		case strings.EqualFold(strings.TrimRight(value, "/"), strings.TrimRight(chosen, "/")):
 			f.prefixes = append(f.prefixes, prefix)
 		case given == "":
 			return "", f, diagnose.Usage("%s%s and %s%[2]s differ", prefixes[0], anchor, prefix).Fix("Set %s to the one you mean.", key.Name)
 		}
 	}
+	f.prefixes = append(f.prefixes, unanchored...)
 	return chosen, f, nil
 }
 

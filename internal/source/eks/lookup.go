@@ -43,7 +43,7 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 	if err := v4.NewSigner().SignHTTP(ctx, s.keys, req, emptyHash, "eks", s.region, time.Now()); err != nil {
 		return credential.Cluster{}, err
 	}
-	bundle, _ := safefile.ReadText(env.Get("AWS_CA_BUNDLE")) // the SDK has complained if it is unreadable
+	bundle, _ := safefile.ReadText(c.place.Abs(env.Get("AWS_CA_BUNDLE"))) // the SDK has complained if it is unreadable
 	client := issuer.New("EKS", cmp.Or(c.ca, bundle))
 	reply, err := issuer.Call[description](ctx, client, issuer.Request{URL: address, Header: req.Header})
 	switch found := reply.Cluster; {

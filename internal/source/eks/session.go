@@ -23,6 +23,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/issuer"
+	"github.com/kubemint/kubemint/internal/source/ambient"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -38,6 +39,7 @@ type session struct {
 func (c *caller) signIn(ctx context.Context) (session, error) {
 	ctx, cancel := context.WithTimeout(ctx, issuer.Deadline)
 	defer cancel()
+	defer ambient.Enter(c.place)()
 	cfg, err := config.LoadDefaultConfig(ctx, c.options()...)
 	if err != nil {
 		return session{}, c.explain(err)
@@ -84,13 +86,6 @@ func (c *caller) options() []func(*config.LoadOptions) error {
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(issuer.TryTimeout)),
 		config.WithRetryer(newRetryer),
 		config.WithAPIOptions([]func(*middleware.Stack) error{needHTTPS}),
-	}
-	// The SDK would start these at the client's folder, and the cache key starts them at the root.
-	if file := c.place.Env.Get("AWS_CONFIG_FILE"); file != "" {
-		options = append(options, config.WithSharedConfigFiles([]string{c.place.Abs(file)}))
-	}
-	if file := c.place.Env.Get("AWS_SHARED_CREDENTIALS_FILE"); file != "" {
-		options = append(options, config.WithSharedCredentialsFiles([]string{c.place.Abs(file)}))
 	}
 	if c.ca != "" {
 		options = append(options, config.WithCustomCABundle(strings.NewReader(c.ca)))

@@ -6,7 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"net/http"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -35,7 +37,10 @@ var scopes = []string{"https://www.googleapis.com/auth/cloud-platform", "https:/
 // Kind registers the source.
 var Kind = source.Kind{Name: "gke", Keys: []spec.Key{credentialsKey, impersonateKey, source.IssuerCAKey}, Open: open}
 
-type account struct{ credentials, impersonate, ca string }
+type account struct {
+	place                        spec.Place
+	credentials, impersonate, ca string
+}
 
 // description is what a credentials file says of itself.
 type description struct {
@@ -56,30 +61,30 @@ func open(in source.Input) (source.Identity, error) {
 	if text != "" && describe(text).Type == "" {
 		return source.Identity{}, diagnose.Usage("credentials is not the JSON of Google credentials").Fix("It takes the file's text, and credentials_file its path.")
 	}
-	a := account{credentials: text, impersonate: in.Spec.Get(impersonateKey), ca: in.Spec.Get(source.IssuerCAKey)}
+	a := account{place: in.Place, credentials: text, impersonate: in.Spec.Get(impersonateKey), ca: in.Spec.Get(source.IssuerCAKey)}
 	return source.Identity{
 		Source: a, Minted: true, Label: "Google account " + cmp.Or(a.impersonate, "of the credentials"),
 		Key: func() string {
-			return digest.Of(append(a.inputs(in.Place), "gke", a.credentials, a.impersonate, a.ca)...)
+			return digest.Of(append(a.inputs(), "gke", a.credentials, a.impersonate, a.ca)...)
 		},
 	}, nil
 }
 
 // inputs returns what else decides the account. A key decides it alone. Under
 // federation it is whoever the subject token speaks for.
-func (a account) inputs(place spec.Place) []string {
+func (a account) inputs() []string {
 	var inputs []string
 	switch d := describe(a.credentials); d.Type {
 	case google.ServiceAccount, google.AuthorizedUser:
 		return nil
 	case "":
-		inputs = ambient.Google.Inputs(place, nil)
+		inputs = ambient.Google.Inputs(a.place, nil)
 	default:
-		inputs = append(ambient.Everything(place), a.credentials)
+		inputs = append(ambient.Everything(a.place), a.credentials)
 	}
 	for _, text := range inputs {
 		if file := describe(text).Source.File; file != "" {
-			subject, _ := safefile.Read(file)
+			subject, _ := safefile.Read(a.place.Abs(file))
 			inputs = append(inputs, string(subject))
 		}
 	}
@@ -116,6 +121,7 @@ func (a account) Credential(ctx context.Context) (credential.Credential, error) 
 func (a account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, google.CredentialsType, error) {
 	ctx, cancel := context.WithTimeout(c.Context(ctx), issuer.Deadline)
 	defer cancel()
+	defer ambient.Enter(a.place)()
 	type outcome struct {
 		token *oauth2.Token
 		kind  google.CredentialsType
@@ -125,11 +131,7 @@ func (a account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, go
 	go func() {
 		var o outcome
 		var found *google.Credentials
-		if a.credentials == "" {
-			found, o.err = google.FindDefaultCredentials(ctx, scopes...)
-		} else {
-			found, o.err = google.CredentialsFromJSONWithType(ctx, []byte(a.credentials), describe(a.credentials).Type, scopes...)
-		}
+		found, o.err = a.find(ctx)
 		switch {
 		case o.err != nil:
 		case len(found.JSON) > 0 && describe(string(found.JSON)).Type == "":
@@ -146,4 +148,21 @@ func (a account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, go
 	case <-ctx.Done():
 		return nil, "", ctx.Err()
 	}
+}
+
+func (a account) find(ctx context.Context) (*google.Credentials, error) {
+	text, env := a.credentials, a.place.Env
+	// gcloud writes to this folder. The library would go by the home folder's account instead.
+	if dir := env.Get("CLOUDSDK_CONFIG"); text == "" && dir != "" && env.Get("GOOGLE_APPLICATION_CREDENTIALS") == "" {
+		var err error
+		if text, err = safefile.ReadText(a.place.Abs(filepath.Join(dir, "application_default_credentials.json"))); errors.Is(err, fs.ErrNotExist) {
+			return &google.Credentials{TokenSource: google.ComputeTokenSource("", scopes...)}, nil
+		} else if err != nil || text == "" {
+			return nil, cmp.Or(err, errors.New("the credentials in CLOUDSDK_CONFIG are empty"))
+		}
+	}
+	if text == "" {
+		return google.FindDefaultCredentials(ctx, scopes...)
+	}
+	return google.CredentialsFromJSONWithType(ctx, []byte(text), describe(text).Type, scopes...)
 }

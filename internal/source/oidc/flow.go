@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ type flow struct {
 	*client
 	signin.OAuth
 	provider *oidc.Provider
+	offered  offer
 	nonce    string // set once a browser was sent off with it
 }
 
@@ -51,42 +53,43 @@ func (c *client) connect(ctx context.Context) (*flow, error) {
 	if c.secret != "" && (s.Get(authKey) == "basic" || !s.Has(authKey) && basic) {
 		endpoint.AuthStyle = oauth2.AuthStyleInHeader
 	}
-	return &flow{client: c, provider: provider, OAuth: signin.OAuth{
-		Client: calls, Audience: s.Get(audienceKey),
+	params := map[string]string{}
+	if s.Has(audienceKey) {
+		params["audience"] = s.Get(audienceKey)
+	}
+	maps.Copy(params, s.Object(paramsKey))
+	return &flow{client: c, provider: provider, offered: offered, OAuth: signin.OAuth{
+		Client: calls, Params: params, PostDevice: !s.Has(authKey) && slices.Contains(offered.AuthMethods, "client_secret_post"),
 		Remedy: "Check client_id, client_secret and client_auth, and that the client may use this grant and these scopes.",
 		Config: oauth2.Config{
 			ClientID: s.Get(source.ClientIDKey), ClientSecret: c.secret, Endpoint: endpoint,
-			Scopes: c.scopes(offered), RedirectURL: cmp.Or(s.Get(redirectKey), defaultRedirect),
+			RedirectURL: cmp.Or(s.Get(redirectKey), defaultRedirect),
 		},
 	}}, nil
 }
 
-func (c *client) scopes(offered offer) []string {
-	scopes := strings.Fields(c.spec.Get(scopesKey))
-	person := c.grant == browser || c.grant == deviceCode
-	if person {
-		extra := []string{oidc.ScopeOfflineAccess}
-		if len(scopes) == 0 {
-			extra = append(extra, "email", "profile")
+// params returns what the spec adds to a request, with or without scopes.
+func (f *flow) params(scope bool) url.Values {
+	params := url.Values{}
+	for name, value := range f.Params {
+		params.Set(name, value)
+	}
+	if scopes := strings.Fields(f.spec.Get(scopesKey)); scope && (len(scopes) > 0 || f.tokenType == idToken) {
+		if f.tokenType == idToken {
+			scopes = withOpenID(scopes)
 		}
-		scopes = append(scopes, slices.DeleteFunc(extra, func(s string) bool { return !slices.Contains(offered.Scopes, s) })...)
+		params.Set("scope", strings.Join(scopes, " "))
 	}
-	if person || c.tokenType == idToken {
-		scopes = append(scopes, oidc.ScopeOpenID)
-	}
-	slices.Sort(scopes)
-	return slices.Compact(scopes)
+	return params
+}
+
+func withOpenID(scopes []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(scopes, oidc.ScopeOpenID))))
 }
 
 // direct makes the grants that need neither a person nor a refresh token.
 func (f *flow) direct(ctx context.Context) (*oauth2.Token, error) {
-	params := url.Values{}
-	if len(f.Config.Scopes) > 0 {
-		params.Set("scope", strings.Join(f.Config.Scopes, " "))
-	}
-	if f.Audience != "" {
-		params.Set("audience", f.Audience)
-	}
+	params := f.params(true)
 	if f.grant == clientCredentials {
 		return f.Grant(ctx, clientCredentials, params)
 	}
@@ -97,10 +100,18 @@ func (f *flow) direct(ctx context.Context) (*oauth2.Token, error) {
 }
 
 func (f *flow) Refresh(ctx context.Context, token string) (*oauth2.Token, error) {
-	return f.Renew(ctx, token, "")
+	if f.grant != refreshToken {
+		return f.Renew(ctx, token, url.Values{}) // the sign-in settled the rest
+	}
+	return f.Renew(ctx, token, f.params(f.spec.Has(scopesKey)))
 }
 
-func (f *flow) Prompt(ctx context.Context, out io.Writer) (*oauth2.Token, error) {
+func (f *flow) Prompt(ctx context.Context, out io.Writer, scopes []string) (*oauth2.Token, error) {
+	if i := slices.Index(scopes, usualScopes); i >= 0 {
+		usual := slices.DeleteFunc([]string{"email", "profile", oidc.ScopeOfflineAccess}, func(s string) bool { return !slices.Contains(f.offered.Scopes, s) })
+		scopes = slices.Concat(scopes[:i], scopes[i+1:], usual)
+	}
+	f.Config.Scopes = withOpenID(scopes)
 	if f.grant == deviceCode {
 		return f.Device(ctx, out)
 	}

@@ -31,7 +31,7 @@ func open(in source.Input) (source.Identity, error) {
 	own := spec.Table{{Keys: keys}}.Only(in.Spec)
 	key := digest.Of("oidc", own.Hash(), c.secret, c.refresh, c.subject, c.github.URL, c.github.Token)
 	id := source.Identity{
-		Source: credential.SourceFunc(c.mint), Key: func() string { return key }, Minted: true,
+		Source: credential.SourceFunc(c.mint), Minted: true,
 		Label: "OIDC client " + own.Get(source.ClientIDKey) + " of " + own.Get(IssuerKey),
 	}
 	switch c.grant {
@@ -40,11 +40,12 @@ func open(in source.Input) (source.Identity, error) {
 	case refreshToken, deviceCode, browser:
 		id.SignIn = &signin.Account{
 			Store: in.Store, Issuer: own.Get(IssuerKey), Client: own.Get(source.ClientIDKey), Configured: c.refresh,
-			Consent: append(strings.Fields(own.Get(scopesKey)), "audience="+own.Get(audienceKey)), Want: c.tokenType, Login: own,
+			Audience: own.Get(audienceKey), Scopes: strings.Fields(cmp.Or(own.Get(scopesKey), usualScopes)), Want: c.tokenType, Login: own,
 			Connect: func(ctx context.Context) (signin.Flow, error) { return c.connect(ctx) },
 		}
 		id.Source = id.SignIn
 	}
+	id.Key = func() string { return key + id.SignIn.Session() }
 	return id, nil
 }
 

@@ -32,29 +32,37 @@ func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) 
 		other := map[string]string{credential.V1: credential.V1beta1, credential.V1beta1: credential.V1}[version]
 		a, err = p.run(ctx, other)
 	}
-	said := a.said
+	c, failure := p.judge(ctx, a, err)
+	if failure != nil {
+		return credential.Credential{}, failure
+	}
+	var answered struct{ APIVersion string }
+	if _ = json.Unmarshal(a.output, &answered); p.Strict && answered.APIVersion != "" && answered.APIVersion != version {
+		return credential.Credential{}, diagnose.Failure("plugin %s answers the wrong version: %.60q, where the kubeconfig asks for %.60q", p.name(), answered.APIVersion, version).
+			Fix("kubectl and the providers refuse that. Set apiVersion to what it answers, or put `kubemint credential --` in front of it.")
+	}
+	return c, nil
+}
+
+// judge returns the credential of an attempt that ended with err, or says what went wrong.
+func (p *plugin) judge(ctx context.Context, a attempt, err error) (c credential.Credential, _ *diagnose.Error) {
+	said, shown := a.said, ""
 	if p.in.Messages != nil {
-		said = "" // already shown
+		said, shown = "", a.said
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return credential.Credential{}, diagnose.Failure("plugin %s was stopped: %s%s", p.name(), context.Cause(ctx).Error(), said).
+		return c, diagnose.Failure("plugin %s was stopped: %s%s", p.name(), context.Cause(ctx).Error(), said).Shown(shown).
 			Fix("If it waits for a sign-in, sign in first or allow more time.")
 	case a.exitCode == 3 && p.name() == "kubemint":
-		return credential.Credential{}, diagnose.SignIn("plugin %s needs a sign-in%s", p.name(), said)
+		return c, diagnose.SignIn("plugin %s needs a sign-in%s", p.name(), said).Shown(shown)
 	case err != nil:
-		return credential.Credential{}, diagnose.Failure("plugin %s failed: %w%s", p.name(), err, said).
+		return c, diagnose.Failure("plugin %s failed: %w%s", p.name(), err, said).Shown(shown).
 			Fix("Run it by hand to see what it needs; often that is a new sign-in.")
 	}
-	c, err := credential.ParseReply(a.output)
-	if err != nil {
-		return credential.Credential{}, diagnose.Failure("plugin %s gave no credential: %w%s", p.name(), err, said).
+	if c, err = credential.ParseReply(a.output); err != nil {
+		return c, diagnose.Failure("plugin %s gave no credential: %w%s", p.name(), err, said).Shown(shown).
 			Fix("It must print ExecCredential JSON and nothing else. For aws, add --output json and drop --query.")
-	}
-	var answered struct{ APIVersion string }
-	if _ = json.Unmarshal(a.output, &answered); p.Strict && answered.APIVersion != version {
-		return credential.Credential{}, diagnose.Failure("plugin %s answers the wrong version: %.60q, where the kubeconfig asks for %.60q", p.name(), answered.APIVersion, version).
-			Fix("kubectl and the providers refuse that. Set apiVersion to what it answers, or put `kubemint credential --` in front of it.")
 	}
 	return c, nil
 }
