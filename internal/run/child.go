@@ -12,13 +12,13 @@ import (
 	"github.com/kubemint/kubemint/internal/proc"
 )
 
-// wait starts cmd, passes signals on, and returns its status as a shell would.
+// Wait starts cmd, passes signals on, and returns its status as a shell would.
 //
 // Terraform stops gracefully on one interrupt and abandons its work on two, so
 // each must arrive exactly once. At a terminal the child shares our group and
 // the keyboard reaches it directly. Elsewhere it gets a group of its own, so
 // that a signal sent to ours reaches it only through us.
-func wait(ctx context.Context, cmd *exec.Cmd) (int, error) {
+func Wait(ctx context.Context, cmd *exec.Cmd) (int, error) {
 	atKeyboard := func() bool { return false }
 	if terminal, err := proc.OpenTerminal(); err == nil {
 		defer terminal.Close()
