@@ -1,0 +1,179 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
+	"github.com/kubemint/kubemint/internal/diagnose"
+)
+
+const kubernetesBackend = "kubernetes"
+
+type backendSpec struct {
+	Disable                           bool
+	SecretSuffix, CustomConfiguration string
+	Labels                            map[string]string
+}
+
+type cloudSpec struct {
+	Organization, Hostname, Token string
+	Workspaces                    struct {
+		Name string
+		Tags []string
+	}
+}
+
+// A Backend is where the module keeps its state.
+type Backend struct {
+	Type string
+	// Place is set for the kubernetes backend, and Labels are those that the
+	// runner looks for there.
+	Place  *tfstate.Place
+	Labels map[string]string
+	// ConfigFile, if any, is for init's -backend-config. Pairs would show in argv.
+	ConfigFile string
+}
+
+// writeBackend writes the controller's override, and then reads the module to
+// see which backend has won.
+func (s *Stack) writeBackend(ctx context.Context, m *Module) error {
+	if text := s.override(); text != nil {
+		if err := writeFile(m.root, "backend_override.tf", text); err != nil {
+			return err
+		}
+	}
+	pairs, err := s.gather(ctx, s.Spec.BackendConfigsFrom)
+	if err != nil {
+		return field("backendConfigsFrom", err)
+	}
+	config := map[string]cty.Value{}
+	for key, text := range pairs {
+		if !hclsyntax.ValidIdentifier(key) {
+			return field("backendConfigsFrom", fmt.Errorf("%.80q is not the name of a setting", key))
+		}
+		config[key] = settingValue(text)
+	}
+	block, err := findBackend(m.root)
+	if err != nil {
+		return err
+	}
+	switch m.Backend.Type = block.kind; block.kind {
+	case "local":
+		return diagnose.Failure("the stack has no remote backend, so its state is in the runner and cannot be reached from here").
+			Fix("If the module does name one, check that its file is valid.")
+	case kubernetesBackend:
+		maps.Copy(block.settings, config)
+		return m.Backend.locate(block.settings, s.Workspace(), cmp.Or(m.Env["KUBE_NAMESPACE"], "default"))
+	}
+	if len(config) == 0 {
+		return nil
+	}
+	file := hclwrite.NewEmptyFile()
+	set(file.Body(), config)
+	m.Backend.ConfigFile = lastPrefix + ".tfbackend"
+	return writeFile(m.root, m.Backend.ConfigFile, file.Bytes())
+}
+
+// override returns nil if the module's own backend is to be used.
+func (s *Stack) override() []byte {
+	config := cmp.Or(s.Spec.BackendConfig, &backendSpec{SecretSuffix: s.ref.Name})
+	switch cloud := s.Spec.Cloud; {
+	case cloud != nil:
+		return cloud.block()
+	case config.Disable:
+		return nil
+	case config.CustomConfiguration != "":
+		return []byte("terraform {\n" + config.CustomConfiguration + "\n}\n")
+	}
+	return kubernetesBlock(tfstate.Place{Namespace: s.ref.Namespace, Suffix: config.SecretSuffix}, config.Labels, "")
+}
+
+func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace string) error {
+	text := func(key string) string {
+		if v, has := settings[key]; has && v.IsKnown() && !v.IsNull() && v.Type() == cty.String {
+			return v.AsString()
+		}
+		return ""
+	}
+	if _, has := settings["host"]; has {
+		return diagnose.Failure("the backend sets host, so the state may be in another cluster").Fix("break-glass works only on a state Secret in the object's own cluster.")
+	}
+	if _, has := settings["namespace"]; has {
+		namespace = text("namespace")
+	}
+	b.Place = &tfstate.Place{Namespace: namespace, Workspace: workspace, Suffix: text("secret_suffix")}
+	if b.Place.Suffix == "" || namespace == "" {
+		return diagnose.Failure("the backend's secret_suffix or namespace is empty, or is not a plain string").Fix("spec.backendConfig.secretSuffix has no default: set it.")
+	}
+	if labels, has := settings["labels"]; has && labels.IsWhollyKnown() && !labels.IsNull() && labels.Type().IsObjectType() {
+		b.Labels = map[string]string{}
+		for key, v := range labels.AsValueMap() {
+			if v.Type() == cty.String && !v.IsNull() {
+				b.Labels[key] = v.AsString()
+			}
+		}
+	}
+	return nil
+}
+
+// Connect points the kubernetes backend at the Secrets with these labels, through kubeconfig.
+func (m *Module) Connect(labels map[string]string, kubeconfig string) error {
+	return writeFile(m.root, lastPrefix+"_override.tf", kubernetesBlock(*m.Backend.Place, labels, kubeconfig))
+}
+
+func kubernetesBlock(place tfstate.Place, labels map[string]string, kubeconfig string) []byte {
+	values := map[string]cty.Value{}
+	for key, value := range labels {
+		values[key] = cty.StringVal(value)
+	}
+	file := hclwrite.NewEmptyFile()
+	set(file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("backend", []string{kubernetesBackend}).Body(), map[string]cty.Value{
+		"secret_suffix": cty.StringVal(place.Suffix), "namespace": cty.StringVal(place.Namespace), "labels": cty.ObjectVal(values),
+		"config_path": cty.StringVal(kubeconfig), "in_cluster_config": cty.False,
+	})
+	return file.Bytes()
+}
+
+func (c cloudSpec) block() []byte {
+	file := hclwrite.NewEmptyFile()
+	cloud := file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("cloud", nil).Body()
+	set(cloud, map[string]cty.Value{"organization": cty.StringVal(c.Organization), "hostname": cty.StringVal(c.Hostname), "token": cty.StringVal(c.Token)})
+	workspaces := map[string]cty.Value{"name": cty.StringVal(c.Workspaces.Name)}
+	var tags []cty.Value
+	for _, tag := range c.Workspaces.Tags {
+		tags = append(tags, cty.StringVal(tag))
+		workspaces["tags"] = cty.TupleVal(tags)
+	}
+	set(cloud.AppendNewBlock("workspaces", nil).Body(), workspaces)
+	return file.Bytes()
+}
+
+func set(body *hclwrite.Body, settings map[string]cty.Value) {
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		body.SetAttributeValue(key, settings[key])
+	}
+}
+
+// settingValue guesses what an engine learns from the backend's schema: whether
+// a pair's value is text or an expression. A JSON object is a key file's text.
+func settingValue(text string) cty.Value {
+	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") && !json.Valid([]byte(text)) {
+		if expr, problems := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos); !problems.HasErrors() {
+			if value, problems := expr.Value(nil); !problems.HasErrors() {
+				return value
+			}
+		}
+	}
+	return cty.StringVal(text)
+}

@@ -1,0 +1,76 @@
+package stack
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+type backendBlock struct {
+	kind string
+	// settings are unknown where they are not constants.
+	settings map[string]cty.Value
+}
+
+// findBackend returns the backend that an engine would use. Mistakes in the
+// files are left for init to report.
+func findBackend(module *os.Root) (backendBlock, error) {
+	entries, err := fs.ReadDir(module.FS(), ".")
+	if err != nil {
+		return backendBlock{}, err
+	}
+	var primary, overrides []string
+	for _, entry := range entries {
+		name := strings.TrimSuffix(entry.Name(), ".json")
+		extension := path.Ext(name)
+		switch stem := strings.TrimSuffix(name, extension); {
+		case entry.IsDir(), strings.HasPrefix(name, "."), extension != ".tf" && extension != ".tofu":
+		case stem == "override" || strings.HasSuffix(stem, "_override"):
+			overrides = append(overrides, entry.Name())
+		default:
+			primary = append(primary, entry.Name())
+		}
+	}
+	for _, name := range slices.Backward(slices.Concat(primary, overrides)) {
+		text, err := readFile(module, name)
+		if err != nil {
+			return backendBlock{}, err
+		}
+		if block, found := backendIn(name, text); found {
+			return block, nil
+		}
+	}
+	return backendBlock{kind: "local"}, nil
+}
+
+func backendIn(name string, text []byte) (backendBlock, bool) {
+	file, _ := parseHCL(name, text)
+	for _, terraform := range blocks(file, hcl.BlockHeaderSchema{Type: "terraform"}) {
+		for _, block := range blocks(terraform.Body, hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}, hcl.BlockHeaderSchema{Type: "cloud"}) {
+			found := backendBlock{kind: block.Type, settings: map[string]cty.Value{}}
+			if len(block.Labels) > 0 {
+				found.kind = block.Labels[0]
+			}
+			attributes, _ := block.Body.JustAttributes()
+			for key, attribute := range attributes {
+				value, problems := attribute.Expr.Value(nil)
+				if problems.HasErrors() {
+					value = cty.DynamicVal
+				}
+				found.settings[key] = value
+			}
+			return found, true
+		}
+	}
+	return backendBlock{}, false
+}
+
+func blocks(body hcl.Body, headers ...hcl.BlockHeaderSchema) hcl.Blocks {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: headers})
+	return content.Blocks
+}

@@ -1,0 +1,63 @@
+package stack
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+)
+
+// FileVars returns what tfVarsFiles set, the later over the earlier.
+func (s *Stack) FileVars(source *os.Root) (Vars, error) {
+	vars := Vars{}
+	for _, name := range s.Spec.TfVarsFiles {
+		text, err := readFile(source, inside(name))
+		if err == nil {
+			err = vars.addFile(name, text)
+		}
+		if err != nil {
+			return nil, field("tfVarsFiles", err)
+		}
+	}
+	return vars, nil
+}
+
+func (v Vars) addFile(name string, text []byte) error {
+	body, problems := parseHCL(name, text)
+	if problems.HasErrors() {
+		return hclError(problems)
+	}
+	attributes, problems := body.JustAttributes()
+	if problems.HasErrors() {
+		return hclError(problems)
+	}
+	for key, attribute := range attributes {
+		value, problems := attribute.Expr.Value(nil)
+		if problems.HasErrors() {
+			return hclError(problems)
+		}
+		var err error
+		if v[key], err = (ctyjson.SimpleJSONValue{Value: value}).MarshalJSON(); err != nil {
+			return fmt.Errorf("%s: JSON cannot hold this value", attribute.Range)
+		}
+	}
+	return nil
+}
+
+func parseHCL(name string, text []byte) (hcl.Body, hcl.Diagnostics) {
+	if strings.HasSuffix(name, ".json") {
+		file, problems := hcljson.Parse(text, name)
+		return file.Body, problems
+	}
+	file, problems := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+	return file.Body, problems
+}
+
+// hclError leaves out the detail, which may quote a secret.
+func hclError(problems hcl.Diagnostics) error {
+	return fmt.Errorf("%s: %s", problems[0].Subject, problems[0].Summary)
+}

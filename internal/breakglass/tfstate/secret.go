@@ -1,0 +1,163 @@
+package tfstate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubemint/kubemint/internal/breakglass/resource"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/kubeapi"
+)
+
+const (
+	chunkSize = 1 << 20
+	maxChunks = 32
+
+	dataKey     = "tfstate"
+	suffixLabel = "tfstateSecretSuffix"
+	// A restore writes under this name and the engine's, so that the next
+	// session still knows which engine the state belongs to.
+	restorer = "kubemint-"
+)
+
+// A Place is where the backend keeps one workspace's state.
+type Place struct {
+	Namespace string `json:"namespace"`
+	Workspace string `json:"workspace"`
+	Suffix    string `json:"suffix"`
+}
+
+func (p Place) String() string { return p.chunk(0).String() }
+
+func (p Place) chunk(i int) resource.Ref {
+	name := "tfstate-" + p.Workspace + "-" + p.Suffix
+	if i > 0 {
+		name += fmt.Sprint("-part-", i)
+	}
+	return resource.Secret.At(p.Namespace, name)
+}
+
+// labels returns the backend's own labels, with extra on top.
+func (p Place) labels(extra map[string]string) labels.Set {
+	return labels.Merge(labels.Set{
+		"tfstate": "true", suffixLabel: p.Suffix, "tfstateWorkspace": p.Workspace, "app.kubernetes.io/managed-by": "terraform",
+	}, extra)
+}
+
+type secret struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Type     string            `json:"type,omitempty"`
+	Data     map[string][]byte `json:"data"`
+}
+
+// follows tells a chunk from the state of a stack whose name ends in -part-1.
+func (s secret) follows(first secret) bool {
+	return s.Metadata.Labels[suffixLabel] == first.Metadata.Labels[suffixLabel]
+}
+
+// writer goes by the user agent that last set the data.
+func (s secret) writer() string {
+	for _, entry := range s.Metadata.ManagedFields {
+		var fields struct {
+			Data map[string]struct{} `json:"f:data"`
+		}
+		if entry.FieldsV1 != nil {
+			_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields)
+		}
+		if _, owns := fields.Data["f:"+dataKey]; !owns {
+			continue
+		}
+		switch entry.Manager {
+		case "HashiCorp", restorer + Terraform:
+			return Terraform
+		case "OpenTofu", restorer + Tofu:
+			return Tofu
+		}
+	}
+	return ""
+}
+
+// A Copy is a state as it was stored, whole or not.
+type Copy struct {
+	// Engine is the one that wrote it, if that is known.
+	Engine string `json:"engine,omitempty"`
+	// Labels are those that all its Secrets have.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Data is the chunks, joined.
+	Data []byte `json:"data"`
+
+	secrets []string
+}
+
+// Chunked reports whether it needs several Secrets, which OpenTofu cannot read.
+func (c Copy) Chunked() bool { return len(c.Data) > chunkSize }
+
+// Read finds the chunks by name, so that labels cannot hide them.
+func (p Place) Read(ctx context.Context, client *kubeapi.Client) (Copy, error) {
+	first, err := resource.Get[secret](ctx, client, p.chunk(0))
+	if err != nil {
+		return Copy{}, err
+	}
+	c := Copy{Engine: first.writer(), Labels: maps.Clone(first.Metadata.Labels), Data: first.Data[dataKey], secrets: []string{p.chunk(0).Name}}
+	for i := 1; ; i++ {
+		next, err := resource.Get[secret](ctx, client, p.chunk(i))
+		switch {
+		case resource.Missing(err), err == nil && !next.follows(first):
+			return c, nil
+		case err != nil:
+			return c, err
+		case i == maxChunks:
+			return c, fmt.Errorf("the state in %s has more than %d chunks", p, maxChunks)
+		}
+		// OpenTofu leaves behind the chunks of a state that it replaces.
+		if len(c.Data) == i*chunkSize {
+			c.Data = append(c.Data, next.Data[dataKey]...)
+		}
+		c.secrets = append(c.secrets, next.Metadata.Name)
+		maps.DeleteFunc(c.Labels, func(key, value string) bool {
+			other, has := next.Metadata.Labels[key]
+			return !has || other != value
+		})
+	}
+}
+
+// CheckLabels fails unless c's labels select its Secrets and no others. That is
+// how Terraform finds them, and it overwrites a state that it does not find.
+func (p Place) CheckLabels(ctx context.Context, client *kubeapi.Client, c Copy) error {
+	selector := p.labels(c.Labels).String()
+	list, err := kubeapi.Get[struct {
+		Items []struct{ Metadata struct{ Name string } }
+	}](ctx, client, p.chunk(0).Collection()+"?labelSelector="+url.QueryEscape(selector))
+	if err != nil {
+		return p.chunk(0).Explain("list the chunks of", err)
+	}
+	var found []string
+	for _, item := range list.Items {
+		found = append(found, item.Metadata.Name)
+	}
+	if slices.Sort(found); slices.Equal(found, slices.Sorted(slices.Values(c.secrets))) {
+		return nil
+	}
+	return diagnose.Failure("the state is in %q, but Terraform would find %q and could overwrite it", c.secrets, found).
+		Fix("Give these labels to the former, and to no other Secret: %s", strings.ReplaceAll(selector, ",", " "))
+}
+
+// CheckWritable finds out before an apply whether its result could be saved.
+func (p Place) CheckWritable(ctx context.Context, client *kubeapi.Client) error {
+	ref := p.chunk(0)
+	// Without a version or data, so that it can neither conflict nor be large.
+	_, err := kubeapi.Send[struct{}](ctx, client, http.MethodPut, ref.Path()+"?dryRun=All", secret{Metadata: metav1.ObjectMeta{Name: ref.Name}})
+	if kubeapi.Code(err) != http.StatusForbidden || !strings.Contains(err.Error(), "cannot update resource") {
+		return nil // anything else may be about this request alone
+	}
+	return ref.Explain("write", err)
+}
