@@ -1,0 +1,114 @@
+package breakglass
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/run"
+)
+
+const (
+	engineTimeout = 15 * time.Minute
+	// maxComplaint is how much of a failed engine's stderr is shown.
+	maxComplaint = 8 << 10
+)
+
+// chooseEngine keeps the operator's choice, or an earlier one. writer is the
+// engine that wrote the state, if that is known.
+func (s *session) chooseEngine(writer string) error {
+	installed := func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err == nil
+	}
+	switch terraform, tofu := installed(tfstate.Terraform), installed(tfstate.Tofu); {
+	case s.Engine != "":
+	case writer != "" && !installed(writer):
+		return diagnose.Usage("%s wrote the state, and is not on PATH", writer).Fix("Install it, or choose the other with --engine.")
+	case writer != "":
+		s.Engine = writer
+	case terraform && tofu:
+		return diagnose.Usage("it is not clear which engine wrote the state, and both are installed").Fix("Choose the runner's: --engine terraform or --engine tofu.")
+	case terraform:
+		s.Engine = tfstate.Terraform
+	case tofu:
+		s.Engine = tfstate.Tofu
+	default:
+		return diagnose.Usage("neither terraform nor tofu is on PATH").Fix("Install the one that the runner uses.")
+	}
+	if !installed(s.Engine) {
+		return diagnose.Usage("%s is not on PATH", s.Engine).Fix("Install it.")
+	}
+	return nil
+}
+
+func (s *session) initialise(ctx context.Context) error {
+	s.say("running %s init", s.Engine)
+	args := []string{"init", "-input=false", "-no-color"}
+	if s.stack.Spec.UpgradeOnInit {
+		args = append(args, "-upgrade")
+	}
+	if file := s.module.Backend.ConfigFile; file != "" {
+		args = append(args, "-backend-config="+file)
+	}
+	err := s.runEngine(ctx, nil, nil, args...)
+	switch {
+	case err == nil:
+		return nil
+	case strings.Contains(err.Error(), s.hold.lockID()): // it ran into our lock, so it meant to write
+		return s.misread()
+	}
+	return diagnose.Failure("%w", err).Fix("If the source is at fault, mend it in a checkout and pass --source-dir.")
+}
+
+// pull returns the state as the engine reads it.
+func (s *session) pull(ctx context.Context) ([]byte, tfstate.State, error) {
+	// Through a file, whose size is known before it is read.
+	out, err := os.OpenFile(s.desk.work(pulledFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, tfstate.State{}, err
+	}
+	defer out.Close()
+	if err := s.runEngine(ctx, nil, out, "state", "pull"); err != nil {
+		return nil, tfstate.State{}, err
+	}
+	text, err := tfstate.ReadFile(out.Name(), tfstate.MaxSize)
+	if err != nil {
+		return nil, tfstate.State{}, err
+	}
+	state, err := tfstate.Parse(text)
+	return text, state, err
+}
+
+func (s *session) push(ctx context.Context, text []byte) error {
+	return s.runEngine(ctx, bytes.NewReader(text), nil, "state", "push", "-force", "-")
+}
+
+func (s *session) runEngine(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
+	log, err := os.OpenFile(s.desk.work(logFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	// Signals reach it through run.Wait, so only the deadline kills it.
+	limit, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(limit, s.Engine, args...)
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.module.Dir, s.env, in, out, log
+	status, err := run.Wait(ctx, cmd)
+	switch {
+	case err != nil || status == 0:
+		return err
+	case limit.Err() != nil:
+		return fmt.Errorf("%s %s did not end within %s", s.Engine, args[0], engineTimeout)
+	}
+	complaint, _ := io.ReadAll(io.NewSectionReader(log, 0, maxComplaint))
+	return fmt.Errorf("%s %s failed:\n%s", s.Engine, args[0], bytes.TrimSpace(complaint))
+}

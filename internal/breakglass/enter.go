@@ -1,0 +1,89 @@
+package breakglass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
+	"github.com/kubemint/kubemint/internal/diagnose"
+)
+
+// enter suspends the object, backs its state up and initialises the module.
+func (s *session) enter(ctx context.Context, dead *hold) error {
+	place := s.module.Backend.Place
+	if err := s.seize(ctx, place, dead); err != nil {
+		return err
+	}
+	if place == nil {
+		return s.enterOther(ctx)
+	}
+	c, state, err := s.readSecret(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.backUp(c, state); err != nil {
+		return err
+	}
+	if c.Engine != "" && c.Engine != s.Engine {
+		s.say("warning: %s wrote this state, and may not be able to read what %s writes", c.Engine, s.Engine)
+	}
+	if wanted := s.module.Backend.Labels; !labels.SelectorFromSet(wanted).Matches(labels.Set(c.Labels)) {
+		s.say("warning: the backend's labels are %q, and %s lacks some\nA runner with Terraform would not find this state.", labels.Set(wanted), place)
+	}
+	if err := s.module.Connect(c.Labels, s.desk.work(kubeconfigFile)); err != nil {
+		return err
+	}
+	// An engine that finds no state stores an empty one, even in init. For that
+	// it needs the lock, which is ours until it has shown that it finds this one.
+	if err := s.initialise(ctx); err != nil {
+		return err
+	}
+	_, seen, err := s.pull(ctx)
+	if err != nil && !errors.Is(err, tfstate.ErrDamaged) {
+		return err
+	}
+	if seen.Lineage != state.Lineage || seen.Len() == 0 && state.Len() > 0 {
+		return s.misread()
+	}
+	return s.unlock(ctx, s.hold)
+}
+
+func (s *session) misread() error {
+	return diagnose.Failure("%s reads an empty state, or another than the one in %s; that one is untouched", s.Engine, s.module.Backend.Place).
+		Fix("Look for what redirects the backend: TF_CLI_ARGS or TF_CLI_ARGS_init, or an override file in the source.")
+}
+
+// enterOther is for a backend that only the engine can read.
+func (s *session) enterOther(ctx context.Context) error {
+	if err := s.initialise(ctx); err != nil {
+		return err
+	}
+	text, state, err := s.pull(ctx)
+	if errors.Is(err, tfstate.ErrDamaged) {
+		return diagnose.Failure("%s finds no state in the %q backend", s.Engine, s.module.Backend.Type).Fix("Check that your credentials for it are for the runner's account.")
+	}
+	if err != nil {
+		return err
+	}
+	return s.backUp(tfstate.Copy{Engine: s.Engine, Data: tfstate.Compress(text)}, state)
+}
+
+func (s *session) backUp(c tfstate.Copy, state tfstate.State) error {
+	if err := s.save(c); err != nil {
+		return err
+	}
+	s.before = &state
+	s.say("backed the state up to %s\nTo put it back, once you have left:\n%s", s.hold.Backup, s.restoreLine(s.hold.Backup))
+	return nil
+}
+
+func (s *session) save(c tfstate.Copy) error {
+	return tfstate.Backup{
+		Taken: now(), Server: s.access.Cluster.Server, Object: s.object(), UID: string(s.stack.Metadata.UID), Place: s.hold.Place, Copy: c,
+	}.Save(s.hold.Backup)
+}
+
+func (s *session) object() string { return fmt.Sprint(s.ref.Namespace, "/", s.ref.Name) }

@@ -1,0 +1,115 @@
+package breakglass
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/breakglass/resource"
+	"github.com/kubemint/kubemint/internal/breakglass/stack"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+const (
+	objectVar = "KUBEMINT_BREAK_GLASS"
+	engineVar = "KUBEMINT_ENGINE"
+
+	runnerHome = "/home/runner"
+	// maxVariable is what Linux allows one variable.
+	maxVariable = 128 << 10
+
+	// reserved are the variables that choose which code runs on this machine,
+	// where it writes, or how it reaches the cluster. A final * matches the rest.
+	reserved = `PATH PATHEXT HOME HOMEDRIVE HOMEPATH USERPROFILE APPDATA LOCALAPPDATA COMSPEC SYSTEMROOT PSMODULEPATH
+		USER LOGNAME PWD OLDPWD TMP TEMP TMPDIR XDG_* DBUS_* TERM TERMINFO* TERMCAP INPUTRC
+		LD_* DYLD_* GLIBC_* GCONV_PATH LOCPATH NLSPATH HOSTALIASES OPENSSL_* MALLOC_*
+		SHELL SHELLOPTS BASH* ENV IFS CDPATH FPATH ZDOTDIR PROMPT* RPROMPT PS0 PS1 PS2 PS3 PS4 HIST* MAILPATH
+		EDITOR VISUAL PAGER MANPAGER LESS* BROWSER GIT_* SSH_* SUDO_*
+		PYTHON* PERL5* PERLLIB RUBYOPT RUBYLIB NODE_OPTIONS NODE_PATH JAVA_TOOL_OPTIONS _JAVA_OPTIONS CLASSPATH GODEBUG
+		HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_* KUBE* HELM_KUBE* HELM_PLUGINS
+		TF_CLI_* TERRAFORM_CONFIG TF_DATA_DIR TF_WORKSPACE TF_LOG* TF_PLUGIN_* TF_REATTACH_* TF_TEMP_LOG_PATH`
+)
+
+func isReserved(name string) bool {
+	name = strings.ToUpper(name)
+	return slices.ContainsFunc(strings.Fields(reserved), func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return name == prefix || open && strings.HasPrefix(name, prefix)
+	})
+}
+
+// An environment is the operator's, changed for the engine and the command.
+type environment struct {
+	vars spec.Env
+	// was holds the operator's own value of each variable that changed: none
+	// for those of the runner, and so no secret.
+	was map[string]string
+}
+
+func newEnvironment(operator spec.Env, kubeconfig string) *environment {
+	return &environment{vars: access.ChildEnv(operator, kubeconfig), was: map[string]string{}}
+}
+
+func (e *environment) unset(name string) {
+	if _, changed := e.was[name]; !changed {
+		e.was[name] = e.vars.Get(name)
+	}
+	e.vars = e.vars.Without(name)
+}
+
+func (e *environment) set(name, value string) {
+	e.unset(name)
+	e.vars = append(e.vars, name+"="+value)
+}
+
+// addRunner adds what does not displace the operator's own, and says what it left out.
+func (e *environment) addRunner(m *stack.Module, home string) (notes []string) {
+	var refused, kept []string
+	offer := func(name, value string) {
+		if own := e.vars.Get(name); own == "" {
+			e.set(name, value)
+		} else if own != value {
+			kept = append(kept, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Env)) {
+		value := m.Env[name]
+		if isReserved(name) || name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") || len(name)+len(value)+2 > maxVariable {
+			refused = append(refused, name)
+			continue
+		}
+		if rest, ok := strings.CutPrefix(value, runnerHome+"/"); ok {
+			value = filepath.Join(home, rest)
+		}
+		offer(name, value)
+	}
+	if m.CLIConfig != "" {
+		offer("TF_CLI_CONFIG_FILE", m.CLIConfig)
+	}
+	if m.HasHome {
+		if e.set("HOME", home); runtime.GOOS == "windows" {
+			e.set("USERPROFILE", home)
+		}
+	}
+	if len(refused) > 0 {
+		notes = append(notes, fmt.Sprintf("the runner's %q, which a cluster may not set on this machine", refused))
+	}
+	if len(kept) > 0 {
+		notes = append(notes, fmt.Sprintf("the runner's %q, since you have set your own", kept))
+	}
+	return notes
+}
+
+func (e *environment) addSession(ref resource.Ref, workspace, dir string) {
+	// In a data folder of the operator's, init would find another stack's backend.
+	e.unset("TF_DATA_DIR")
+	if e.unset("TF_WORKSPACE"); workspace != stack.DefaultWorkspace {
+		e.set("TF_WORKSPACE", workspace)
+	}
+	e.set("PWD", dir)
+	e.set(objectVar, ref.Namespace+"/"+ref.Name)
+}
