@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"net/http"
 	"os"
 	"testing"
@@ -42,7 +43,7 @@ func TestTfvarsFollowsTheController(t *testing.T) {
 	equal(t, "its mode", must(os.Stat(file))(t).Mode(), 0o600)
 	r.m.write("main.tf", `variable "plain" {}`)
 	for _, engine := range []string{"terraform", "tofu"} {
-		contains(t, r.m.input("jsonencode(var.plain)", engine, "console").ok(), `\"$${not} \\\"code\\\"\\n\"`)
+		contains(t, r.m.input("base64encode(var.plain)", engine, "console").ok(), base64.StdEncoding.EncodeToString([]byte("${not} \"code\"\n")))
 	}
 	equal(t, "the object's version", r.object().Metadata.ResourceVersion, version)
 

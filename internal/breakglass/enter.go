@@ -33,7 +33,7 @@ func (s *session) enter(ctx context.Context, dead *hold) error {
 	if wanted := s.module.Backend.Labels; !labels.SelectorFromSet(wanted).Matches(labels.Set(c.Labels)) {
 		s.say("warning: the backend's labels are %q, and %s lacks some\nA runner with Terraform would not find this state.", labels.Set(wanted), place)
 	}
-	if err := s.module.Connect(c.Labels, s.desk.work(kubeconfigFile)); err != nil {
+	if err := s.module.Connect(place.BackendLabels(c), s.desk.work(kubeconfigFile)); err != nil {
 		return err
 	}
 	// An engine that finds no state stores an empty one, even in init. For that

@@ -130,6 +130,14 @@ func (p Place) Read(ctx context.Context, client *kubeapi.Client) (Copy, error) {
 	}
 }
 
+// BackendLabels returns the labels to configure for c. The backend's own are left
+// to it: were they fixed, it would read this state under any name or workspace.
+func (p Place) BackendLabels(c Copy) map[string]string {
+	own, extra := p.labels(nil), maps.Clone(c.Labels)
+	maps.DeleteFunc(extra, func(key, value string) bool { return own.Has(key) && own[key] == value })
+	return extra
+}
+
 // CheckLabels fails unless c's labels select its Secrets and no others. That is
 // how Terraform finds them, and it overwrites a state that it does not find.
 func (p Place) CheckLabels(ctx context.Context, client *kubeapi.Client, c Copy) error {
