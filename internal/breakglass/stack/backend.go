@@ -11,7 +11,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
@@ -57,12 +56,13 @@ func (s *Stack) writeBackend(ctx context.Context, m *Module) error {
 	if err != nil {
 		return field("backendConfigsFrom", err)
 	}
-	config := map[string]cty.Value{}
-	for key, text := range pairs {
-		if !hclsyntax.ValidIdentifier(key) {
-			return field("backendConfigsFrom", fmt.Errorf("%.80q is not the name of a setting", key))
+	var config []byte
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		line, err := setting(key, pairs[key])
+		if err != nil {
+			return field("backendConfigsFrom", err)
 		}
-		config[key] = settingValue(text)
+		config = append(config, line...)
 	}
 	block, err := findBackend(m.root)
 	if err != nil {
@@ -73,16 +73,15 @@ func (s *Stack) writeBackend(ctx context.Context, m *Module) error {
 		return diagnose.Failure("the stack has no remote backend, so its state is in the runner and cannot be reached from here").
 			Fix("If the module does name one, check that its file is valid.")
 	case kubernetesBackend:
-		maps.Copy(block.settings, config)
+		given, _ := parseHCL("", config)
+		maps.Copy(block.settings, settingsIn(given))
 		return m.Backend.locate(block.settings, s.Workspace(), cmp.Or(m.Env["KUBE_NAMESPACE"], "default"))
 	}
 	if len(config) == 0 {
 		return nil
 	}
-	file := hclwrite.NewEmptyFile()
-	set(file.Body(), config)
 	m.Backend.ConfigFile = lastPrefix + ".tfbackend"
-	return writeFile(m.root, m.Backend.ConfigFile, file.Bytes())
+	return writeFile(m.root, m.Backend.ConfigFile, config)
 }
 
 // override returns nil if the module's own backend is to be used.
@@ -133,47 +132,51 @@ func (m *Module) Connect(labels map[string]string, kubeconfig string) error {
 }
 
 func kubernetesBlock(place tfstate.Place, labels map[string]string, kubeconfig string) []byte {
-	values := map[string]cty.Value{}
-	for key, value := range labels {
-		values[key] = cty.StringVal(value)
-	}
-	file := hclwrite.NewEmptyFile()
-	set(file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("backend", []string{kubernetesBackend}).Body(), map[string]cty.Value{
-		"secret_suffix": cty.StringVal(place.Suffix), "namespace": cty.StringVal(place.Namespace), "labels": cty.ObjectVal(values),
-		"config_path": cty.StringVal(kubeconfig), "in_cluster_config": cty.False,
-	})
-	return file.Bytes()
+	return fmt.Appendf(nil, `terraform {
+  backend "kubernetes" {
+    secret_suffix     = %s
+    namespace         = %s
+    labels            = %s
+    config_path       = %s
+    in_cluster_config = false
+  }
+}
+`, hclString(place.Suffix), hclString(place.Namespace), hclMap(labels), hclString(kubeconfig))
 }
 
 func (c cloudSpec) block() []byte {
-	file := hclwrite.NewEmptyFile()
-	cloud := file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("cloud", nil).Body()
-	set(cloud, map[string]cty.Value{"organization": cty.StringVal(c.Organization), "hostname": cty.StringVal(c.Hostname), "token": cty.StringVal(c.Token)})
-	workspaces := map[string]cty.Value{"name": cty.StringVal(c.Workspaces.Name)}
-	var tags []cty.Value
-	for _, tag := range c.Workspaces.Tags {
-		tags = append(tags, cty.StringVal(tag))
-		workspaces["tags"] = cty.TupleVal(tags)
+	workspaces := "name = " + hclString(c.Workspaces.Name)
+	if len(c.Workspaces.Tags) > 0 {
+		var tags []string
+		for _, tag := range c.Workspaces.Tags {
+			tags = append(tags, hclString(tag))
+		}
+		workspaces = "tags = [" + strings.Join(tags, ", ") + "]"
 	}
-	set(cloud.AppendNewBlock("workspaces", nil).Body(), workspaces)
-	return file.Bytes()
+	return fmt.Appendf(nil, `terraform {
+  cloud {
+    organization = %s
+    hostname     = %s
+    token        = %s
+    workspaces { %s }
+  }
+}
+`, hclString(c.Organization), hclString(c.Hostname), hclString(c.Token), workspaces)
 }
 
-func set(body *hclwrite.Body, settings map[string]cty.Value) {
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		body.SetAttributeValue(key, settings[key])
+// setting returns a -backend-config pair as a line of a file. It guesses what an
+// engine learns from the backend's schema: whether the value is text or a
+// constant list or map. A JSON object is taken for a key file's text.
+func setting(key, text string) (string, error) {
+	if !hclsyntax.ValidIdentifier(key) {
+		return "", fmt.Errorf("%.80q is not the name of a setting", key)
 	}
-}
-
-// settingValue guesses what an engine learns from the backend's schema: whether
-// a pair's value is text or an expression. A JSON object is a key file's text.
-func settingValue(text string) cty.Value {
 	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") && !json.Valid([]byte(text)) {
 		if expr, problems := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos); !problems.HasErrors() {
-			if value, problems := expr.Value(nil); !problems.HasErrors() {
-				return value
+			if _, problems := expr.Value(nil); !problems.HasErrors() {
+				return key + " = (\n" + text + "\n)\n", nil
 			}
 		}
 	}
-	return cty.StringVal(text)
+	return key + " = " + hclString(text) + "\n", nil
 }

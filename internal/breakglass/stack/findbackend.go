@@ -52,22 +52,27 @@ func backendIn(name string, text []byte) (backendBlock, bool) {
 	file, _ := parseHCL(name, text)
 	for _, terraform := range blocks(file, hcl.BlockHeaderSchema{Type: "terraform"}) {
 		for _, block := range blocks(terraform.Body, hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}, hcl.BlockHeaderSchema{Type: "cloud"}) {
-			found := backendBlock{kind: block.Type, settings: map[string]cty.Value{}}
+			found := backendBlock{kind: block.Type, settings: settingsIn(block.Body)}
 			if len(block.Labels) > 0 {
 				found.kind = block.Labels[0]
-			}
-			attributes, _ := block.Body.JustAttributes()
-			for key, attribute := range attributes {
-				value, problems := attribute.Expr.Value(nil)
-				if problems.HasErrors() {
-					value = cty.DynamicVal
-				}
-				found.settings[key] = value
 			}
 			return found, true
 		}
 	}
 	return backendBlock{}, false
+}
+
+func settingsIn(body hcl.Body) map[string]cty.Value {
+	settings := map[string]cty.Value{}
+	attributes, _ := body.JustAttributes()
+	for key, attribute := range attributes {
+		value, problems := attribute.Expr.Value(nil)
+		if problems.HasErrors() {
+			value = cty.DynamicVal
+		}
+		settings[key] = value
+	}
+	return settings
 }
 
 func blocks(body hcl.Body, headers ...hcl.BlockHeaderSchema) hcl.Blocks {

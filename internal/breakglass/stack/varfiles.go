@@ -3,11 +3,7 @@ package stack
 import (
 	"fmt"
 	"os"
-	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
@@ -46,18 +42,4 @@ func (v Vars) addFile(name string, text []byte) error {
 		}
 	}
 	return nil
-}
-
-func parseHCL(name string, text []byte) (hcl.Body, hcl.Diagnostics) {
-	if strings.HasSuffix(name, ".json") {
-		file, problems := hcljson.Parse(text, name)
-		return file.Body, problems
-	}
-	file, problems := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-	return file.Body, problems
-}
-
-// hclError leaves out the detail, which may quote a secret.
-func hclError(problems hcl.Diagnostics) error {
-	return fmt.Errorf("%s: %s", problems[0].Subject, problems[0].Summary)
 }
