@@ -121,12 +121,15 @@ func TestGlassFindsAKubernetesBackendInHCL(t *testing.T) {
 func TestGlassOnAnotherBackend(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		var state atomic.Value
+		var refuse atomic.Bool
 		state.Store("")
 		current := func() string { return state.Load().(string) }
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			switch _, password, _ := req.BasicAuth(); {
 			case password != `s3cret"${x}`:
 				w.WriteHeader(http.StatusUnauthorized)
+			case req.Method == http.MethodPost && refuse.Load():
+				w.WriteHeader(http.StatusConflict)
 			case req.Method == http.MethodPost:
 				text, _ := io.ReadAll(req.Body)
 				state.Store(string(text))
@@ -146,6 +149,13 @@ func TestGlassOnAnotherBackend(t *testing.T) {
 		lacks(t, "the state", current(), "second")
 		r.runPrinted(out.stderr, "--restore").fails(0, "added terraform_data.b")
 		contains(t, current(), "second")
+		r.expectLeft("null")
+
+		refuse.Store(true)
+		r.m.write("checkout/new.tf", `resource "terraform_data" "third" {}`)
+		_, advice, _ := strings.Cut(r.inside(engine+" apply -auto-approve", "--engine", engine).fails(1, "stays suspended").stderr, "To mend")
+		refuse.Store(false)
+		r.runPrinted(advice, "--restore").fails(0, "added terraform_data.third")
 		r.expectLeft("null")
 	})
 }

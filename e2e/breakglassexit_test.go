@@ -75,8 +75,10 @@ func TestGlassEndedDuringInitFreesItsOwnLock(t *testing.T) {
 func TestGlassSurvivesAReaderThatLeaves(t *testing.T) {
 	t.Parallel()
 	r := seededRig(t, "tofu")
+	r = r.with("KUBECONFIG=", "KUBEMINT_SPEC="+r.query("token", r.token("admin-ada")).String())
 	r.m.run("sh", append([]string{"-c", `kubemint "$@" 2>&1 | sed '/suspended/q'`, "sh"}, r.args("--source-dir=checkout", "--", "touch", r.m.path("ran"))...)...).ok()
 	equal(t, "the command ran", exists(r.m.path("ran")), true)
+	equal(t, "inline secrets left", filesUnder(filepath.Join(r.m.cache(), "secrets")), nil)
 	r.expectLeft("null")
 }
 
@@ -142,7 +144,7 @@ func TestGlassKeepsAStateThatTheEngineCouldNotStore(t *testing.T) {
 		j, leave := r.enter(stay + "; " + engine + " apply -auto-approve")
 		r.do(http.MethodPatch, statePath, `{"immutable": true}`)
 		leave()
-		out := j.wait().fails(1, "stays suspended: the Secret lacks what the engine failed to store")
+		out := j.wait().fails(1, "stays suspended: the backend lacks what the engine failed to store")
 		equal(t, "work folders", r.workFolders(), nil)
 		r.glass("--resume").fails(1, "stays suspended")
 

@@ -47,8 +47,7 @@ func TestGlassOnChunkedState(t *testing.T) {
 	r.do(http.MethodPost, secretsPath, `{"metadata": {"name": "tfstate-default-app-part-1", "labels": {"tfstateSecretSuffix": "app-part-1"}}, "stringData": {"tfstate": "theirs"}}`)
 	small = r.stored()
 	r.runPrinted(grown.stderr, "--restore").ok()
-	r.runPrinted(shrunk.stderr, "--restore").fails(1, "belongs to another stack")
-	r.glass("--resume").ok()
+	r.runPrinted(shrunk.stderr, "--restore").fails(1, "belongs to another stack", "resumed")
 	r.expectStored(small)
 	r.expectLeft("null")
 }

@@ -89,7 +89,9 @@ func TestGlassAdmitsOneOperator(t *testing.T) {
 	equal(t, "the object", other.standing(), "true held")
 	hold := func() string { return other.object().Metadata.Annotations[holdKey] }
 	taken := hold()
+	other.setSpec(`{"suspend": false}`)
 	first.until("the hold is renewed", func() bool { return hold() != taken })
+	first.untilItSays("someone has resumed")
 
 	// Once it is taken over, the holder must not undo what others have set since.
 	other.glass("--resume", "--force").fails(0, "finishing for "+name, "resumed")

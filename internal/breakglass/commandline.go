@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
 )
@@ -36,7 +37,7 @@ func (s *session) commandLine(flags ...string) string {
 	}
 	words := slices.Concat([]string{"kubemint", "break-glass", s.ref.Name}, flags, access.Table.Args(keys))
 	for i, word := range words {
-		words[i] = quote(word)
+		words[i] = quote(diagnose.Printable(word)) // a line break would start another command
 	}
 	return strings.Join(words, " ")
 }

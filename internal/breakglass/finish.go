@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
-	"github.com/kubemint/kubemint/internal/breakglass/resource"
-	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/proc"
 )
@@ -41,8 +38,7 @@ func (s *session) leaveFolder(ctx context.Context) error {
 	if s.module != nil {
 		s.module.Close()
 		if s.exposed && s.module.Backend.Place == nil {
-			_, after, err := s.pull(ctx)
-			s.showChanges(after, err)
+			_, s.pulled, s.pullErr = s.pull(ctx)
 		}
 	}
 	return s.clearDesk(ctx)
@@ -104,7 +100,7 @@ func (s *session) leaveObject(ctx context.Context) error {
 			return err
 		}
 	}
-	if s.exposed && s.hold.Place != nil {
+	if s.exposed {
 		if err := s.review(ctx); err != nil {
 			return err
 		}
@@ -129,71 +125,4 @@ func (s *session) leaveObject(ctx context.Context) error {
 		s.say("warning: this session no longer held %s, so suspend is left as it is", s.ref)
 	}
 	return nil
-}
-
-// A doubt is a reason to leave the object suspended. It has its own remedy.
-type doubt struct{ error }
-
-func (d doubt) Unwrap() error { return d.error }
-
-// review shows what has changed in the Secret. It fails if the controller, let
-// loose on that state, would make again what exists already.
-func (s *session) review(ctx context.Context) error {
-	place := s.hold.Place
-	var after tfstate.State
-	err := s.insist(ctx, func(ctx context.Context) error {
-		c, err := place.Read(ctx, s.client)
-		if err == nil {
-			after, err = tfstate.Open(c.Data)
-		}
-		return err
-	})
-	broken := resource.Missing(err) || errors.Is(err, tfstate.ErrDamaged)
-	remedy := s.hold.Backup
-	if unsaved, ok := s.unsaved(); ok && (broken || err == nil && unsaved.Serial > after.Serial) {
-		broken, remedy, err = true, unsavedPath(s.hold), errors.New("the Secret lacks what the engine failed to store")
-	}
-	switch {
-	case s.Force || err == nil:
-	case broken:
-		return doubt{diagnose.Failure("%s stays suspended: %w", s.ref, err).
-			Fix("To mend the state and finish:\n%s\nTo finish without that:\n%s", s.restoreLine(remedy), s.commandLine("--resume", "--force"))}
-	default:
-		return err
-	}
-	s.showChanges(after, err)
-	if lock, locked := errors.AsType[tfstate.Lock](place.CheckUnlocked(ctx, s.client)); locked {
-		s.say("warning: %v\nThe controller cannot run until it is free. If its holder is dead, open a shell with --no-wait, and run `force-unlock ID`.", lock)
-	}
-	return nil
-}
-
-// unsaved returns the state that was rescued from this hold's folder.
-func (s *session) unsaved() (tfstate.State, bool) {
-	if !s.desk.wrote(s.hold) {
-		return tfstate.State{}, false
-	}
-	_, state, err := tfstate.LoadBackup(unsavedPath(s.desk.journal))
-	return state, err == nil
-}
-
-func (s *session) showChanges(after tfstate.State, err error) {
-	if err != nil {
-		s.say("warning: cannot tell what has changed: %v", err)
-		return
-	}
-	if s.before == nil {
-		return
-	}
-	switch changes := tfstate.Changes(*s.before, after); {
-	case s.before.Encrypted || after.Encrypted:
-		s.say("the state is encrypted, so its addresses are hidden; its serial went from %d to %d", s.before.Serial, after.Serial)
-	case len(changes) == 0:
-		s.say("no resource changed in the state")
-	default:
-		for i, line := range changes {
-			changes[i] = diagnose.Printable(line)
-		}
-		s.say("changes in the state:\n%s", strings.Join(changes, "\n"))
-	}
 }

@@ -14,15 +14,17 @@ import (
 // Restore puts the backup at path in place of the state, which it backs up in
 // turn. It also finishes a dead session.
 func Restore(ctx context.Context, o Options, path string) error {
-	b, state, err := tfstate.LoadBackup(o.Request.Place.Abs(path))
+	path = o.Request.Place.Abs(path)
+	b, state, err := tfstate.LoadBackup(path)
 	if err != nil {
 		return err
 	}
 	return attend(ctx, o, func(ctx context.Context, s *session) error {
+		s.restoring = path
 		err := s.restore(ctx, b, state)
 		if err == nil {
 			s.keepHold = false
-			s.say("restored the state of %s", b.Taken.Format(time.RFC3339))
+			s.say("restored the state as it was at %s", b.Taken.Format(time.RFC3339))
 		}
 		return s.conclude(ctx, err, s.finish(ctx))
 	})
@@ -69,7 +71,7 @@ func (s *session) restore(ctx context.Context, b tfstate.Backup, state tfstate.S
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	s.exposed, s.keepHold = true, true
+	s.exposed = true
 	return s.insist(ctx, func(ctx context.Context) error { return b.Place.Write(ctx, s.client, b.Copy) })
 }
 

@@ -2,6 +2,7 @@ package breakglass
 
 import (
 	"context"
+	"errors"
 
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
@@ -38,16 +39,11 @@ func (s *session) adopt(ctx context.Context) error {
 		return nil
 	}
 	s.say("finishing for %s", dead)
-	s.hold, s.exposed = dead, true
-	switch {
-	case !s.desk.wrote(dead):
+	s.hold, s.exposed, s.pullErr = dead, true, errors.New("that backend can be read only from inside")
+	if !s.desk.wrote(dead) {
 		s.say("the backup is %s on that machine, where --resume also removes the folder with the secrets", diagnose.Printable(dead.Backup))
-	case dead.Place == nil:
-		s.say("what has changed in that backend is not known; the backup is %s", s.desk.journal.Backup)
-	default:
-		if _, before, err := tfstate.LoadBackup(s.desk.journal.Backup); err == nil {
-			s.before = &before
-		}
+	} else if _, before, err := tfstate.LoadBackup(s.desk.journal.Backup); err == nil {
+		s.before = &before
 	}
 	return nil
 }

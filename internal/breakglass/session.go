@@ -58,13 +58,17 @@ type session struct {
 	before *tfstate.State
 	// exposed says that something may have written the state.
 	exposed bool
-	// keepHold says that a restore has begun to write, or has taken over a hold,
-	// and has not yet succeeded.
+	// restoring is the backup that is being put back.
+	restoring string
+	// keepHold says that a restore has taken over a hold, and has not yet succeeded.
 	keepHold bool
 
 	module *stack.Module
-	env    spec.Env
-	undo   []func()
+	// pulled is the state in another backend, as read before the module went.
+	pulled  tfstate.State
+	pullErr error
+	env     spec.Env
+	undo    []func()
 }
 
 func open(ctx context.Context, o Options) (s *session, err error) {
