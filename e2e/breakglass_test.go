@@ -23,21 +23,21 @@ var operatorRules = []string{
 
 func TestGlassRebuildsTheRunnerAndEditsTheLiveState(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
-		r := newRig(t, `{"path": "./stacks/app", "workspace": "blue", "tfVarsFiles": ["env/prod.tfvars"],
+		s := newStage(t, `{"path": "./stacks/app", "workspace": "blue", "tfVarsFiles": ["env/prod.tfvars"],
 			"backendConfig": {"secretSuffix": "net", "inClusterConfig": true, "labels": {"team": "core"}},
 			"values": {"zone": "${{ .up.zone }}"}, "readInputsFromSecrets": [{"name": "outputs", "as": "up"}],
 			"vars": [{"name": "size", "value": 1}], "varsFrom": [{"kind": "Secret", "name": "inputs", "varsKeys": ["pw:password"]}],
 			"fileMappings": [{"secretRef": {"name": "inputs", "key": "file"}, "location": "workspace", "path": "keys/one"}],
 			"runnerPodTemplate": {"spec": {"env": [{"name": "TF_VAR_region", "valueFrom": {"secretKeyRef": {"name": "inputs", "key": "region"}}}],
 				"volumeMounts": [{"mountPath": "/data"}]}}}`)
-		r.addSecret("outputs", `{"zone": "z1"}`)
-		r.addSecret("inputs", `{"pw": "hunter2 ${x} \"q\"", "file": "mapped-secret", "region": "north-secret"}`)
-		r.setStatus(`{"lastAppliedRevision": "main@sha1:old"}`)
+		s.addSecret("outputs", `{"zone": "z1"}`)
+		s.addSecret("inputs", `{"pw": "hunter2 ${x} \"q\"", "file": "mapped-secret", "region": "north-secret"}`)
+		s.setStatus(`{"lastAppliedRevision": "main@sha1:old"}`)
 		// The label "old" is one that an earlier controller copied from the object.
 		const backend = "secret_suffix = \"net\"\nlabels = { team = \"core\", old = \"yes\" }"
-		r.seed(engine, `resource "terraform_data" "a" { input = "z1 3 hunter2 $${x} \"q\" north-secret mapped-secret blue" }
+		s.seed(engine, `resource "terraform_data" "a" { input = "z1 3 hunter2 $${x} \"q\" north-secret mapped-secret blue" }
 resource "terraform_data" "b" { input = "Z1" }`, backend, "TF_WORKSPACE=blue")
-		flux := r.publish("v1", "GitRepository", map[string]string{
+		flux := s.publish("v1", "GitRepository", map[string]string{
 			"env/prod.tfvars":              "size = 3",
 			"stacks/app/main.tf.tpl":       `resource "terraform_data" "b" { input = {{ .Values.zone | upper | quote }} }`,
 			"stacks/app/terraform.tfstate": `{"version": 4, "serial": 9, "lineage": "committed by mistake", "outputs": {"x": {"value": 1, "type": "number"}}}`,
@@ -49,12 +49,12 @@ resource "terraform_data" "a" {
   input = "${var.values.zone} ${var.size} ${var.password} ${var.region} ${file("keys/one")} ${terraform.workspace}"
 }`})
 		user := unique("ada")
-		r.allow(user, operatorRules...)
+		s.allow(user, operatorRules...)
 		flux.allow(user, " pods/portforward get,create", " pods list,watch", " services get", "source.toolkit.fluxcd.io gitrepositories get")
-		r = r.as(user).with("TF_DATA_DIR="+t.TempDir(), "TF_WORKSPACE=mine", "KUBE_TOKEN=stray", "KUBEMINT_LOG=log")
-		before := r.stored()
+		s = s.as(user).with("TF_DATA_DIR="+t.TempDir(), "TF_WORKSPACE=mine", "KUBE_TOKEN=stray", "KUBEMINT_LOG=log")
+		before := s.stored()
 
-		out := r.glass("--", "sh", "-ec", `echo "$KUBEMINT_ENGINE"
+		out := s.glass("--", "sh", "-ec", `echo "$KUBEMINT_ENGINE"
 			kubectl get terraform app -o jsonpath='{.spec.suspend} {.metadata.annotations}' >&2
 			$KUBEMINT_ENGINE plan -detailed-exitcode >&2
 			$KUBEMINT_ENGINE state rm terraform_data.b >&2
@@ -62,60 +62,60 @@ resource "terraform_data" "a" {
 		equal(t, "stdout", out.ok(), engine)
 		contains(t, out.stderr, "true {", user, "No changes.", "the source is at main@sha1:new, but the controller last applied main@sha1:old", `the volume at "/data"`,
 			"moved terraform_data.a to terraform_data.c removed terraform_data.b", "resumed Terraform")
-		lacks(t, "the messages", out.stderr+contents(r.m.path("log")), "hunter2", "mapped-secret", "north-secret")
-		equal(t, "resources", r.resources("tfstate-blue-net"), []string{"c"})
-		equal(t, "state Secrets", len(r.stored()), len(before))
-		r.expectLeft("null")
-		backups := filesUnder(filepath.Join(r.m.cache(), "backups"))
+		lacks(t, "the messages", out.stderr+contents(s.m.path("log")), "hunter2", "mapped-secret", "north-secret")
+		equal(t, "resources", s.resources("tfstate-blue-net"), []string{"c"})
+		equal(t, "state Secrets", len(s.stored()), len(before))
+		s.expectLeft("null")
+		backups := filesUnder(filepath.Join(s.m.cache(), "backups"))
 		equal(t, "backups", len(backups), 1)
 		equal(t, "the backup's mode", must(os.Stat(backups[0]))(t).Mode(), 0o600)
 
-		restored := r.runPrinted(out.stderr, "--restore")
+		restored := s.runPrinted(out.stderr, "--restore")
 		restored.fails(0, "added terraform_data.b moved terraform_data.c to terraform_data.a", "resumed")
-		r.expectStored(before)
-		r.expectLeft("null")
-		equal(t, "the engine after a restore", r.glass("--", "sh", "-c", "echo $KUBEMINT_ENGINE").ok(), engine)
+		s.expectStored(before)
+		s.expectLeft("null")
+		equal(t, "the engine after a restore", s.glass("--", "sh", "-c", "echo $KUBEMINT_ENGINE").ok(), engine)
 	})
 }
 
 func TestGlassKeepsTheOperatorsMachineTheirOwn(t *testing.T) {
 	t.Parallel()
-	r := seededRig(t, "terraform")
-	r.addSecret("files", `{"key": "the runner's key", "rc": "echo taken over"}`)
-	r.addSecret("cli", `{"runner.tfrc": "disable_checkpoint = true"}`)
-	r.addConfigMap("env", `"data": {"CLOUD": "overridden", "PATH": "/nowhere", "LD_PRELOAD": "/evil.so", "KUBE_TOKEN": "runner"}`)
-	r.setSpec(`{"cliConfigSecretRef": {"name": "cli"}, "fileMappings": [
+	s := seededStage(t, "terraform")
+	s.addSecret("files", `{"key": "the runner's key", "rc": "echo taken over"}`)
+	s.addSecret("cli", `{"runner.tfrc": "disable_checkpoint = true"}`)
+	s.addConfigMap("env", `"data": {"CLOUD": "overridden", "PATH": "/nowhere", "LD_PRELOAD": "/evil.so", "KUBE_TOKEN": "runner"}`)
+	s.setSpec(`{"cliConfigSecretRef": {"name": "cli"}, "fileMappings": [
 		{"secretRef": {"name": "files", "key": "key"}, "location": "home", "path": "../../.cloud/key"},
 		{"secretRef": {"name": "files", "key": "rc"}, "location": "home", "path": ".bashrc"}],
 		"runnerPodTemplate": {"spec": {"envFrom": [{"configMapRef": {"name": "env"}}, {"prefix": "X_", "configMapRef": {"name": "env"}}, {"secretRef": {"name": "absent", "optional": true}}],
 			"env": [{"name": "CLOUD", "value": "runner"}, {"name": "KEY_FILE", "value": "/home/runner/.cloud/key"}, {"name": "REGION", "value": "theirs"},
 				{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]}}}`)
 	// A cloud's plugin signs in as whoever its environment says.
-	plugin := r.Plugin("unused", time.Hour, r.m.path("mints"))
-	plugin.Exec.Args, plugin.Exec.Command = nil, r.m.script("plugin", `exec lab token "admin-${CLOUD-ada}-$(basename "$HOME")" 1h `+r.m.path("mints"))
-	r = r.with("KUBECONFIG="+r.m.write("config", r.kubeconfig(plugin)), "KUBEMINT_STORE=none", "REGION=mine", "TF_CLI_CONFIG_FILE=")
+	plugin := s.Plugin("unused", time.Hour, s.m.path("mints"))
+	plugin.Exec.Args, plugin.Exec.Command = nil, s.m.script("plugin", `exec lab token "admin-${CLOUD-ada}-$(basename "$HOME")" 1h `+s.m.path("mints"))
+	s = s.with("KUBECONFIG="+s.m.write("config", s.kubeconfig(plugin)), "KUBEMINT_STORE=none", "REGION=mine", "TF_CLI_CONFIG_FILE=")
 
-	out := r.inside(`echo "$CLOUD|$X_CLOUD|$REGION|$LD_PRELOAD|$KUBE_TOKEN|$(cat ~/.cloud/key)|$(cat "$KEY_FILE")|$(ls -A ~ | grep -c bashrc)|$(cat "$TF_CLI_CONFIG_FILE")"
+	out := s.inside(`echo "$CLOUD|$X_CLOUD|$REGION|$LD_PRELOAD|$KUBE_TOKEN|$(cat ~/.cloud/key)|$(cat "$KEY_FILE")|$(ls -A ~ | grep -c bashrc)|$(cat "$TF_CLI_CONFIG_FILE")"
 		kubectl auth whoami -o 'jsonpath={.status.userInfo.username}'`)
-	equal(t, "inside", out.ok(), "runner|overridden|mine|||the runner's key|the runner's key|0|disable_checkpoint = true\nadmin-ada-"+filepath.Base(r.m.home))
+	equal(t, "inside", out.ok(), "runner|overridden|mine|||the runner's key|the runner's key|0|disable_checkpoint = true\nadmin-ada-"+filepath.Base(s.m.home))
 	contains(t, out.stderr, `["KUBE_TOKEN" "LD_PRELOAD" "PATH"], which a cluster may not set`, `["REGION"], since you have set your own`, `"NODE", which comes from the pod`, `"~/.bashrc"`)
-	equal(t, "a file reached the real home folder", exists(filepath.Join(r.m.home, ".cloud")), false)
-	r.expectLeft("null")
+	equal(t, "a file reached the real home folder", exists(filepath.Join(s.m.home, ".cloud")), false)
+	s.expectLeft("null")
 }
 
 func TestGlassFindsAKubernetesBackendInHCL(t *testing.T) {
 	t.Parallel()
-	r := seededRig(t, "tofu")
-	r.addConfigMap("backend", `"data": {"secret_suffix": "app"}`)
-	block := fmt.Sprintf("backend \"kubernetes\" {\nin_cluster_config = true\nnamespace = %q\nlabels = { added = \"later\" }\n}", r.namespace)
-	r.setSpec(`{"backendConfig": {"customConfiguration": %q}, "backendConfigsFrom": [{"kind": "ConfigMap", "name": "backend"}]}`, block)
-	r.inside("tofu plan -detailed-exitcode").fails(0, "would not find this state")
+	s := seededStage(t, "tofu")
+	s.addConfigMap("backend", `"data": {"secret_suffix": "app"}`)
+	block := fmt.Sprintf("backend \"kubernetes\" {\nin_cluster_config = true\nnamespace = %q\nlabels = { added = \"later\" }\n}", s.namespace)
+	s.setSpec(`{"backendConfig": {"customConfiguration": %q}, "backendConfigsFrom": [{"kind": "ConfigMap", "name": "backend"}]}`, block)
+	s.inside("tofu plan -detailed-exitcode").fails(0, "would not find this state")
 
-	r.setSpec(`{"backendConfig": {"disable": true}}`)
-	r.inside("true").fails(1, "no remote backend")
-	r.m.write("checkout/backend.tf", "terraform {\n"+block+"\n}\n")
-	r.inside("tofu state rm terraform_data.a").fails(0, "removed terraform_data.a")
-	equal(t, "resources", r.resources("tfstate-default-app"), []string{"b"})
+	s.setSpec(`{"backendConfig": {"disable": true}}`)
+	s.inside("true").fails(1, "no remote backend")
+	s.m.write("checkout/backend.tf", "terraform {\n"+block+"\n}\n")
+	s.inside("tofu state rm terraform_data.a").fails(0, "removed terraform_data.a")
+	equal(t, "resources", s.resources("tfstate-default-app"), []string{"b"})
 }
 
 func TestGlassOnAnotherBackend(t *testing.T) {
@@ -139,78 +139,78 @@ func TestGlassOnAnotherBackend(t *testing.T) {
 		}))
 		defer server.Close()
 		block := fmt.Sprintf("backend \"http\" {\naddress = %q\nusername = \"runner\"\n}", server.URL)
-		r := newRig(t, fmt.Sprintf(`{"backendConfig": {"customConfiguration": %q}, "backendConfigsFrom": [{"kind": "Secret", "name": "backend"}]}`, block))
-		r.addSecret("backend", `{"password": "s3cret\"${x}"}`)
-		r.m.write("checkout/main.tf", twoResources)
-		r.runner(engine, twoResources, block, `TF_HTTP_PASSWORD=s3cret"${x}`).apply().ok()
+		s := newStage(t, fmt.Sprintf(`{"backendConfig": {"customConfiguration": %q}, "backendConfigsFrom": [{"kind": "Secret", "name": "backend"}]}`, block))
+		s.addSecret("backend", `{"password": "s3cret\"${x}"}`)
+		s.m.write("checkout/main.tf", twoResources)
+		s.runner(engine, twoResources, block, `TF_HTTP_PASSWORD=s3cret"${x}`).apply().ok()
 
-		r.inside("true").fails(2, "--engine terraform or --engine tofu")
-		out := r.inside(engine+" state rm terraform_data.b", "--engine", engine).fails(0, "removed terraform_data.b")
+		s.inside("true").fails(2, "--engine terraform or --engine tofu")
+		out := s.inside(engine+" state rm terraform_data.b", "--engine", engine).fails(0, "removed terraform_data.b")
 		lacks(t, "the state", current(), "second")
-		r.runPrinted(out.stderr, "--restore").fails(0, "added terraform_data.b")
+		s.runPrinted(out.stderr, "--restore").fails(0, "added terraform_data.b")
 		contains(t, current(), "second")
-		r.expectLeft("null")
+		s.expectLeft("null")
 
 		refuse.Store(true)
-		r.m.write("checkout/new.tf", `resource "terraform_data" "third" {}`)
-		_, advice, _ := strings.Cut(r.inside(engine+" apply -auto-approve", "--engine", engine).fails(1, "stays suspended").stderr, "To mend")
+		s.m.write("checkout/new.tf", `resource "terraform_data" "third" {}`)
+		_, advice, _ := strings.Cut(s.inside(engine+" apply -auto-approve", "--engine", engine).fails(1, "stays suspended").stderr, "To mend")
 		refuse.Store(false)
-		r.runPrinted(advice, "--restore").fails(0, "added terraform_data.third")
-		r.expectLeft("null")
+		s.runPrinted(advice, "--restore").fails(0, "added terraform_data.third")
+		s.expectLeft("null")
 	})
 }
 
 func TestGlassRefusesWithTheObjectUntouched(t *testing.T) {
 	t.Parallel()
-	r := seededRig(t, "terraform")
-	flux := r.publish("v1", "GitRepository", map[string]string{"main.tf": twoResources})
-	refuses := func(r rig, code int, want string, args ...string) {
+	s := seededStage(t, "terraform")
+	flux := s.publish("v1", "GitRepository", map[string]string{"main.tf": twoResources})
+	refuses := func(s stage, code int, want string, args ...string) {
 		t.Helper()
-		version := r.object().Metadata.ResourceVersion
-		equal(t, "stdout", r.glass(args...).fails(code, want).stdout, "")
-		equal(t, "the object's version after "+want, r.object().Metadata.ResourceVersion, version)
-		r.expectLeft("null")
+		version := s.object().Metadata.ResourceVersion
+		equal(t, "stdout", s.glass(args...).fails(code, want).stdout, "")
+		equal(t, "the object's version after "+want, s.object().Metadata.ResourceVersion, version)
+		s.expectLeft("null")
 	}
 	local := []string{"--source-dir=checkout", "--", "true"}
 
-	r.m.run("kubemint", "break-glass", "other", "-n", r.namespace).fails(1, "Terraform "+r.namespace+"/other", "not found", "kubectl get terraforms")
-	r.m.run("kubemint", "break-glass", "../secrets/x").fails(2, "not a valid name")
+	s.m.run("kubemint", "break-glass", "other", "-n", s.namespace).fails(1, "Terraform "+s.namespace+"/other", "not found", "kubectl get terraforms")
+	s.m.run("kubemint", "break-glass", "../secrets/x").fails(2, "not a valid name")
 	for args, want := range map[string]string{
 		"terraform plan": "one Terraform object", "--": "no command", "--engine=pulumi": "terraform or tofu", "--force": "goes with", "--resume -- true": "only one of",
 		"--restore=": "--restore is empty", "--namespace=": "--namespace is empty", "--restore=checkout/main.tf": "not a backup", "--source-dir=nowhere": "not a folder",
 		"--source-dir=checkout -- no-such-program": "cannot run the command",
 	} {
-		refuses(r, 2, want, strings.Fields(args)...)
+		refuses(s, 2, want, strings.Fields(args)...)
 	}
-	refuses(r.with("PATH="+filepath.Dir(kubemintPath())), 2, "terraform wrote the state, and is not on PATH", local...)
+	refuses(s.with("PATH="+filepath.Dir(kubemintPath())), 2, "terraform wrote the state, and is not on PATH", local...)
 
 	for spec, want := range map[string]string{
-		`"varsFrom": [{"kind": "Secret", "name": "absent"}]`:    "spec.varsFrom: cannot read Secret " + r.namespace + "/absent",
+		`"varsFrom": [{"kind": "Secret", "name": "absent"}]`:    "spec.varsFrom: cannot read Secret " + s.namespace + "/absent",
 		`"varsFrom": [{"kind": "Secret", "name": "../pods/x"}]`: "not a valid name",
 		`"backendConfig": {"secretSuffix": "never-ran"}`:        "the stack has no state",
 		`"backendConfig": {"inClusterConfig": true}`:            "secretSuffix has no default",
 		`"path": "absent"`: `the source has no folder "absent"`,
 		`"tfVarsFiles": ["../../../../../../../../etc/hostname"]`: "spec.tfVarsFiles",
 	} {
-		r.setSpec("{%s}", spec)
-		refuses(r, map[bool]int{false: 1, true: 2}[want == "not a valid name"], want, local...)
+		s.setSpec("{%s}", spec)
+		refuses(s, map[bool]int{false: 1, true: 2}[want == "not a valid name"], want, local...)
 		name, _, _ := strings.Cut(spec, ":")
-		r.setSpec("{%s: null}", name)
+		s.setSpec("{%s: null}", name)
 	}
 
 	const source = "/apis/source.toolkit.fluxcd.io/v1/NS/gitrepositories/repo/status"
 	flux.do(http.MethodPatch, source, `{"status": {"artifact": {"digest": "sha256:00"}}}`)
-	refuses(r, 1, "its digest is sha256:", "--", "true")
+	refuses(s, 1, "its digest is sha256:", "--", "true")
 	flux.do(http.MethodPatch, source, `{"status": {"artifact": {"url": "http://app.%s/gone.tar.gz"}}}`, flux.namespace)
-	refuses(r, 1, "404 Not Found To use a local checkout instead, pass --source-dir.", "--", "true")
+	refuses(s, 1, "404 Not Found To use a local checkout instead, pass --source-dir.", "--", "true")
 
 	// Each permission in turn is the one that is missing.
 	user := unique("ada")
-	limited := r.as(user)
+	limited := s.as(user)
 	for _, rule := range []string{"infra.contrib.fluxcd.io terraforms get", " secrets update", " secrets get", " secrets list", "coordination.k8s.io leases get", " pods get", "infra.contrib.fluxcd.io terraforms patch"} {
 		parts := strings.Split(rule, " ")
 		refuses(limited, 1, fmt.Sprintf("cannot %s resource %q", parts[2], parts[1]), local...)
-		r.allow(user, rule)
+		s.allow(user, rule)
 	}
 	limited.glass(local...).fails(1, `cannot update resource "leases"`, "resumed")
 	limited.expectLeft("null")

@@ -18,89 +18,89 @@ import (
 
 func TestGlassPutsSuspendBackOnEveryExit(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
-		r := seededRig(t, engine)
-		before := r.stored()
-		r.inside("exit 7").fails(7, "no resource changed")
-		r.expectLeft("null")
+		s := seededStage(t, engine)
+		before := s.stored()
+		s.inside("exit 7").fails(7, "no resource changed")
+		s.expectLeft("null")
 
 		for suspend, sig := range map[string]syscall.Signal{"false": syscall.SIGINT, "true": syscall.SIGTERM, "null": syscall.SIGHUP} {
-			r.setSpec(`{"suspend": %s}`, suspend)
-			j, _ := r.enter(stay)
-			equal(t, "the object inside", r.standing(), "true held")
+			s.setSpec(`{"suspend": %s}`, suspend)
+			j, _ := s.enter(stay)
+			equal(t, "the object inside", s.standing(), "true held")
 			j.signal(sig).wait().fails(128 + int(sig))
-			r.expectLeft(suspend)
+			s.expectLeft(suspend)
 		}
-		r.expectStored(before)
+		s.expectStored(before)
 
 		for suspend, resource := range map[string]string{"false": "a", "true": "b"} {
-			r.setSpec(`{"suspend": %s}`, suspend)
-			j, _ := r.enter(engine + " state rm terraform_data." + resource + "; " + stay)
+			s.setSpec(`{"suspend": %s}`, suspend)
+			j, _ := s.enter(engine + " state rm terraform_data." + resource + "; " + stay)
 			j.kill()
-			equal(t, "work folders after a kill", len(r.workFolders()), 1)
-			r.runPrinted(r.inside("true").fails(1, "is held by admin-ada").stderr, "--resume").fails(0, "removed terraform_data."+resource)
-			r.expectLeft(suspend)
+			equal(t, "work folders after a kill", len(s.workFolders()), 1)
+			s.runPrinted(s.inside("true").fails(1, "is held by admin-ada").stderr, "--resume").fails(0, "removed terraform_data."+resource)
+			s.expectLeft(suspend)
 		}
-		equal(t, "resources", r.resources("tfstate-default-app"), nil)
-		r.setSpec(`{"suspend": true}`)
-		r.glass("--resume").fails(0, "nobody holds")
-		r.expectLeft("true")
+		equal(t, "resources", s.resources("tfstate-default-app"), nil)
+		s.setSpec(`{"suspend": true}`)
+		s.glass("--resume").fails(0, "nobody holds")
+		s.expectLeft("true")
 	})
 }
 
 // While init runs, kubemint itself holds the state's lock.
 func TestGlassEndedDuringInitFreesItsOwnLock(t *testing.T) {
 	t.Parallel()
-	r := seededRig(t, "terraform")
-	before := r.stored()
-	r.m.in("bin").script("terraform", stay)
-	slow := r.with("PATH=" + r.m.path("bin") + ":" + os.Getenv("PATH"))
+	s := seededStage(t, "terraform")
+	before := s.stored()
+	s.m.in("bin").script("terraform", stay)
+	slow := s.with("PATH=" + s.m.path("bin") + ":" + os.Getenv("PATH"))
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP, syscall.SIGKILL} {
 		j, _ := slow.enter("true")
-		contains(t, r.lockHolder(), "kubemint-")
+		contains(t, s.lockHolder(), "kubemint-")
 		if sig == syscall.SIGKILL {
 			j.kill()
-			r.glass("--resume").ok()
+			s.glass("--resume").ok()
 		} else {
 			j.signal(sig).wait().fails(1, "interrupted")
 		}
-		equal(t, "the lock", r.lockHolder(), "")
-		r.expectLeft("null")
+		equal(t, "the lock", s.lockHolder(), "")
+		s.expectLeft("null")
 	}
-	r.m.write("checkout/broken.tf", `module "m" { source = "./absent" }`)
-	r.inside("true").fails(1, "terraform init failed", "Unreadable module directory", "resumed")
-	equal(t, "the lock", r.lockHolder(), "")
-	r.expectStored(before)
+	s.m.write("checkout/broken.tf", `module "m" { source = "./absent" }`)
+	s.inside("true").fails(1, "terraform init failed", "Unreadable module directory", "resumed")
+	equal(t, "the lock", s.lockHolder(), "")
+	s.expectStored(before)
 }
 
 func TestGlassSurvivesAReaderThatLeaves(t *testing.T) {
 	t.Parallel()
-	r := seededRig(t, "tofu")
-	r = r.with("KUBECONFIG=", "KUBEMINT_SPEC="+r.query("token", r.token("admin-ada")).String())
-	r.m.run("sh", append([]string{"-c", `kubemint "$@" 2>&1 | sed '/suspended/q'`, "sh"}, r.args("--source-dir=checkout", "--", "touch", r.m.path("ran"))...)...).ok()
-	equal(t, "the command ran", exists(r.m.path("ran")), true)
-	equal(t, "inline secrets left", filesUnder(filepath.Join(r.m.cache(), "secrets")), nil)
-	r.expectLeft("null")
+	s := seededStage(t, "tofu")
+	s = s.with("KUBECONFIG=", "KUBEMINT_SPEC="+s.query("token", s.token("admin-ada")).String())
+	s.m.run("sh", append([]string{"-c", `kubemint "$@" 2>&1 | sed '/suspended/q'`, "sh"}, s.args("--source-dir=checkout", "--", "touch", s.m.path("ran"))...)...).ok()
+	equal(t, "the command ran", exists(s.m.path("ran")), true)
+	equal(t, "inline secrets left", filesUnder(filepath.Join(s.m.cache(), "secrets")), nil)
+	s.expectLeft("null")
 }
 
 func TestGlassWaitsForAnEngineThatOutlivesTheCommand(t *testing.T) {
 	t.Parallel()
-	r := seededRig(t, "terraform")
-	r.m.write("checkout/slow.tf", fmt.Sprintf("resource \"terraform_data\" \"slow\" {\nprovisioner \"local-exec\" { command = %q }\n}", stay))
-	j, leave := r.enter(`terraform apply -auto-approve >/dev/null 2>&1 & while [ ! -e "$MARK" ]; do sleep 0.05; done`)
+	s := seededStage(t, "terraform")
+	s.m.write("checkout/slow.tf", fmt.Sprintf("resource \"terraform_data\" \"slow\" {\nprovisioner \"local-exec\" { command = %q }\n}", stay))
+	j, leave := s.enter(`terraform apply -auto-approve >/dev/null 2>&1 & while [ ! -e "$MARK" ]; do sleep 0.05; done`)
 	j.untilItSays("something that was started inside still runs")
 	j.signal(syscall.SIGINT).wait().fails(1, "may still be suspended", "--resume")
-	equal(t, "the object", r.standing(), "true held")
+	equal(t, "the object", s.standing(), "true held")
 
-	j = r.m.start("", "kubemint", r.args("--resume")...)
+	j = s.m.start("", "kubemint", s.args("--resume")...)
 	j.untilItSays("something that was started inside still runs")
 	leave()
 	j.wait().fails(0, "added terraform_data.slow")
-	r.expectLeft("null")
+	s.expectLeft("null")
 }
 
 func TestGlassAfterALostConnection(t *testing.T) {
 	t.Parallel()
-	r := seededRig(t, "tofu")
+	s := seededStage(t, "tofu")
 	var mu sync.Mutex
 	var open []net.Conn
 	cut := false
@@ -117,7 +117,7 @@ func TestGlassAfterALostConnection(t *testing.T) {
 		refuse := cut
 		open = append(open, conn)
 		mu.Unlock()
-		if server, err := net.Dial("tcp", r.Address()); err == nil {
+		if server, err := net.Dial("tcp", s.Address()); err == nil {
 			defer server.Close()
 			if !refuse {
 				go func() { _, _ = io.Copy(conn, server) }()
@@ -125,50 +125,50 @@ func TestGlassAfterALostConnection(t *testing.T) {
 			}
 		}
 	})
-	r.m.write("token", r.token("admin-ada"))
-	j, leave := r.enter("tofu state rm terraform_data.a; "+stay, "--host", hop, "--cluster-ca-certificate", r.CA.Certificate, "--token-file", "token", "--wait", "0")
+	s.m.write("token", s.token("admin-ada"))
+	j, leave := s.enter("tofu state rm terraform_data.a; "+stay, "--host", hop, "--cluster-ca-certificate", s.CA.Certificate, "--token-file", "token", "--wait", "0")
 	setCut(true)
 	leave()
 	out := j.wait().fails(1, "may still be suspended")
-	equal(t, "work folders", r.workFolders(), nil)
-	equal(t, "the object", r.standing(), "true held")
+	equal(t, "work folders", s.workFolders(), nil)
+	equal(t, "the object", s.standing(), "true held")
 	setCut(false)
-	r.runPrinted(out.stderr, "--resume").fails(0, "removed terraform_data.a")
-	r.expectLeft("null")
+	s.runPrinted(out.stderr, "--resume").fails(0, "removed terraform_data.a")
+	s.expectLeft("null")
 }
 
 func TestGlassKeepsAStateThatTheEngineCouldNotStore(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
-		r := seededRig(t, engine)
-		r.m.write("checkout/new.tf", `resource "terraform_data" "new" {}`)
-		j, leave := r.enter(stay + "; " + engine + " apply -auto-approve")
-		r.do(http.MethodPatch, statePath, `{"immutable": true}`)
+		s := seededStage(t, engine)
+		s.m.write("checkout/new.tf", `resource "terraform_data" "new" {}`)
+		j, leave := s.enter(stay + "; " + engine + " apply -auto-approve")
+		s.do(http.MethodPatch, statePath, `{"immutable": true}`)
 		leave()
 		out := j.wait().fails(1, "stays suspended: the backend lacks what the engine failed to store")
-		equal(t, "work folders", r.workFolders(), nil)
-		r.glass("--resume").fails(1, "stays suspended")
+		equal(t, "work folders", s.workFolders(), nil)
+		s.glass("--resume").fails(1, "stays suspended")
 
 		_, advice, _ := strings.Cut(out.stderr, "To mend")
-		r.runPrinted(advice, "--restore").fails(1, "immutable", "stays suspended")
-		equal(t, "the object", r.standing(), "true held")
-		r.do(http.MethodDelete, statePath, "")
-		r.runPrinted(advice, "--restore").ok()
-		r.expectLeft("null")
-		r.inside(engine + " plan -detailed-exitcode").ok()
+		s.runPrinted(advice, "--restore").fails(1, "immutable", "stays suspended")
+		equal(t, "the object", s.standing(), "true held")
+		s.do(http.MethodDelete, statePath, "")
+		s.runPrinted(advice, "--restore").ok()
+		s.expectLeft("null")
+		s.inside(engine + " plan -detailed-exitcode").ok()
 	})
 }
 
 func TestGlassAtATerminal(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
-		r := seededRig(t, engine).with("SHELL=" + must(exec.LookPath("bash"))(t))
-		r.m.write(filepath.Join(r.m.home, ".bashrc"), "PS1='mine> '")
+		s := seededStage(t, engine).with("SHELL=" + must(exec.LookPath("bash"))(t))
+		s.m.write(filepath.Join(s.m.home, ".bashrc"), "PS1='mine> '")
 		var terminal console
 		shows := func(text string) {
 			t.Helper()
 			eventually(t, "the terminal shows "+text, func() bool { return strings.Contains(terminal.text(), text) })
 		}
 		start := func() {
-			terminal = r.m.atTerminal("kubemint", r.args("--source-dir=checkout")...)
+			terminal = s.m.atTerminal("kubemint", s.args("--source-dir=checkout")...)
 			shows("mine> ")
 		}
 		typed := func(text string) { must(terminal.WriteString(text))(t) }
@@ -180,23 +180,23 @@ func TestGlassAtATerminal(t *testing.T) {
 		shows("^C")
 		typed(engine + " state rm terraform_data.a\n")
 		shows("Successfully removed")
-		equal(t, "the object after Ctrl-C inside", r.standing(), "true held")
+		equal(t, "the object after Ctrl-C inside", s.standing(), "true held")
 		typed("exit 3\n")
 		equal(t, "the ending", fmt.Sprint(terminal.wait()), "exit status 3")
 		shows("removed terraform_data.a")
-		r.expectLeft("null")
+		s.expectLeft("null")
 
 		// The terminal closes once our read of it has returned.
 		start()
 		typed("while echo; do sleep 0.1; done\n")
 		check(t, terminal.Close())
 		_ = terminal.wait()
-		r.expectLeft("null")
+		s.expectLeft("null")
 
 		start()
-		check(t, syscall.Kill(decode[struct{ PID int }](t, r.object().Metadata.Annotations[holdKey]).PID, syscall.SIGTERM))
+		check(t, syscall.Kill(decode[struct{ PID int }](t, s.object().Metadata.Annotations[holdKey]).PID, syscall.SIGTERM))
 		equal(t, "the ending", fmt.Sprint(terminal.wait()), "exit status 129")
-		r.expectLeft("null")
-		equal(t, "resources", r.resources("tfstate-default-app"), []string{"b"})
+		s.expectLeft("null")
+		equal(t, "resources", s.resources("tfstate-default-app"), []string{"b"})
 	})
 }

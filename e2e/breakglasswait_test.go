@@ -13,66 +13,66 @@ import (
 
 func TestGlassWaitsForTheLockAndNeverBreaksIt(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
-		r := seededRig(t, engine)
-		r.setLock("run-1")
-		r.inside("true", "--run-timeout=0s").fails(1, "gave up", "ID run-1, by runner@pod", "resumed")
-		j := r.local("--", "true")
+		s := seededStage(t, engine)
+		s.setLock("run-1")
+		s.inside("true", "--run-timeout=0s").fails(1, "gave up", "ID run-1, by runner@pod", "resumed")
+		j := s.local("--", "true")
 		j.untilItSays("waiting up to")
 		j.signal(syscall.SIGINT).wait().fails(1, "interrupted")
-		r.inside(engine+" state rm terraform_data.a", "--no-wait").fails(1, "Error acquiring the state lock", "The controller cannot run until it is free")
-		equal(t, "the lock", r.lockHolder(), "run-1")
-		r.expectLeft("null")
+		s.inside(engine+" state rm terraform_data.a", "--no-wait").fails(1, "Error acquiring the state lock", "The controller cannot run until it is free")
+		equal(t, "the lock", s.lockHolder(), "run-1")
+		s.expectLeft("null")
 
 		// What the run in flight writes is in the backup.
-		j = r.local("--", engine, "state", "rm", "terraform_data.late")
+		j = s.local("--", engine, "state", "rm", "terraform_data.late")
 		j.untilItSays("waiting up to")
-		equal(t, "the object while it waits", r.standing(), "true held")
-		r.runner(engine, twoResources+`resource "terraform_data" "late" {}`,
-			"backend \"kubernetes\" {\nsecret_suffix = \"app\"\nnamespace = \""+r.namespace+"\"\n}").apply("-lock=false").ok()
+		equal(t, "the object while it waits", s.standing(), "true held")
+		s.runner(engine, twoResources+`resource "terraform_data" "late" {}`,
+			"backend \"kubernetes\" {\nsecret_suffix = \"app\"\nnamespace = \""+s.namespace+"\"\n}").apply("-lock=false").ok()
 		lacks(t, "the messages so far", j.stderr.String(), "backed the state up")
-		r.setLock("")
+		s.setLock("")
 		out := j.wait().fails(0, "removed terraform_data.late")
 
-		r.setLock("run-2")
-		r.runPrinted(strings.Replace(out.stderr, "break-glass app", "break-glass app --no-wait", 1), "--restore").fails(1, "locked, with ID run-2")
-		equal(t, "resources", r.resources("tfstate-default-app"), []string{"a", "b"})
-		r.inside(engine+" force-unlock -force run-2", "--no-wait").ok()
-		equal(t, "the lock", r.lockHolder(), "")
-		r.expectLeft("null")
+		s.setLock("run-2")
+		s.runPrinted(strings.Replace(out.stderr, "break-glass app", "break-glass app --no-wait", 1), "--restore").fails(1, "locked, with ID run-2")
+		equal(t, "resources", s.resources("tfstate-default-app"), []string{"a", "b"})
+		s.inside(engine+" force-unlock -force run-2", "--no-wait").ok()
+		equal(t, "the lock", s.lockHolder(), "")
+		s.expectLeft("null")
 	})
 }
 
 func TestGlassKnowsARunInFlight(t *testing.T) {
 	t.Parallel()
-	r := seededRig(t, "tofu")
+	s := seededStage(t, "tofu")
 	ready := func(status, reason string) {
-		r.setStatus(`{"plan": {"pending": "plan-main-abc"}, "conditions": [{"type": "Ready", "status": "` + status + `", "reason": "` + reason + `", "message": "Now \u001b[2J` + reason + `"}]}`)
+		s.setStatus(`{"plan": {"pending": "plan-main-abc"}, "conditions": [{"type": "Ready", "status": "` + status + `", "reason": "` + reason + `", "message": "Now \u001b[2J` + reason + `"}]}`)
 	}
-	try := func() outcome { return r.inside("true", "--run-timeout=0s") }
+	try := func() outcome { return s.inside("true", "--run-timeout=0s") }
 
 	ready("Unknown", "Progressing")
 	try().fails(1, `the controller reports "Now \x1b[2JProgressing"`)
 	ready("Unknown", "TerraformPlannedWithChanges")
 	try().ok()
-	r.setSpec(`{"approvePlan": "plan-main"}`)
+	s.setSpec(`{"approvePlan": "plan-main"}`)
 	try().fails(1, "the controller reports")
 
 	ready("True", "TerraformOutputsWritten")
-	r.do(http.MethodPost, "/api/v1/NS/pods", `{"metadata": {"name": "app-tf-runner"}, "spec": {"containers": [{"name": "main", "image": "none"}]}}`)
-	r.setSpec(`{"alwaysCleanupRunnerPod": false}`)
+	s.do(http.MethodPost, "/api/v1/NS/pods", `{"metadata": {"name": "app-tf-runner"}, "spec": {"containers": [{"name": "main", "image": "none"}]}}`)
+	s.setSpec(`{"alwaysCleanupRunnerPod": false}`)
 	try().ok()
-	r.setSpec(`{"alwaysCleanupRunnerPod": null}`)
-	j := r.local("--", "true")
+	s.setSpec(`{"alwaysCleanupRunnerPod": null}`)
+	j := s.local("--", "true")
 	j.untilItSays("app-tf-runner is Pending")
 	// As Flux does if Git says suspend: false.
-	r.setSpec(`{"suspend": false}`)
+	s.setSpec(`{"suspend": false}`)
 	j.wait().fails(1, "someone has resumed")
-	r.expectLeft("null")
+	s.expectLeft("null")
 }
 
 func TestGlassAdmitsOneOperator(t *testing.T) {
 	t.Parallel()
-	ada := seededRig(t, "tofu")
+	ada := seededStage(t, "tofu")
 	ada, adaMark := ada.marked()
 	bob, bobMark := ada.as("admin-bob").marked()
 	first, second := ada.local("--", "sh", "-c", stay), bob.local("--", "sh", "-c", stay)

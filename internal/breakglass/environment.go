@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/access"
-	"github.com/kubemint/kubemint/internal/breakglass/resource"
 	"github.com/kubemint/kubemint/internal/breakglass/stack"
 	"github.com/kubemint/kubemint/internal/spec"
 )
@@ -104,12 +103,13 @@ func (e *environment) addRunner(m *stack.Module, home string) (notes []string) {
 	return notes
 }
 
-func (e *environment) addSession(ref resource.Ref, workspace, dir string) {
+func (e *environment) addSession(object, engine, workspace, dir string) {
 	// In a data folder of the operator's, init would find another stack's backend.
 	e.unset("TF_DATA_DIR")
 	if e.unset("TF_WORKSPACE"); workspace != stack.DefaultWorkspace {
 		e.set("TF_WORKSPACE", workspace)
 	}
 	e.set("PWD", dir)
-	e.set(objectVar, ref.Namespace+"/"+ref.Name)
+	e.set(objectVar, object)
+	e.set(engineVar, engine)
 }

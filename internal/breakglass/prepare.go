@@ -50,7 +50,7 @@ func (s *session) prepare(ctx context.Context) (revision string, err error) {
 	}
 	env := newEnvironment(s.Request.Place.Env, s.desk.work(kubeconfigFile))
 	notes = slices.Concat(s.module.Notes, notes, env.addRunner(s.module, s.desk.work(homeFolder)))
-	env.addSession(s.ref, s.stack.Workspace(), s.module.Dir)
+	env.addSession(s.object(), s.Engine, s.stack.Workspace(), s.module.Dir)
 	if err := s.publish(ctx, env); err != nil {
 		return "", err
 	}
@@ -98,10 +98,12 @@ func (s *session) preview(ctx context.Context) error {
 	if err := place.CheckWritable(ctx, s.client); err != nil {
 		return err
 	}
-	if _, _, err := s.readSecret(ctx); !errors.Is(err, tfstate.ErrDamaged) { // a run in flight may be between two chunks
-		return err
+	c, _, err := s.readSecret(ctx)
+	// A run in flight may be between two chunks, which only Terraform writes.
+	if errors.Is(err, tfstate.ErrDamaged) && c.Chunked() && busy(place.CheckUnlocked(ctx, s.client)) {
+		return s.chooseEngine(tfstate.Terraform)
 	}
-	return nil
+	return err
 }
 
 // readSecret returns the state if the engine, which it chooses, can work on it.

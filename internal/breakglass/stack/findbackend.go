@@ -51,13 +51,15 @@ func findBackend(module *os.Root) (backendBlock, error) {
 func backendIn(name string, text []byte) (backendBlock, bool) {
 	file, _ := parseHCL(name, text)
 	for _, terraform := range blocks(file, hcl.BlockHeaderSchema{Type: "terraform"}) {
-		for _, block := range blocks(terraform.Body, hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}, hcl.BlockHeaderSchema{Type: "cloud"}) {
-			found := backendBlock{kind: block.Type, settings: settingsIn(block.Body)}
-			if len(block.Labels) > 0 {
-				found.kind = block.Labels[0]
-			}
-			return found, true
+		found := blocks(terraform.Body, hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}, hcl.BlockHeaderSchema{Type: "cloud"})
+		if len(found) == 0 {
+			continue
 		}
+		block := backendBlock{kind: found[0].Type, settings: settingsIn(found[0].Body)}
+		if labels := found[0].Labels; len(labels) > 0 {
+			block.kind = labels[0]
+		}
+		return block, true
 	}
 	return backendBlock{}, false
 }

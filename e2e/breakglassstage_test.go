@@ -56,60 +56,60 @@ var installFluxKinds = sync.OnceValue(func() error {
 	return err
 })
 
-// A rig is a Terraform object named app, and an operator's machine whose
+// A stage is a Terraform object named app, and an operator's machine whose
 // folder "checkout" holds its source.
-type rig struct {
+type stage struct {
 	cluster
 	m machine
 }
 
-func newRig(t testing.TB, spec string) rig {
-	r := rig{cluster: sharedCluster(t)}
+func newStage(t testing.TB, spec string) stage {
+	s := stage{cluster: sharedCluster(t)}
 	check(t, installFluxKinds())
 	for _, path := range []string{stacksPath, "/apis/source.toolkit.fluxcd.io/v1/gitrepositories", "/apis/source.toolkit.fluxcd.io/v1beta2/ocirepositories"} {
-		eventually(t, "the kinds are served", func() bool { return r.has(path) })
+		eventually(t, "the kinds are served", func() bool { return s.has(path) })
 	}
-	r.addStack("app", spec)
-	return r.as("admin-ada")
+	s.addStack("app", spec)
+	return s.as("admin-ada")
 }
 
-// seededRig has two resources in its state, and a source only in the checkout.
-func seededRig(t testing.TB, engine string) rig {
-	r := newRig(t, "{}")
-	r.seed(engine, twoResources, `secret_suffix = "app"`)
-	return r
+// seededStage has two resources in its state, and a source only in the checkout.
+func seededStage(t testing.TB, engine string) stage {
+	s := newStage(t, "{}")
+	s.seed(engine, twoResources, `secret_suffix = "app"`)
+	return s
 }
 
-func (r rig) addStack(name, spec string) {
-	r.do(http.MethodPost, stacksPath, `{"apiVersion": "infra.contrib.fluxcd.io/v1alpha2", "kind": "Terraform", "metadata": {"name": %q}, "spec": %s}`, name, spec)
+func (s stage) addStack(name, spec string) {
+	s.do(http.MethodPost, stacksPath, `{"apiVersion": "infra.contrib.fluxcd.io/v1alpha2", "kind": "Terraform", "metadata": {"name": %q}, "spec": %s}`, name, spec)
 }
 
 // as moves to another machine, with a copy of the checkout.
-func (r rig) as(user string) rig {
-	m := newMachine(r.t)
-	if from := r.m.path("checkout"); r.m.t != nil && exists(from) {
-		check(r.t, os.CopyFS(m.path("checkout"), os.DirFS(from)))
+func (s stage) as(user string) stage {
+	m := newMachine(s.t)
+	if from := s.m.path("checkout"); s.m.t != nil && exists(from) {
+		check(s.t, os.CopyFS(m.path("checkout"), os.DirFS(from)))
 	}
-	r.m = m.with("KUBECONFIG=" + m.write("the operator's config", r.kubeconfig(&api.AuthInfo{Token: r.token(user)})))
-	return r
+	s.m = m.with("KUBECONFIG=" + m.write("the operator's config", s.kubeconfig(&api.AuthInfo{Token: s.token(user)})))
+	return s
 }
 
-func (r rig) with(env ...string) rig {
-	r.m = r.m.with(env...)
-	return r
+func (s stage) with(env ...string) stage {
+	s.m = s.m.with(env...)
+	return s
 }
 
 // seed applies main as the runner would, and puts it in the checkout.
-func (r rig) seed(engine, main, backend string, env ...string) {
-	r.m.write("checkout/main.tf", main)
-	r.runner(engine, main, fmt.Sprintf("backend \"kubernetes\" {\nnamespace = %q\n%s\n}", r.namespace, backend), env...).apply().ok()
+func (s stage) seed(engine, main, backend string, env ...string) {
+	s.m.write("checkout/main.tf", main)
+	s.runner(engine, main, fmt.Sprintf("backend \"kubernetes\" {\nnamespace = %q\n%s\n}", s.namespace, backend), env...).apply().ok()
 }
 
-func (r rig) runner(engine, main, backend string, env ...string) project {
-	m := newMachine(r.t).with(env...)
+func (s stage) runner(engine, main, backend string, env ...string) project {
+	m := newMachine(s.t).with(env...)
 	m.write("main.tf", main)
 	m.write("backend_override.tf", "terraform {\n"+backend+"\n}\n")
-	return project{machine: m.with("KUBE_CONFIG_PATH=" + m.write("config", r.kubeconfig(&api.AuthInfo{Token: r.token("admin-runner")}))), engine: engine}.init()
+	return project{machine: m.with("KUBE_CONFIG_PATH=" + m.write("config", s.kubeconfig(&api.AuthInfo{Token: s.token("admin-runner")}))), engine: engine}.init()
 }
 
 func tarGz(t testing.TB, files map[string]string) []byte {
@@ -127,8 +127,8 @@ func tarGz(t testing.TB, files map[string]string) []byte {
 
 // publish serves files as source-controller would, from a namespace of its own,
 // and returns that namespace. The source is named repo.
-func (r rig) publish(version, kind string, files map[string]string) cluster {
-	flux, archive := siteOn(r.withNamespace()), tarGz(r.t, files)
+func (s stage) publish(version, kind string, files map[string]string) cluster {
+	flux, archive := siteOn(s.withNamespace()), tarGz(s.t, files)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path != "/repo/latest.tar.gz" {
 			http.NotFound(w, req)
@@ -136,7 +136,7 @@ func (r rig) publish(version, kind string, files map[string]string) cluster {
 		}
 		_, _ = w.Write(archive)
 	}))
-	r.t.Cleanup(server.Close)
+	s.t.Cleanup(server.Close)
 	flux.addService()
 	flux.addPod("source", "app", "http", 9090)
 	flux.node.Bind(flux.namespace+"/source", 9090, server.Listener.Addr().String())
@@ -145,24 +145,24 @@ func (r rig) publish(version, kind string, files map[string]string) cluster {
 	flux.do(http.MethodPost, path, `{"apiVersion": "source.toolkit.fluxcd.io/%s", "kind": %q, "metadata": {"name": "repo"}}`, version, kind)
 	flux.do(http.MethodPatch, path+"/repo/status", `{"status": {"artifact": {"revision": "main@sha1:new", "digest": "sha256:%x",
 		"url": "http://app.%s.svc.cluster.local./repo/latest.tar.gz"}}}`, sha256.Sum256(archive), flux.namespace)
-	r.setSpec(`{"sourceRef": {"kind": %q, "name": "repo", "namespace": %q}}`, kind, flux.namespace)
+	s.setSpec(`{"sourceRef": {"kind": %q, "name": "repo", "namespace": %q}}`, kind, flux.namespace)
 	return flux.cluster
 }
 
-func (r rig) setSpec(format string, args ...any) {
-	r.do(http.MethodPatch, stackPath, `{"spec": `+format+`}`, args...)
+func (s stage) setSpec(format string, args ...any) {
+	s.do(http.MethodPatch, stackPath, `{"spec": `+format+`}`, args...)
 }
 
-func (r rig) setStatus(status string) {
-	r.do(http.MethodPatch, stackPath+"/status", `{"status": %s}`, status)
+func (s stage) setStatus(status string) {
+	s.do(http.MethodPatch, stackPath+"/status", `{"status": %s}`, status)
 }
 
-func (r rig) addSecret(name, data string) {
-	r.do(http.MethodPost, secretsPath, `{"metadata": {"name": %q}, "stringData": %s}`, name, data)
+func (s stage) addSecret(name, data string) {
+	s.do(http.MethodPost, secretsPath, `{"metadata": {"name": %q}, "stringData": %s}`, name, data)
 }
 
-func (r rig) addConfigMap(name, fields string) {
-	r.do(http.MethodPost, "/api/v1/NS/configmaps", `{"metadata": {"name": %q}, %s}`, name, fields)
+func (s stage) addConfigMap(name, fields string) {
+	s.do(http.MethodPost, "/api/v1/NS/configmaps", `{"metadata": {"name": %q}, %s}`, name, fields)
 }
 
 // allow gives user rules of the form "GROUP RESOURCE VERB,VERB", and waits until they hold.
@@ -183,8 +183,8 @@ func (c cluster) allow(user string, rules ...string) {
 	})
 }
 
-func (r rig) has(path string) bool {
-	_, err := r.Do(context.Background(), http.MethodGet, strings.Replace(path, "NS", "namespaces/"+r.namespace, 1), "")
+func (s stage) has(path string) bool {
+	_, err := s.Do(context.Background(), http.MethodGet, strings.Replace(path, "NS", "namespaces/"+s.namespace, 1), "")
 	return err == nil
 }
 
@@ -193,13 +193,13 @@ type stackObject struct {
 	Spec     struct{ Suspend *bool }
 }
 
-func (r rig) object() stackObject {
-	return decode[stackObject](r.t, r.do(http.MethodGet, stackPath, ""))
+func (s stage) object() stackObject {
+	return decode[stackObject](s.t, s.do(http.MethodGet, stackPath, ""))
 }
 
 // standing is spec.suspend as JSON, followed by " held" if someone holds the object.
-func (r rig) standing() string {
-	o, text := r.object(), "null"
+func (s stage) standing() string {
+	o, text := s.object(), "null"
 	if o.Spec.Suspend != nil {
 		text = fmt.Sprint(*o.Spec.Suspend)
 	}
@@ -210,101 +210,101 @@ func (r rig) standing() string {
 }
 
 // expectLeft checks that a session has left nothing behind but backups.
-func (r rig) expectLeft(suspend string) {
-	r.t.Helper()
-	equal(r.t, "the object", r.standing(), suspend)
-	for _, path := range filesUnder(filepath.Join(r.m.cache(), "break-glass")) {
-		equal(r.t, "a file left", filepath.Base(path), "lock")
+func (s stage) expectLeft(suspend string) {
+	s.t.Helper()
+	equal(s.t, "the object", s.standing(), suspend)
+	for _, path := range filesUnder(filepath.Join(s.m.cache(), "break-glass")) {
+		equal(s.t, "a file left", filepath.Base(path), "lock")
 	}
 }
 
-func (r rig) workFolders() []string {
-	return must(filepath.Glob(filepath.Join(r.m.cache(), "break-glass", "*", "work")))(r.t)
+func (s stage) workFolders() []string {
+	return must(filepath.Glob(filepath.Join(s.m.cache(), "break-glass", "*", "work")))(s.t)
 }
 
-func (r rig) lockHolder() string {
+func (s stage) lockHolder() string {
 	return decode[struct {
 		Spec struct{ HolderIdentity string }
-	}](r.t, r.do(http.MethodGet, leasePath, "")).Spec.HolderIdentity
+	}](s.t, s.do(http.MethodGet, leasePath, "")).Spec.HolderIdentity
 }
 
 // setLock takes the lock as a runner would. An empty ID frees it.
-func (r rig) setLock(id string) {
+func (s stage) setLock(id string) {
 	holder, info := "null", "null"
 	if id != "" {
 		holder, info = fmt.Sprintf("%q", id), fmt.Sprintf("%q", `{"ID": "`+id+`", "Who": "runner@pod", "Operation": "OperationTypeApply", "Created": "2026-01-02T03:04:05Z"}`)
 	}
-	r.do(http.MethodPatch, leasePath, `{"metadata": {"annotations": {"app.terraform.io/lock-info": %s}}, "spec": {"holderIdentity": %s}}`, info, holder)
+	s.do(http.MethodPatch, leasePath, `{"metadata": {"annotations": {"app.terraform.io/lock-info": %s}}, "spec": {"holderIdentity": %s}}`, info, holder)
 }
 
 // stored returns the data of each state Secret.
-func (r rig) stored() map[string]string {
+func (s stage) stored() map[string]string {
 	found := map[string]string{}
-	for _, s := range decode[struct {
+	for _, secret := range decode[struct {
 		Items []struct {
 			Metadata metav1.ObjectMeta
 			Data     map[string][]byte
 		}
-	}](r.t, r.do(http.MethodGet, secretsPath, "")).Items {
-		if data, ok := s.Data["tfstate"]; ok {
-			found[s.Metadata.Name] = string(data)
+	}](s.t, s.do(http.MethodGet, secretsPath, "")).Items {
+		if data, ok := secret.Data["tfstate"]; ok {
+			found[secret.Metadata.Name] = string(data)
 		}
 	}
 	return found
 }
 
-func (r rig) expectStored(want map[string]string) {
-	r.t.Helper()
-	if got := r.stored(); !maps.Equal(got, want) {
-		r.t.Errorf("the state in %q differs from that in %q", slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
+func (s stage) expectStored(want map[string]string) {
+	s.t.Helper()
+	if got := s.stored(); !maps.Equal(got, want) {
+		s.t.Errorf("the state in %q differs from that in %q", slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
 	}
 }
 
 // resources returns the names in a state of one Secret.
-func (r rig) resources(secret string) (names []string) {
-	text := must(io.ReadAll(must(gzip.NewReader(strings.NewReader(r.stored()[secret])))(r.t)))(r.t)
-	for _, resource := range decode[struct{ Resources []struct{ Name string } }](r.t, string(text)).Resources {
+func (s stage) resources(secret string) (names []string) {
+	text := must(io.ReadAll(must(gzip.NewReader(strings.NewReader(s.stored()[secret])))(s.t)))(s.t)
+	for _, resource := range decode[struct{ Resources []struct{ Name string } }](s.t, string(text)).Resources {
 		names = append(names, resource.Name)
 	}
 	return names
 }
 
-func (r rig) args(args ...string) []string {
-	return append([]string{"break-glass", "app", "-n", r.namespace}, args...)
+func (s stage) args(args ...string) []string {
+	return append([]string{"break-glass", "app", "-n", s.namespace}, args...)
 }
 
-func (r rig) glass(args ...string) outcome {
-	r.t.Helper()
-	return r.m.run("kubemint", r.args(args...)...)
+func (s stage) glass(args ...string) outcome {
+	s.t.Helper()
+	return s.m.run("kubemint", s.args(args...)...)
 }
 
 // local starts a session on the checkout.
-func (r rig) local(args ...string) *job {
-	return r.m.start("", "kubemint", r.args(append([]string{"--source-dir", "checkout"}, args...)...)...)
+func (s stage) local(args ...string) *job {
+	return s.m.start("", "kubemint", s.args(append([]string{"--source-dir", "checkout"}, args...)...)...)
 }
 
 // inside runs a script in a session on the checkout.
-func (r rig) inside(script string, flags ...string) outcome {
-	r.t.Helper()
-	return r.local(append(flags, "--", "sh", "-ec", script)...).wait()
+func (s stage) inside(script string, flags ...string) outcome {
+	s.t.Helper()
+	return s.local(append(flags, "--", "sh", "-ec", script)...).wait()
 }
 
 // stay is a script that waits for as long as the file $MARK exists.
 const stay = `touch "$MARK"; while [ -e "$MARK" ]; do sleep 0.05; done`
 
 // marked gives sessions a new $MARK, and returns its path.
-func (r rig) marked() (rig, string) {
-	mark := r.m.path(unique("mark"))
-	return r.with("MARK=" + mark), mark
+func (s stage) marked() (stage, string) {
+	mark := s.m.path(unique("mark"))
+	return s.with("MARK=" + mark), mark
 }
 
 // enter starts script, and returns once that has reached stay. leave lets it go on.
-func (r rig) enter(script string, flags ...string) (j *job, leave func()) {
-	r.t.Helper()
-	r, mark := r.marked()
-	j = r.local(append(flags, "--", "sh", "-ec", script)...)
+func (s stage) enter(script string, flags ...string) (j *job, leave func()) {
+	s.t.Helper()
+	s, mark := s.marked()
+	j = s.local(append(flags, "--", "sh", "-ec", script)...)
 	j.until("it has got that far", func() bool { return exists(mark) })
-	return j, func() { check(r.t, os.Remove(mark)) }
+	return j, func() { check(s.t, os.Remove(mark)) }
 }
 
 func (j *job) until(what string, done func() bool) {
@@ -333,13 +333,13 @@ func (j *job) signal(sig syscall.Signal) *job {
 func (j *job) kill() { must(j.signal(syscall.SIGKILL).cmd.Process.Wait())(j.t) }
 
 // runPrinted runs, from another folder and with no KUBECONFIG, the first command that text offers with this flag.
-func (r rig) runPrinted(text, flag string) outcome {
-	r.t.Helper()
+func (s stage) runPrinted(text, flag string) outcome {
+	s.t.Helper()
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(line, "  kubemint break-glass ") && strings.Contains(line, flag) {
-			return r.m.in("elsewhere").with("KUBECONFIG=").run("sh", "-c", line)
+			return s.m.in("elsewhere").with("KUBECONFIG=").run("sh", "-c", line)
 		}
 	}
-	r.t.Fatalf("no command with %s in:\n%s", flag, text)
+	s.t.Fatalf("no command with %s in:\n%s", flag, text)
 	return outcome{}
 }
