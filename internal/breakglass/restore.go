@@ -34,13 +34,7 @@ func (s *session) restore(ctx context.Context, b tfstate.Backup, state tfstate.S
 	if b.Object != s.object() {
 		return diagnose.Usage("that is a backup of %q, not of %s", b.Object, s.object()).Fix("Check the name and -n.")
 	}
-	if err := s.sitDown(ctx); err != nil {
-		return err
-	}
-	if err := s.connect(ctx); err != nil {
-		return err
-	}
-	dead, err := s.abandoned()
+	dead, err := s.findAbandoned(ctx)
 	if err != nil {
 		return err
 	}

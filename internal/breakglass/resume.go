@@ -17,14 +17,7 @@ func Resume(ctx context.Context, o Options) error {
 
 // adopt makes the dead session's hold ours to finish.
 func (s *session) adopt(ctx context.Context) error {
-	// First, so that the secrets go even if the cluster is out of reach.
-	if err := s.sitDown(ctx); err != nil {
-		return err
-	}
-	if err := s.connect(ctx); err != nil {
-		return err
-	}
-	dead, err := s.abandoned()
+	dead, err := s.findAbandoned(ctx)
 	if err != nil {
 		return err
 	}

@@ -45,8 +45,15 @@ func (s *session) heldBy(h *hold) *diagnose.Error {
 	return diagnose.Failure("%s is held by %s, last heard from %s ago", s.ref, h, max(0, time.Since(h.Renewed).Round(time.Second)))
 }
 
-// abandoned returns the object's hold, if it has one whose holder is gone.
-func (s *session) abandoned() (*hold, error) {
+// findAbandoned returns the object's hold, if it has one whose holder is gone.
+func (s *session) findAbandoned(ctx context.Context) (*hold, error) {
+	// First, so that the secrets go even if the cluster is out of reach.
+	if err := s.sitDown(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
 	h, err := holdOn(s.stack)
 	// A holder on this machine would still have the desk.
 	if err != nil || h == nil || s.Force || s.desk.wrote(h) || time.Since(h.Renewed) > silence {
