@@ -19,14 +19,15 @@ var version string
 
 func newRoot() *cobra.Command {
 	root := group("kubemint", "Cluster access for Terraform, helm and kubectl that does not expire mid-run",
-		newExternal(), newCredential(), newKubeconfig(), newRun(), newTunnel(), newInspect(), newDoctor(), newLogin(), newLogout(), newCache(), newVersion(), newKeysTopic())
+		newExternal(), newCredential(), newKubeconfig(), newRun(), newTunnel(), newInspect(), newDoctor(),
+		newBreakGlass(), newTfvars(), newLogin(), newLogout(), newCache(), newVersion(), newKeysTopic())
 	root.Long = root.Short + `.
 
 Instead of a token, kubemint hands out a recipe: an exec block that every
 Kubernetes client runs again when its credential nears expiry.
 
 Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
-"run" passes on its child's.`
+"run" and "break-glass" pass on their command's.`
 	root.Example = `  # In Terraform
   data "external" "access" {
     program = ["kubemint", "external"]

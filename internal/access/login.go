@@ -2,10 +2,8 @@ package access
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"io/fs"
-	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
@@ -42,15 +40,8 @@ func (a *Access) needsPerson(err error) bool {
 func (a *Access) loginCommand(ctx context.Context) string {
 	login, where := a.identity.SignIn.Login, a.identity.SignIn.Store
 	public, secret := Table.Split(login)
-	for _, key := range Table.Keys() {
-		if value := public.Get(key); value != "" && key.Type.Name == spec.PEM.Name {
-			public[key.Name] = base64.StdEncoding.EncodeToString([]byte(value))
-		} else if value != "" && strings.HasSuffix(key.Name, spec.FileSuffix) {
-			public[key.Name] = a.request.Place.Abs(value)
-		}
-	}
 	self, _ := ownCommand()
-	words := append([]string{self, "login"}, Table.Args(public)...)
+	words := append([]string{self, "login"}, TypedArgs(public, a.request.Place)...)
 	if len(secret) > 0 {
 		_ = store.Save(ctx, where, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: a.identity.Label}, secret)
 		words = append(words, "--secrets="+login.Hash())

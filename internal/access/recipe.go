@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,6 +53,24 @@ func (a *Access) recipeArgs() []string {
 		args = append(args, "--outer-env")
 	}
 	return append(args, "--root="+r.Place.Root)
+}
+
+// TypedArgs returns s, which must hold no secret, as flags for a person to run
+// in any folder: each on one line, and with absolute paths.
+func TypedArgs(s spec.Spec, place spec.Place) []string {
+	s = maps.Clone(s)
+	for _, key := range Table.Keys() {
+		switch value := s.Get(key); {
+		case value == "":
+		case key.Type.Name == spec.PEM.Name:
+			s[key.Name] = base64.StdEncoding.EncodeToString([]byte(value))
+		case key.Name == pathKey.Name:
+			s[key.Name] = strings.Join(configPaths(Request{Spec: s, Place: place}), string(filepath.ListSeparator))
+		case key.Type.Name == spec.Path.Name && (key.Name != plugin.CommandKey.Name || filepath.Base(value) != value):
+			s[key.Name] = place.Abs(value)
+		}
+	}
+	return Table.Args(s)
 }
 
 // ownCommand prefers the bare name, which survives upgrades and other machines.

@@ -2,12 +2,11 @@ package breakglass
 
 import (
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
 	"unicode"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 )
@@ -26,8 +25,8 @@ func TestHoldOfFormat1(t *testing.T) {
 	want := &hold{Format: 1, ID: "vh65jzqf6ywmxktibx2wv5w5zq", User: "admin", Machine: "ada@laptop", PID: 2057, Since: at, Renewed: at, Suspend: new(false),
 		Place:  &tfstate.Place{Namespace: "default", Workspace: "default", Suffix: "tofu"},
 		Backup: "/home/ada/.cache/kubemint/backups/default_tofu_20261225T075505Z_vh65jz.json", Path: "."}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+	if !reflect.DeepEqual(want, got) {
+		t.Error(got, want)
 	}
 	if got.lockID() != "kubemint-vh65jzqf6ywmxktibx2wv5w5zq" {
 		t.Errorf("a killed session's lock would not be found as %s", got.lockID())

@@ -9,10 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 // pack makes an archive from lines: "NAME" is a file that holds its name,
@@ -68,8 +67,8 @@ func TestUnpackKeepsOnlyLinksThatStayInside(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]string{"a/main.tf", "b/in", "b/up"}, listing(root)); diff != "" || len(notes) != 4 {
-		t.Error(notes, diff)
+	if want, got := []string{"a/main.tf", "b/in", "b/up"}, listing(root); !reflect.DeepEqual(want, got) || len(notes) != 4 {
+		t.Error(notes, got, want)
 	}
 	if info, err := root.Stat("b/in"); err != nil || info.Mode() != 0o700 {
 		t.Error(info, err)
@@ -126,8 +125,8 @@ func TestCopyLeavesOutWhatIsNotSource(t *testing.T) {
 	defer root.Close()
 	_ = checkout.Symlink("../outside", "out")
 	notes, err := Copy(t.Context(), checkout.Name(), root)
-	if diff := cmp.Diff([]string{"main.tf", "same.tf", "x"}, listing(root)); err != nil || diff != "" || len(notes) != 1 {
-		t.Error(err, notes, diff)
+	if want, got := []string{"main.tf", "same.tf", "x"}, listing(root); err != nil || !reflect.DeepEqual(want, got) || len(notes) != 1 {
+		t.Error(err, notes, got, want)
 	}
 }
 

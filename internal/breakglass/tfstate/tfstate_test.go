@@ -3,12 +3,10 @@ package tfstate
 import (
 	"errors"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 const fixture = "testdata/format1.backup.json"
@@ -23,11 +21,12 @@ func TestBackupOfFormat1(t *testing.T) {
 		Copy: Copy{Engine: Tofu, Labels: map[string]string{
 			"app.kubernetes.io/managed-by": "terraform", "tfstate": "true", "tfstateSecretSuffix": "tofu", "tfstateWorkspace": "default",
 		}}}
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Copy{}, "Data", "secrets")); diff != "" {
-		t.Error(diff)
+	got.Data = nil
+	if !reflect.DeepEqual(want, got) {
+		t.Error(got, want)
 	}
-	if diff := cmp.Diff([]string{"added   terraform_data.a"}, Changes(State{}, state)); diff != "" || state.Lineage != "94376460-d17d-d681-e787-c7fe353366e0" {
-		t.Error(state.Lineage, diff)
+	if want, got := []string{"added   terraform_data.a"}, Changes(State{}, state); !reflect.DeepEqual(want, got) || state.Lineage != "94376460-d17d-d681-e787-c7fe353366e0" {
+		t.Error(state.Lineage, got, want)
 	}
 }
 
@@ -65,8 +64,8 @@ func TestChanges(t *testing.T) {
 		{"type": "t", "name": "each", "instances": [{"index_key": "c", "attributes": {"id": 5}}]},
 		{"type": "t", "name": "sick", "instances": [{"status": "tainted", "attributes": {"id": 3}}, {"deposed": "00ff", "attributes": {"id": 6}}]}`)
 	want := []string{"added   t.sick (deposed 00ff)", `changed t.each["c"]`, "changed t.sick", `moved   t.each["a<b"] to module.m.t.n[0]`, "removed data.t.gone"}
-	if diff := cmp.Diff(want, Changes(before, after)); diff != "" {
-		t.Error(diff)
+	if got := Changes(before, after); !reflect.DeepEqual(want, got) {
+		t.Error(got, want)
 	}
 }
 
