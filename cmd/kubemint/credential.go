@@ -70,8 +70,8 @@ func serveCredential(cmd *cobra.Command, r access.Request) error {
 // caller names the exec block that runs us. client-go runs each once, and again
 // at the expiry or after a 401; but one process may have several.
 func caller() string {
-	parent, _ := proc.Parent()
-	if parent.PID == 0 {
+	parent, ok := proc.Parent()
+	if !ok {
 		return ""
 	}
 	return digest.Of(slices.Concat([]string{fmt.Sprint(parent)}, os.Args, os.Environ())...)

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -17,10 +18,27 @@ import (
 // version is set by the linker.
 var version string
 
-func newRoot() *cobra.Command {
-	root := group("kubemint", "Cluster access for Terraform, helm and kubectl that does not expire mid-run",
-		newExternal(), newCredential(), newKubeconfig(), newRun(), newTunnel(), newInspect(), newDoctor(),
-		newBreakGlass(), newTfvars(), newLogin(), newLogout(), newCache(), newVersion(), newKeysTopic())
+func newRoot(args []string) *cobra.Command {
+	builders := map[string]func() *cobra.Command{
+		"external": newExternal, "credential": newCredential, "kubeconfig": newKubeconfig, "run": newRun, "tunnel": newTunnel,
+		"inspect": newInspect, "doctor": newDoctor, "login": newLogin, "logout": newLogout, "cache": newCache,
+		"break-glass": newBreakGlass, "tfvars": newTfvars, "version": newVersion,
+	}
+	root := group("kubemint", "Cluster access for Terraform, helm and kubectl that does not expire mid-run")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(flagError)
+	verbose := root.PersistentFlags().BoolP("verbose", "v", false, "Print debug lines on stderr")
+	root.PersistentPreRun = func(*cobra.Command, []string) { setUpLog(*verbose) }
+	// Only the command that was asked for: every kubectl call would pay for the others.
+	if len(args) > 0 && builders[args[0]] != nil {
+		root.CompletionOptions.DisableDefaultCmd = true
+		root.AddCommand(builders[args[0]]())
+		return root
+	}
+	for build := range maps.Values(builders) {
+		root.AddCommand(build())
+	}
+	root.AddCommand(newKeysTopic())
 	root.Long = root.Short + `.
 
 Instead of a token, kubemint hands out a recipe: an exec block that every
@@ -38,16 +56,12 @@ Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
   kubemint run --context prod --service-account ci/deployer -- helmfile sync`
 	root.Version = versionLine()
 	root.SetVersionTemplate("{{.Version}}\n")
-	verbose := root.PersistentFlags().BoolP("verbose", "v", false, "Print debug lines on stderr")
-	root.PersistentPreRun = func(*cobra.Command, []string) { setUpLog(*verbose) }
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if *verbose && len(args) == 0 { // alone, -v is short for --version
 			return newVersion().RunE(cmd, args)
 		}
 		return needSubcommand(cmd, args)
 	}
-	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetFlagErrorFunc(flagError)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.Name() == "completion" {

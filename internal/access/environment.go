@@ -55,8 +55,8 @@ func environmentSpec(env spec.Env) (spec.Spec, error) {
 // different clusters or identities: one's credential would go to the other's server.
 func Amend(flags spec.Spec, env spec.Env) (spec.Spec, error) {
 	base, err := environmentSpec(env)
-	if err != nil {
-		return nil, err
+	if err != nil || len(base) == 0 {
+		return flags, err
 	}
 	for _, name := range flags.Given(Selectors()...) {
 		if base[name] != "" && base[name] != flags[name] {

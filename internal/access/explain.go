@@ -55,7 +55,6 @@ func (r Request) Record(ctx context.Context, err error) error {
 	if k, err := chooseSource(r.Spec); err == nil {
 		kind = k.Name
 	}
-	_, caller := proc.Parent()
-	trail.Add(ctx, s, trail.Failure{Caller: caller, Source: kind, Cause: spec.Scrub(report.Cause + report.Shown), Remedy: spec.Scrub(report.Remedy)})
+	trail.Add(ctx, s, trail.Failure{Caller: proc.ParentName(), Source: kind, Cause: spec.Scrub(report.Cause + report.Shown), Remedy: spec.Scrub(report.Remedy)})
 	return err
 }

@@ -32,15 +32,13 @@ var sources = []source.Kind{
 	vault.Kind,
 }
 
-const dnsLabel = `[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?`
-
 var (
 	hostKey       = spec.Key{Name: "host", Type: spec.Text, Help: "URL of the API server; `https://` may be left out"}
 	caKey         = spec.Key{Name: "cluster_ca_certificate", Type: spec.PEM, Help: "CA that signed the server's certificate (default: the system's)"}
 	serverNameKey = spec.Key{Name: "tls_server_name", Type: spec.Text, Help: "Name to expect on the server's certificate, when `host` is a hop"}
 	proxyKey      = spec.Key{Name: "proxy_url", Type: spec.Text, Help: "HTTP, HTTPS or SOCKS5 proxy to the server"}
 	insecureKey   = spec.Key{Name: "insecure", Type: spec.Bool, Help: "Do not verify the server's certificate"}
-	namespaceKey  = spec.Key{Name: "namespace", Type: spec.Text, Short: "n", Check: spec.Matches(dnsLabel, "a namespace's name, in lower case"),
+	namespaceKey  = spec.Key{Name: "namespace", Type: spec.Text, Short: "n", Check: spec.Short(63, spec.Matches(`[a-z0-9]([-a-z0-9]*[a-z0-9])?`, "a namespace's name, in lower case")),
 		Help: "Namespace (default: the context's, else `default`)"}
 
 	textKey = spec.Key{Name: "kubeconfig", Type: spec.Document, Secret: true, Help: "Text of a kubeconfig"}
@@ -55,7 +53,7 @@ var ContextKey = spec.Key{Name: "config_context", Type: spec.Text, Flag: "contex
 
 // The keys that steer one call.
 var (
-	NameKey = spec.Key{Name: "name", Type: spec.Text, Check: spec.Matches(`\w[-.\w]{0,159}`, "at most 160 letters, digits, dots, dashes and underscores, starting with none of . and -"),
+	NameKey = spec.Key{Name: "name", Type: spec.Text, Check: spec.Short(160, spec.Matches(`\w[-.\w]*`, "letters, digits, dots, dashes and underscores, starting with none of . and -")),
 		Help: "Name for the kubeconfig, whose path then survives rotated secrets. Use one name for one identity"}
 	WaitKey = spec.Key{Name: "wait", Type: spec.Duration,
 		Help: "How long to wait for the cluster to accept the credential, and for a tunnel's pod; `0` makes no contact (default `2m`)"}
@@ -102,7 +100,7 @@ func sourceNames(kinds []source.Kind, quote string) string {
 
 // Selectors returns the keys that choose a cluster or an identity.
 func Selectors() []spec.Key {
-	keys := []spec.Key{hostKey, textKey, pathKey, ContextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey}
+	keys := append(make([]spec.Key, 0, 64), hostKey, textKey, pathKey, ContextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey)
 	for _, kind := range sources {
 		keys = append(keys, kind.Keys...)
 	}

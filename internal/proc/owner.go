@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"regexp"
@@ -25,13 +26,16 @@ func Self() (ID, bool) {
 	return p.ID, err == nil
 }
 
-// Parent returns the process that started this one, and its name.
-func Parent() (ID, string) {
-	p, err := lookUp(os.Getppid())
-	if err != nil {
-		return ID{}, "unknown"
-	}
-	return p.ID, p.name
+// Parent returns the process that started this one.
+func Parent() (ID, bool) {
+	id, err := identify(os.Getppid())
+	return id, err == nil
+}
+
+// ParentName returns what that process is called.
+func ParentName() string {
+	p, _ := lookUp(os.Getppid())
+	return cmp.Or(p.name, "unknown")
 }
 
 // Alive reports whether the process still runs. One that has ended but was not

@@ -18,16 +18,24 @@ func lookUp(pid int) (p info, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH) {
 		return p, err
 	}
-	stat := string(data)
+	return parseStat(pid, string(data))
+}
+
+func parseStat(pid int, stat string) (p info, err error) {
 	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[end+1:])
-	if open < 0 || len(fields) < 20 || fields[0] == "Z" {
+	if open < 0 || end < open || len(fields) < 20 || fields[0] == "Z" {
 		return p, os.ErrProcessDone
 	}
 	p.PID, p.name = pid, stat[open+1:end]
 	p.parent, _ = strconv.Atoi(fields[1])
 	p.Started, _ = strconv.ParseInt(fields[19], 10, 64)
 	return p, nil
+}
+
+func identify(pid int) (ID, error) {
+	p, err := lookUp(pid)
+	return p.ID, err
 }
 
 // Tell writes text to the process's stderr, if that is a terminal or a pipe. In

@@ -30,5 +30,11 @@ func lookUp(pid int) (p info, err error) {
 	return p, err
 }
 
+// identify leaves out the state, for which macOS runs ps.
+func identify(pid int) (ID, error) {
+	started, err := (&process.Process{Pid: int32(pid)}).CreateTime()
+	return ID{PID: pid, Started: started}, err
+}
+
 // Tell does nothing: only Linux can open another process's stderr.
 func (ID) Tell(string) {}

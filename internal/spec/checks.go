@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +27,16 @@ func Matches(pattern, description string) func(string) error {
 			return errors.New("must be " + description)
 		}
 		return nil
+	}
+}
+
+// Short adds a limit on length to a Check. As a count in a pattern, it would be slow to compile.
+func Short(limit int, check func(string) error) func(string) error {
+	return func(v string) error {
+		if len(v) > limit {
+			return fmt.Errorf("must be at most %d characters", limit)
+		}
+		return check(v)
 	}
 }
 

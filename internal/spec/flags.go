@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -15,51 +17,51 @@ type Flags struct {
 }
 
 type flagValue struct {
-	key Key
-	raw map[string]string
+	key, kind string
+	raw       map[string]string
 }
 
 func (v flagValue) String() string { return "" }
-func (v flagValue) Type() string   { return v.key.Type.Name }
+func (v flagValue) Type() string   { return v.kind }
 
 // Set leaves the checks to Spec: pflag would quote a value that it refuses.
 func (v flagValue) Set(value string) error {
-	v.raw[v.key.Name] = value
+	v.raw[v.key] = value
 	return nil
 }
 
 // Bind adds a flag for each key that is not secret.
 func (t Table) Bind(set *pflag.FlagSet) Flags {
 	f := Flags{table: t, raw: map[string]string{}}
-	keys := t.Keys()
+	keys := slices.DeleteFunc(t.Keys(), func(k Key) bool { return k.Secret })
+	flags, aliases := make(map[string]string, len(keys)), map[string]string{}
 	for _, key := range keys {
-		if key.Secret {
-			continue
-		}
-		flag := set.VarPF(flagValue{key, f.raw}, key.FlagName(), key.Short, flagHelp(key.Help, keys))
-		if key.Type.Name == Bool.Name {
-			flag.NoOptDefVal = "true"
+		if flags[key.Name] = key.FlagName(); key.Flag != "" {
+			aliases[strings.ReplaceAll(key.Name, "_", "-")] = key.Flag
 		}
 	}
 	// --config-path works as well as --kubeconfig.
 	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		for _, key := range keys {
-			if key.Flag != "" && !key.Secret && name == strings.ReplaceAll(key.Name, "_", "-") {
-				return pflag.NormalizedName(key.Flag)
-			}
-		}
-		return pflag.NormalizedName(name)
+		return pflag.NormalizedName(cmp.Or(aliases[name], name))
 	})
+	for _, key := range keys {
+		flag := set.VarPF(flagValue{key.Name, key.Type.Name, f.raw}, flags[key.Name], key.Short, flagHelp(key.Help, flags))
+		if key.Type.Name == Bool.Name {
+			flag.NoOptDefVal = "true"
+		}
+	}
 	return f
 }
 
-func flagHelp(help string, keys []Key) string {
-	for _, key := range keys {
-		if !key.Secret {
-			help = strings.ReplaceAll(help, "`"+key.Name+"`", "--"+key.FlagName())
+// flagHelp drops the backquotes, and calls the keys between them by their flags.
+func flagHelp(help string, flags map[string]string) string {
+	parts := strings.Split(help, "`")
+	for i := 1; i < len(parts); i += 2 {
+		if flag, ok := flags[parts[i]]; ok {
+			parts[i] = "--" + flag
 		}
 	}
-	return strings.ReplaceAll(help, "`", "")
+	return strings.Join(parts, "")
 }
 
 // Spec returns what the parsed flags say.

@@ -36,17 +36,6 @@ func (k Key) FlagName() string {
 	return strings.ReplaceAll(k.Name, "_", "-")
 }
 
-// Forms returns k and, if it is secret, its _file and _env forms.
-func (k Key) Forms() []Key {
-	if !k.Secret {
-		return []Key{k}
-	}
-	return []Key{k,
-		{Name: k.Name + FileSuffix, Type: Path, Help: "File that holds `" + k.Name + "`, read on every call"},
-		{Name: k.Name + EnvSuffix, Type: variable, Help: "Variable that holds `" + k.Name + "`, read on every call"},
-	}
-}
-
 // A Group is keys that the reference lists together.
 type Group struct {
 	Title string
@@ -60,10 +49,14 @@ type Table []Group
 
 // Keys returns every key in every form, in the order declared.
 func (t Table) Keys() []Key {
-	var keys []Key
+	keys := make([]Key, 0, 128)
 	for _, group := range t {
 		for _, key := range group.Keys {
-			keys = append(keys, key.Forms()...)
+			if keys = append(keys, key); key.Secret {
+				keys = append(keys,
+					Key{Name: key.Name + FileSuffix, Type: Path, Help: "File that holds `" + key.Name + "`, read on every call"},
+					Key{Name: key.Name + EnvSuffix, Type: variable, Help: "Variable that holds `" + key.Name + "`, read on every call"})
+			}
 		}
 	}
 	return keys

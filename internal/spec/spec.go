@@ -71,9 +71,12 @@ func distance(typed string, k Key) int {
 func (s Spec) Given(keys ...Key) []string {
 	var names []string
 	for _, key := range keys {
-		for _, form := range key.Forms() {
-			if s[form.Name] != "" {
-				names = append(names, form.Name)
+		if s[key.Name] != "" {
+			names = append(names, key.Name)
+		}
+		for _, suffix := range []string{FileSuffix, EnvSuffix} {
+			if key.Secret && s[key.Name+suffix] != "" {
+				names = append(names, key.Name+suffix)
 			}
 		}
 	}

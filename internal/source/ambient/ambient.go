@@ -148,7 +148,11 @@ func (c Cloud) contents(place spec.Place, args []string) []string {
 		}
 	}
 	for _, entry := range slices.Concat(variables(place.Env, c.vars, true), args) {
-		if _, value, ok := strings.Cut(entry, "="); ok {
+		name, value, ok := strings.Cut(entry, "=")
+		if strings.HasSuffix(name, "_CA_BUNDLE") {
+			continue // large, and it names no account
+		}
+		if ok {
 			entry = value
 		}
 		paths = append(paths, place.Abs(entry), filepath.Join(place.Abs(entry), "auth.json"))

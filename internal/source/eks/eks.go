@@ -24,7 +24,7 @@ var (
 	roleKey    = spec.Key{Name: "role_arn", Type: spec.Text, Check: spec.Matches(`arn:[-\w]+:iam::\d+:role/\S+`, "a role's ARN, such as arn:aws:iam::123456789012:role/deployer"),
 		Help: "Role to assume"}
 	externalKey = spec.Key{Name: "external_id", Type: spec.Text, Help: "External ID that the role asks for"}
-	sessionKey  = spec.Key{Name: "session_name", Type: spec.Text, Check: spec.Matches(`[-\w+=,.@]{2,64}`, "2 to 64 letters, digits or any of _+=,.@-"),
+	sessionKey  = spec.Key{Name: "session_name", Type: spec.Text, Check: spec.Short(64, spec.Matches(`[-\w+=,.@]+`, "letters, digits or any of _+=,.@-")),
 		Help: "Name of the role's session (default `kubemint`)"}
 )
 
