@@ -243,3 +243,25 @@ func TestFormat1CredentialOpens(t *testing.T) {
 		}
 	})
 }
+
+func TestACallerThatAsksAgainGetsANewCredential(t *testing.T) {
+	bubble(t, func(t *testing.T, u *upstream) {
+		ask := func(caller, want string) {
+			t.Helper()
+			u.config.Caller = caller
+			u.expect(want)
+		}
+		ask("a", "token-1")
+		ask("b", "token-1")
+		ask("", "token-1")
+		ask("", "token-1")
+		ask("a", "token-2")
+		ask("b", "token-2") // refused with the first, so the second may do
+		ask("a", "token-2") // too soon
+		time.Sleep(10 * time.Second)
+		u.during = fail
+		ask("a", "token-2")
+		u.during = nil
+		ask("c", "token-4") // the suspicion outlasts the failure
+	})
+}

@@ -14,7 +14,6 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubemint/kubemint/e2e/lab"
 	"github.com/kubemint/kubemint/internal/rig"
 )
 
@@ -99,15 +98,4 @@ func BenchmarkTunnel(b *testing.B) {
 	if peak := slices.Max(figures["kubemint-MB-peak-crowd"]); peak >= 40 {
 		b.Errorf("resident memory reached %.1f MB, and must stay under 40", peak)
 	}
-}
-
-// BenchmarkCacheHit is what every client pays at start-up and at each renewal.
-func BenchmarkCacheHit(b *testing.B) {
-	m := newMachine(b).with(lab.SecretVar + "=secret")
-	plugin := []string{"lab", "token", "someone", "1h", "mints"}
-	m.wrap(plugin...).ok()
-	for b.Loop() {
-		m.wrap(plugin...).ok()
-	}
-	equal(b, "mints", lines(m.path("mints")), 1)
 }

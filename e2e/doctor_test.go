@@ -33,20 +33,20 @@ func (m machine) doctor(q query, args ...string) outcome {
 	return m.with("KUBEMINT_SPEC="+q.String()).run("kubemint", append([]string{"doctor"}, args...)...)
 }
 
-// behindClock returns the address of a hop in front of the API server, whose clock differs from ours.
-func (c cluster) behindClock(shift time.Duration) string {
+// behindHop returns the API server's address under a path of a proxy, whose clock may differ from ours.
+func (c cluster) behindHop(path string, shift time.Duration) string {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Host()))(c.t))
 	proxy.Transport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 	proxy.ModifyResponse = func(resp *http.Response) error {
 		resp.Header.Set("Date", time.Now().Add(shift).UTC().Format(http.TimeFormat))
 		return nil
 	}
-	hop := httptest.NewUnstartedServer(proxy)
+	hop := httptest.NewUnstartedServer(http.StripPrefix(path, proxy))
 	hop.Config.ErrorLog = log.New(io.Discard, "", 0)
 	hop.TLS = &tls.Config{Certificates: []tls.Certificate{must(c.Admin.TLS())(c.t)}}
 	hop.StartTLS()
 	c.t.Cleanup(hop.Close)
-	return hop.URL
+	return hop.URL + path
 }
 
 func (c cluster) accountToken(name, spec string) string {
@@ -115,8 +115,8 @@ func TestDoctorNamesEachFault(t *testing.T) {
 		"a deleted account":          {q: good.with("token", gone), step: "identity", says: []string{"/gone has not expired", "deleted or recreated"}, external: 1},
 		"another CA's certificate": {q: c.query("client_certificate", stranger.Certificate, "client_key", stranger.Key), step: "identity",
 			says: []string{"not this cluster's client CA"}, external: 1},
-		"a clock ahead": {q: good.with("host", c.behindClock(-2*time.Hour), "token", signed(-time.Hour)), step: "mint", says: []string{"clock is 2h ahead of the cluster's", "NTP"}, external: 1},
-		"a clock behind": {q: good.with("host", c.behindClock(2*time.Hour), "token", must(lab.Sign("another", "x", time.Hour))(t)), step: "clock",
+		"a clock ahead": {q: good.with("host", c.behindHop("", -2*time.Hour), "token", signed(-time.Hour)), step: "mint", says: []string{"clock is 2h ahead of the cluster's", "NTP"}, external: 1},
+		"a clock behind": {q: good.with("host", c.behindHop("", 2*time.Hour), "token", must(lab.Sign("another", "x", time.Hour))(t)), step: "clock",
 			says: []string{"clock is 2h behind the cluster's"}, external: 1},
 		"no permission": {q: good.with("token", c.token("nobody")), step: "permissions", says: []string{"authenticated, but not permitted", "403 Forbidden", "or this would be a 401"}},
 		"sign-in needed": {q: c.query("issuer", sharedIssuer.URL, "client_id", provider.Public, "grant", "browser"), step: "mint",

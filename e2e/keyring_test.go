@@ -13,7 +13,7 @@ import (
 	"github.com/kubemint/kubemint/internal/rig"
 )
 
-func withKeyring(t *testing.T) (machine, *rig.Keyring) {
+func withKeyring(t testing.TB) (machine, *rig.Keyring) {
 	keyring, err := rig.StartKeyring(t.Context(), t.TempDir())
 	t.Cleanup(keyring.Stop)
 	check(t, err)

@@ -23,11 +23,12 @@ type machine struct {
 	t         testing.TB
 	home, dir string
 	env       []string
+	patience  time.Duration // for one command
 }
 
 func newMachine(t testing.TB) machine {
 	// Short, so that a tunnel's socket fits in it.
-	m := machine{t: t, home: must(os.MkdirTemp(scratch, ""))(t), dir: must(filepath.EvalSymlinks(t.TempDir()))(t)}
+	m := machine{t: t, patience: 5 * time.Minute, home: must(os.MkdirTemp(scratch, ""))(t), dir: must(filepath.EvalSymlinks(t.TempDir()))(t)}
 	return m.with("HOME="+m.home, "PATH="+os.Getenv("PATH"), "DBUS_SESSION_BUS_ADDRESS=disabled:",
 		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(scratch, "race"),
 		"TF_CLI_CONFIG_FILE="+labPath("terraformrc"), "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
@@ -76,7 +77,7 @@ func (m machine) wipe() {
 
 // command returns a command with no terminal, which ends with the test.
 func (m machine) command(name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), m.patience)
 	m.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env = m.dir, m.env

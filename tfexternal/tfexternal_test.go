@@ -42,3 +42,14 @@ func TestServeGivesUpOnInputThatNeverEnds(t *testing.T) {
 		}
 	})
 }
+
+func FuzzParseQuery(f *testing.F) {
+	f.Add([]byte(`{"a": "b", "c": null, "d": [1], "e": 1e3}`))
+	f.Add([]byte("\xff\xfe{\x00}\x00"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		query, err := tfexternal.ParseQuery(data)
+		if (err == nil) == (query == nil) || err != nil && !errors.Is(err, tfexternal.ErrQuery) {
+			t.Errorf("got %v, %v", query, err)
+		}
+	})
+}

@@ -18,7 +18,8 @@ import (
 
 const (
 	requestTimeout = 15 * time.Second
-	maxReply       = 64 << 20
+	// MaxReply is the largest answer that is read.
+	MaxReply = 64 << 20
 	// A credential younger than this is not minted again when it is refused.
 	remintPause = 10 * time.Second
 )
@@ -96,9 +97,12 @@ func exchange[Reply any](ctx context.Context, c *Client, method, path string, bo
 		return reply, err
 	}
 	defer stream.Close()
-	data, err := io.ReadAll(io.LimitReader(stream, maxReply))
+	data, err := io.ReadAll(io.LimitReader(stream, MaxReply+1))
 	if err != nil {
 		return reply, c.Unreachable(err)
+	}
+	if len(data) > MaxReply {
+		return reply, fmt.Errorf("the answer of %s is larger than %d MiB", c.cluster.Server, MaxReply>>20)
 	}
 	if json.Unmarshal(data, &reply) != nil {
 		return reply, fmt.Errorf("%s does not answer as a Kubernetes API server does; check host", c.cluster.Server)

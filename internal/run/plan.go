@@ -12,6 +12,8 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 )
 
+const maxPlan = 1 << 30
+
 // A planRead is a kubemint data source as it was read at plan.
 type planRead struct {
 	address    string
@@ -49,6 +51,8 @@ func readPlan(path string) ([]planRead, error) {
 func openPlan(path string) (root planModule, err error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return root, errors.New("not a file")
+	} else if err == nil && info.Size() > maxPlan {
+		return root, &fs.PathError{Op: "read", Path: path, Err: errors.New("larger than 1 GiB")}
 	}
 	if archive, err := zip.OpenReader(path); err == nil {
 		defer archive.Close()
@@ -57,7 +61,7 @@ func openPlan(path string) (root planModule, err error) {
 			return root, errors.New("no state in the archive")
 		}
 		defer state.Close()
-		err = json.NewDecoder(io.LimitReader(state, 1<<30)).Decode(&root)
+		err = json.NewDecoder(io.LimitReader(state, maxPlan)).Decode(&root)
 		return root, err
 	}
 	file, err := os.Open(path)

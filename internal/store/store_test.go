@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/zalando/go-keyring"
@@ -122,4 +123,63 @@ func TestPruningAndClearingTakeOnlyWhatTheyShould(t *testing.T) {
 	_, err = s.Clear(Credentials)
 	check(t, err)
 	expect(map[string]bool{s.file(used): true, s.file(live): false, foreign: true})
+}
+
+func TestAClockThatJumpsPrunesNoSecret(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, kept := open(t, File), secret("kept")
+		write := func(e Entry) {
+			check(t, s.Put(t.Context(), e, nil))
+			check(t, os.Chtimes(s.file(e), time.Time{}, time.Now())) // the file system does not follow the test's clock
+		}
+		writeHourly := func(hours int) bool {
+			for range hours {
+				write(secret("another"))
+				time.Sleep(time.Hour)
+			}
+			_, err := os.Stat(s.file(kept))
+			return err == nil
+		}
+		write(kept)
+		time.Sleep(10 * 365 * 24 * time.Hour)
+		if !writeHourly(24) {
+			t.Error("a day on the wrong clock cost a secret")
+		}
+		if writeHourly(12) {
+			t.Error("an unused secret is never pruned")
+		}
+	})
+}
+
+func TestWhatAKilledProcessLeftIsPruned(t *testing.T) {
+	s, id := open(t, File), digest.Of("gone")
+	dir, err := s.Folder(string(Credentials))
+	check(t, err)
+	kept := map[string]bool{"." + id + ".json.tmp1": false, id + ".json.lock": false, id + ".served1": false, id + ".mine": true, ".mine.json.tmp1": true}
+	for name := range kept {
+		check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+		check(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(-2*abandoned)))
+	}
+	kept["."+id+".json.tmp2"] = true // still being written
+	check(t, os.WriteFile(filepath.Join(dir, "."+id+".json.tmp2"), nil, 0o600))
+	check(t, s.Put(t.Context(), secret("any"), nil))
+	for name, want := range kept {
+		if _, err := os.Stat(filepath.Join(dir, name)); (err == nil) != want {
+			t.Errorf("%s: kept should be %v", name, want)
+		}
+	}
+}
+
+// No file that was not sealed under this name yields content.
+func FuzzEntry(f *testing.F) {
+	f.Add([]byte(`{"version": 1, "sum": "", "data": "AAAA"}`))
+	f.Add([]byte(`{"version": 2, "expires": 1}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s, e := open(t, File), Entry{Kind: Credentials, ID: digest.Of("fuzz")}
+		check(t, s.Put(t.Context(), e, nil))
+		check(t, os.WriteFile(s.file(e), data, 0o600))
+		if content, err := s.Get(t.Context(), e.Kind, e.ID); err == nil {
+			t.Errorf("got %q", content)
+		}
+	})
 }

@@ -120,7 +120,9 @@ func (w *Watcher) follow(ctx context.Context) error {
 	for _, p := range list.Items {
 		pods[p.Metadata.Name] = p
 	}
-	for events := json.NewDecoder(stream); ; {
+	limited := &io.LimitedReader{R: stream}
+	for events := json.NewDecoder(limited); ; {
+		limited.N = kubeapi.MaxReply // for each event
 		w.publish(w.target.endpoints(pods, selected))
 		var event struct {
 			Type   string

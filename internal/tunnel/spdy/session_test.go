@@ -57,3 +57,22 @@ func TestSilenceEndsASessionUnlessThePodMayBeBehind(t *testing.T) {
 		})
 	}
 }
+
+// Whatever a node sends, a stream ends once it falls silent.
+func FuzzFrames(f *testing.F) {
+	f.Add(bytes.Join([][]byte{reply(1), reply(3), pingFrame(2), append(appendHeader(nil, 3, flagFin, 2), "hi"...), appendHeader(nil, 1, flagFin, 0)}, nil))
+	f.Add(bytes.Join([][]byte{reply(1), reply(1), reply(3), reply(3), appendHeader(nil, 3, flagFin, 0), appendHeader(nil, 3, flagFin, 0), appendControl(nil, typeReset, 0, nil)}, nil))
+	f.Fuzz(func(t *testing.T, frames []byte) {
+		synctest.Test(t, func(t *testing.T) {
+			stream, err := scripted(t, frames)
+			if err != nil {
+				return
+			}
+			select {
+			case <-stream.Done():
+			case <-time.After(time.Hour):
+				t.Error("the stream outlasts a silent node")
+			}
+		})
+	})
+}

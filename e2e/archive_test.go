@@ -1,0 +1,95 @@
+//go:build unix
+
+package e2e
+
+import (
+	"debug/buildinfo"
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// developer returns a machine with the real Go caches and no network for modules.
+func developer(t testing.TB) machine {
+	m := newMachine(t)
+	m.patience = 18 * time.Minute // six systems, on a cold cache
+	m.env = append(os.Environ(), "GOPROXY=off", "CGO_ENABLED=0", "GOFLAGS=-trimpath", "GIT_CONFIG_GLOBAL=/dev/null")
+	return m
+}
+
+// staticBinary builds kubemint as a release is built, without the race detector.
+func staticBinary(t testing.TB) string {
+	m := developer(t)
+	m.run("go", "build", "-C", repo, "-ldflags=-s -w", "-o", m.path("built"), "./cmd/kubemint").ok()
+	// Copied, as an installer does: the pages that the linker wrote count twice as resident.
+	m.run("cp", "built", "kubemint").ok()
+	return m.path("kubemint")
+}
+
+// deployWith does the main job with only this binary and this module.
+func deployWith(t *testing.T, binary, module string) {
+	c, m := sharedCluster(t), newMachine(t)
+	system := strings.SplitN(os.Getenv("PATH"), ":", 2)[1] // less the binary that the other tests use
+	p := project{machine: m.with("PATH="+filepath.Dir(binary)+":"+system, "TF_VAR_token="+c.token("admin-"+c.namespace)), engine: "terraform"}
+	p.write("main.tf", fmt.Sprintf(`variable "token" {}
+module "access" {
+  source                 = %q
+  host                   = %q
+  cluster_ca_certificate = %q
+  token                  = var.token
+}
+provider "helm" { kubernetes = module.access.kubernetes }
+resource "helm_release" "app" {
+  name      = "app"
+  namespace = %q
+  chart     = %q
+}`, module, c.Host(), c.CA.Certificate, c.namespace, filepath.Join(repo, "examples", "chart")))
+	p.init().apply().ok()
+	equal(t, "greetings", c.greetings("app"), []string{"hello"})
+	equal(t, "writers", c.writers(), []string{"admin-" + c.namespace})
+}
+
+func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
+	t.Parallel()
+	dev := developer(t)
+	origin := dev.in("origin")
+	origin.run("sh", "-ec", `tar -C "$0" --exclude=./.git --exclude=./.lab --exclude=./bin --exclude=./dist -cf - . | tar -xf - --no-same-owner
+		git init -q && git add . && git -c user.name=lab -c user.email=lab@example.com commit -qm "As it stands" && git tag v1.2.3`, repo).ok()
+	url := "file://" + origin.dir
+
+	dev.run("git", "clone", "-q", url, "clone").ok()
+	dev.in("clone").with("GOBIN="+dev.path("gobin")).run("go", "install", "./cmd/kubemint").ok()
+	deployWith(t, dev.path("gobin/kubemint"), "git::"+url+"//modules/cluster?ref=v1.2.3")
+
+	// At low priority: the other tests have tokens that run out.
+	origin.run("nice", "-n", "19", "goreleaser", "release", "--snapshot", "--parallelism=2").ok()
+	dist := origin.in("dist")
+	equal(t, "archives with a good checksum", strings.Count(dist.run("sha256sum", "--check", "checksums.txt").ok(), ": OK"), 6)
+	var systems []string
+	for _, binary := range must(filepath.Glob(dist.path("kubemint_*/kubemint*")))(t) {
+		settings := query{}
+		for _, s := range must(buildinfo.ReadFile(binary))(t).Settings {
+			settings[s.Key] = s.Value
+		}
+		systems = append(systems, settings["GOOS"]+"/"+settings["GOARCH"]+" cgo="+settings["CGO_ENABLED"])
+	}
+	equal(t, "systems", strings.Join(systems, ", "), "darwin/amd64 cgo=0, darwin/arm64 cgo=0, linux/amd64 cgo=0, linux/arm64 cgo=0, windows/amd64 cgo=0, windows/arm64 cgo=0")
+
+	opt := dev.in("opt dir")
+	opt.run("tar", "--strip-components=1", "-xf", must(filepath.Glob(dist.path("*_linux_" + runtime.GOARCH + ".tar.gz")))(t)[0]).ok()
+	contains(t, opt.run(opt.path("kubemint"), "version").ok(), "kubemint v1.2.3")
+	contains(t, contents(opt.path("man/man1/kubemint-doctor.1")), ".TH", "--json")
+	contains(t, contents(opt.path("completions/_kubemint")), "#compdef kubemint")
+	program := must(elf.Open(opt.path("kubemint")))(t)
+	defer program.Close()
+	if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		t.Error("the binary is not static")
+	}
+	deployWith(t, opt.path("kubemint"), opt.path("modules/cluster"))
+}

@@ -1,0 +1,107 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/digest"
+)
+
+// A contender is one command that is timed from start to exit.
+type contender struct {
+	name    string
+	m       machine
+	command []string
+	before  func() // not timed
+	rare    bool   // too slow for every round
+
+	times, memory []float64
+}
+
+func (c *contender) run(b *testing.B, round int) {
+	if c.before != nil {
+		c.before()
+	}
+	// Another client each time: the same one asking again would mean a refusal.
+	cmd := c.m.with(fmt.Sprint("_=", round)).command(c.command[0], c.command[1:]...)
+	start := time.Now()
+	check(b, cmd.Run())
+	c.times = append(c.times, time.Since(start).Seconds()*1000)
+	c.memory = append(c.memory, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6)
+}
+
+// BenchmarkStartUp runs the commands in turn, and prints each ratio beside its target.
+func BenchmarkStartUp(b *testing.B) {
+	binary, dev := staticBinary(b), developer(b)
+	dev.run("go", "build", "-ldflags=-s -w", "-o", "built", dev.write("empty.go", "package main\nfunc main() {}")).ok()
+	dev.run("cp", "built", "empty").ok()
+	fresh := func() machine {
+		return newMachine(b).with(asking(credential.V1beta1), "AWS_REGION=eu-west-1").with(awsKeys("AKID")...)
+	}
+	wrap := []string{binary, "credential", "--", dev.script("plugin", "echo >>mints; "+reply(credential.V1, "token"))}
+	eks := []string{binary, "credential", "--cluster-name=demo"}
+	crowded, cold := fresh(), fresh()
+	keyring, _ := withKeyring(b)
+
+	empty := &contender{name: "an empty Go program", m: fresh(), command: []string{dev.path("empty")}}
+	hit := &contender{name: "cache hit, a wrapped plugin", m: fresh(), command: wrap}
+	eksHit := &contender{name: "cache hit, eks", m: fresh(), command: eks}
+	many := &contender{name: "cache hit among 10,000", m: crowded, command: wrap}
+	encrypted := &contender{name: "cache hit, keyring", m: keyring.with("KUBEMINT_LOG=", asking(credential.V1beta1)), command: wrap}
+	uncached := &contender{name: "uncached eks", m: cold, command: eks, before: func() {
+		for _, path := range filesUnder(filepath.Join(cold.cache(), "credentials")) {
+			check(b, os.Remove(path))
+		}
+	}}
+	authenticator := &contender{name: "aws-iam-authenticator token", m: fresh(), command: []string{"aws-iam-authenticator", "token", "-i", "demo"}}
+	cli := &contender{name: "aws eks get-token", m: fresh(), command: []string{"aws", "eks", "get-token", "--cluster-name=demo"}, rare: true}
+	all := []*contender{empty, hit, eksHit, many, encrypted, uncached, authenticator, cli}
+	for _, c := range all {
+		c.run(b, -1)
+		c.times, c.memory = nil, nil
+	}
+	entry := contents(must(filepath.Glob(filepath.Join(crowded.cache(), "credentials", "*.json")))(b)[0])
+	for i := range 10000 {
+		crowded.write(filepath.Join(crowded.cache(), "credentials", digest.Of(fmt.Sprint(i))+".json"), entry)
+	}
+	syscall.Sync()
+
+	for round := 0; b.Loop(); round++ {
+		for _, c := range all {
+			if !c.rare || round%10 == 0 {
+				c.run(b, round)
+			}
+		}
+	}
+	for _, c := range []*contender{hit, many, encrypted} {
+		equal(b, "mints for "+c.name, lines(c.m.path("mints")), 1)
+	}
+	contains(b, encrypted.m.run(binary, "cache", "list").ok(), "encrypted")
+
+	b.ReportMetric(0, "ns/op")
+	ratio := func(a, b *contender) float64 { return median(a.times) / median(b.times) }
+	for _, c := range all {
+		fmt.Printf("%-30s %7.2f ms %7.1f x empty %6.1f MB\n", c.name, median(c.times), ratio(c, empty), median(c.memory))
+	}
+	for _, target := range []struct {
+		what        string
+		got, bound  float64
+		atLeastThat bool
+	}{
+		{"cache hit / empty program", max(ratio(hit, empty), ratio(eksHit, empty)), 4, false},
+		{"cache hit, resident MB", slices.Max([]float64{median(hit.memory), median(eksHit.memory)}), 20, false},
+		{"among 10,000 / alone", ratio(many, hit), 1.05, false},
+		{"aws / uncached eks", ratio(cli, uncached), 50, true},
+		{"authenticator / uncached eks", ratio(authenticator, uncached), 5, true},
+	} {
+		fmt.Printf("%-30s %7.2f, target %5.2f: %s\n", target.what, target.got, target.bound, map[bool]string{true: "met", false: "MISSED"}[target.got >= target.bound == target.atLeastThat])
+	}
+}
