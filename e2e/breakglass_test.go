@@ -113,7 +113,11 @@ func TestGlassFindsAKubernetesBackendInHCL(t *testing.T) {
 
 	s.setSpec(`{"backendConfig": {"disable": true}}`)
 	s.inside("true").fails(1, "no remote backend")
+	// It is shared through a link, and under a name that is read last.
 	s.m.write("checkout/backend.tf", "terraform {\n"+block+"\n}\n")
+	s.m.write("checkout/app/main.tf", twoResources)
+	check(t, os.Symlink("../backend.tf", s.m.path("checkout/app/zzzzz_override.tf")))
+	s.setSpec(`{"path": "app"}`)
 	s.inside("tofu state rm terraform_data.a").fails(0, "removed terraform_data.a")
 	equal(t, "resources", s.resources("tfstate-default-app"), []string{"b"})
 }

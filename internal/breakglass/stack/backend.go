@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -42,11 +43,14 @@ type Backend struct {
 	Labels map[string]string
 	// ConfigFile, if any, is for init's -backend-config. Pairs would show in argv.
 	ConfigFile string
+
+	// file is the one that names it.
+	file string
 }
 
 // writeBackend writes the controller's override, and then reads the module to
 // see which backend has won.
-func (s *Stack) writeBackend(ctx context.Context, m *Module) error {
+func (s *Stack) writeBackend(ctx context.Context, m *Module, source *os.Root) error {
 	if text := s.override(); text != nil {
 		if err := writeFile(m.root, "backend_override.tf", text); err != nil {
 			return err
@@ -64,11 +68,12 @@ func (s *Stack) writeBackend(ctx context.Context, m *Module) error {
 		}
 		config = append(config, line...)
 	}
-	block, err := findBackend(m.root)
+	block, err := findBackend(source, s.Path())
 	if err != nil {
 		return err
 	}
-	switch m.Backend.Type = block.kind; block.kind {
+	m.Backend = Backend{Type: block.kind, file: block.file}
+	switch block.kind {
 	case "local":
 		return diagnose.Failure("the stack has no remote backend, so its state is in the runner and cannot be reached from here").
 			Fix("If the module does name one, check that its file is valid.")
@@ -128,7 +133,8 @@ func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace str
 
 // Connect points the kubernetes backend at the Secrets with these labels, through kubeconfig.
 func (m *Module) Connect(labels map[string]string, kubeconfig string) error {
-	return writeFile(m.root, lastPrefix+"_override.tf", kubernetesBlock(*m.Backend.Place, labels, kubeconfig))
+	// The last override wins.
+	return writeFile(m.root, max(lastPrefix, m.Backend.file)+"_override.tf", kubernetesBlock(*m.Backend.Place, labels, kubeconfig))
 }
 
 func kubernetesBlock(place tfstate.Place, labels map[string]string, kubeconfig string) []byte {

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,15 +13,15 @@ import (
 )
 
 type backendBlock struct {
-	kind string
+	kind, file string
 	// settings are unknown where they are not constants.
 	settings map[string]cty.Value
 }
 
-// findBackend returns the backend that an engine would use. Mistakes in the
-// files are left for init to report.
-func findBackend(module *os.Root) (backendBlock, error) {
-	entries, err := fs.ReadDir(module.FS(), ".")
+// findBackend returns the backend that an engine would use in dir. Mistakes in
+// the files are left for init to report.
+func findBackend(source *os.Root, dir string) (backendBlock, error) {
+	entries, err := fs.ReadDir(source.FS(), filepath.ToSlash(dir))
 	if err != nil {
 		return backendBlock{}, err
 	}
@@ -37,7 +38,7 @@ func findBackend(module *os.Root) (backendBlock, error) {
 		}
 	}
 	for _, name := range slices.Backward(slices.Concat(primary, overrides)) {
-		text, err := readFile(module, name)
+		text, err := readFile(source, filepath.Join(dir, name))
 		if err != nil {
 			return backendBlock{}, err
 		}
@@ -55,7 +56,7 @@ func backendIn(name string, text []byte) (backendBlock, bool) {
 		if len(found) == 0 {
 			continue
 		}
-		block := backendBlock{kind: found[0].Type, settings: settingsIn(found[0].Body)}
+		block := backendBlock{kind: found[0].Type, file: name, settings: settingsIn(found[0].Body)}
 		if labels := found[0].Labels; len(labels) > 0 {
 			block.kind = labels[0]
 		}

@@ -78,7 +78,7 @@ func (s *Stack) fill(ctx context.Context, m *Module, source, home *os.Root) (err
 	if err := s.writeVars(ctx, m, source); err != nil {
 		return err
 	}
-	return s.writeBackend(ctx, m)
+	return s.writeBackend(ctx, m, source)
 }
 
 func (s *Stack) writeCLIConfig(ctx context.Context, m *Module) error {
@@ -143,7 +143,7 @@ func (s *Stack) writeVars(ctx context.Context, m *Module, source *os.Root) error
 	if err != nil {
 		return err
 	}
-	text, err := readFile(m.root, templateFile)
+	text, err := readFile(source, filepath.Join(s.Path(), templateFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -81,7 +81,7 @@ func TestTheLastOverrideNamesTheBackend(t *testing.T) {
 		if err := writeFile(root, step.file, []byte(step.text)); err != nil {
 			t.Fatal(err)
 		}
-		block, err := findBackend(root)
+		block, err := findBackend(root, ".")
 		if err != nil || block.kind != step.want || block.kind == "cloud" && block.settings["token"].AsString() != cloud.Token {
 			t.Errorf("after %s: %v, %v", step.file, block, err)
 		}
