@@ -111,6 +111,12 @@ func TestGlassFindsAKubernetesBackendInHCL(t *testing.T) {
 	s.setSpec(`{"backendConfig": {"customConfiguration": %q}, "backendConfigsFrom": [{"kind": "ConfigMap", "name": "backend"}]}`, block)
 	s.inside("tofu plan -detailed-exitcode").fails(0, "would not find this state")
 
+	const elsewhere = "the backend's own kubeconfig"
+	s.setSpec(`{"backendConfig": {"customConfiguration": null, "configPath": "/home/runner/other"}}`)
+	s.inside("tofu plan -detailed-exitcode").fails(0, elsewhere)
+	s.setSpec(`{"backendConfig": {"inClusterConfig": true}}`)
+	lacks(t, "the messages", s.inside("true").fails(0).stderr, elsewhere)
+
 	s.setSpec(`{"backendConfig": {"disable": true}}`)
 	s.inside("true").fails(1, "no remote backend")
 	// It is shared through a link, and under a name that is read last.

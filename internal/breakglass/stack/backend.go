@@ -21,9 +21,9 @@ import (
 const kubernetesBackend = "kubernetes"
 
 type backendSpec struct {
-	Disable                           bool
-	SecretSuffix, CustomConfiguration string
-	Labels                            map[string]string
+	Disable, InClusterConfig                      bool
+	SecretSuffix, CustomConfiguration, ConfigPath string
+	Labels                                        map[string]string
 }
 
 type cloudSpec struct {
@@ -80,6 +80,9 @@ func (s *Stack) writeBackend(ctx context.Context, m *Module, source *os.Root) er
 	case kubernetesBackend:
 		given, _ := parseHCL("", config)
 		maps.Copy(block.settings, settingsIn(given))
+		if namesKubeconfig(block.settings) {
+			m.Notes = append(m.Notes, "the backend's own kubeconfig: if that leads to another cluster, the state here is not the live one")
+		}
 		return m.Backend.locate(block.settings, s.Workspace(), cmp.Or(m.Env["KUBE_NAMESPACE"], "default"))
 	}
 	if len(config) == 0 {
@@ -100,7 +103,17 @@ func (s *Stack) override() []byte {
 	case config.CustomConfiguration != "":
 		return []byte("terraform {\n" + config.CustomConfiguration + "\n}\n")
 	}
-	return kubernetesBlock(tfstate.Place{Namespace: s.ref.Namespace, Suffix: config.SecretSuffix}, config.Labels, "")
+	return kubernetesBlock(tfstate.Place{Namespace: s.ref.Namespace, Suffix: config.SecretSuffix}, config.Labels, config.ConfigPath, config.InClusterConfig)
+}
+
+func namesKubeconfig(settings map[string]cty.Value) bool {
+	is := func(key string, want cty.Value) bool {
+		v, has := settings[key]
+		return has && v.RawEquals(want)
+	}
+	_, one := settings["config_path"]
+	_, several := settings["config_paths"]
+	return (several || one && !is("config_path", cty.StringVal(""))) && !is("in_cluster_config", cty.True) && !is("in_cluster_config", cty.StringVal("true"))
 }
 
 func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace string) error {
@@ -134,20 +147,20 @@ func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace str
 // Connect points the kubernetes backend at the Secrets with these labels, through kubeconfig.
 func (m *Module) Connect(labels map[string]string, kubeconfig string) error {
 	// The last override wins.
-	return writeFile(m.root, max(lastPrefix, m.Backend.file)+"_override.tf", kubernetesBlock(*m.Backend.Place, labels, kubeconfig))
+	return writeFile(m.root, max(lastPrefix, m.Backend.file)+"_override.tf", kubernetesBlock(*m.Backend.Place, labels, kubeconfig, false))
 }
 
-func kubernetesBlock(place tfstate.Place, labels map[string]string, kubeconfig string) []byte {
+func kubernetesBlock(place tfstate.Place, labels map[string]string, kubeconfig string, inCluster bool) []byte {
 	return fmt.Appendf(nil, `terraform {
   backend "kubernetes" {
     secret_suffix     = %s
     namespace         = %s
     labels            = %s
     config_path       = %s
-    in_cluster_config = false
+    in_cluster_config = %t
   }
 }
-`, hclString(place.Suffix), hclString(place.Namespace), hclMap(labels), hclString(kubeconfig))
+`, hclString(place.Suffix), hclString(place.Namespace), hclMap(labels), hclString(kubeconfig), inCluster)
 }
 
 func (c cloudSpec) block() []byte {
