@@ -161,6 +161,11 @@ func TestGlassOnAnotherBackend(t *testing.T) {
 		contains(t, current(), "second")
 		s.expectLeft("null")
 
+		s.do(http.MethodPatch, secretsPath+"/backend", `{"stringData": {"pasword": "misspelt-secret"}}`)
+		out = s.with("KUBEMINT_LOG=log").inside("true", "--engine", engine).fails(1, "init failed", `"pasword" is not expected`, "resumed")
+		lacks(t, "the messages and the log", out.stderr+contents(s.m.path("log")), "misspelt-secret")
+		s.do(http.MethodPatch, secretsPath+"/backend", `{"data": {"pasword": null}}`)
+
 		refuse.Store(true)
 		s.m.write("checkout/new.tf", `resource "terraform_data" "third" {}`)
 		_, advice, _ := strings.Cut(s.inside(engine+" apply -auto-approve", "--engine", engine).fails(1, "stays suspended").stderr, "To mend")

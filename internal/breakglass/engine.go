@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 
@@ -76,7 +78,7 @@ func (s *session) pull(ctx context.Context) ([]byte, tfstate.State, error) {
 		return nil, tfstate.State{}, err
 	}
 	defer out.Close()
-	if err := s.runEngine(ctx, nil, out, "state", "pull"); err != nil {
+	if err := s.runEngine(ctx, nil, out, "state", "pull", "-no-color"); err != nil {
 		return nil, tfstate.State{}, err
 	}
 	text, err := tfstate.ReadFile(out.Name(), tfstate.MaxSize)
@@ -88,7 +90,7 @@ func (s *session) pull(ctx context.Context) ([]byte, tfstate.State, error) {
 }
 
 func (s *session) push(ctx context.Context, text []byte) error {
-	return s.runEngine(ctx, bytes.NewReader(text), nil, "state", "push", "-force", "-")
+	return s.runEngine(ctx, bytes.NewReader(text), nil, "state", "push", "-no-color", "-force", "-")
 }
 
 func (s *session) runEngine(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
@@ -103,6 +105,7 @@ func (s *session) runEngine(ctx context.Context, in io.Reader, out io.Writer, ar
 	cmd := exec.CommandContext(limit, s.Engine, args...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.module.Dir, s.env, in, out, log
 	status, err := run.Wait(ctx, cmd)
+	slog.Debug("ran the engine", "command", cmd.String(), "status", status)
 	switch {
 	case err != nil || status == 0:
 		return err
@@ -110,5 +113,11 @@ func (s *session) runEngine(ctx context.Context, in io.Reader, out io.Writer, ar
 		return fmt.Errorf("%s %s did not end within %s", s.Engine, args[0], engineTimeout)
 	}
 	complaint, _ := io.ReadAll(io.NewSectionReader(log, 0, maxComplaint))
-	return fmt.Errorf("%s %s failed:\n%s", s.Engine, args[0], bytes.TrimSpace(complaint))
+	return fmt.Errorf("%s %s failed:\n%s", s.Engine, args[0], bytes.TrimSpace(unquoted(complaint)))
+}
+
+// unquoted drops the lines and values that an engine quotes under an error,
+// since the files hold secrets. Their positions stay.
+func unquoted(complaint []byte) []byte {
+	return regexp.MustCompile(`(?m)^ *(\d+:( |$)|[├│]).*\n?`).ReplaceAll(complaint, nil)
 }
