@@ -85,17 +85,25 @@ func TestGlassSurvivesAReaderThatLeaves(t *testing.T) {
 func TestGlassWaitsForAnEngineThatOutlivesTheCommand(t *testing.T) {
 	t.Parallel()
 	s := seededStage(t, "terraform")
+	s = s.with("KUBECONFIG=", "KUBEMINT_SPEC="+s.query("token", s.token("admin-ada")).String())
+	secrets := filepath.Join(s.m.cache(), "secrets")
 	s.m.write("checkout/slow.tf", fmt.Sprintf("resource \"terraform_data\" \"slow\" {\nprovisioner \"local-exec\" { command = %q }\n}", stay))
 	j, leave := s.enter(`terraform apply -auto-approve >/dev/null 2>&1 & while [ ! -e "$MARK" ]; do sleep 0.05; done`)
 	j.untilItSays("something that was started inside still runs")
 	j.signal(syscall.SIGINT).wait().fails(1, "may still be suspended", "--resume")
 	equal(t, "the object", s.standing(), "true held")
+	equal(t, "the engine can still get its credential", len(filesUnder(secrets)) > 0, true)
 
 	j = s.m.start("", "kubemint", s.args("--resume")...)
 	j.untilItSays("something that was started inside still runs")
 	leave()
 	j.wait().fails(0, "added terraform_data.slow")
 	s.expectLeft("null")
+
+	j, _ = s.enter(stay)
+	j.kill()
+	s.glass("--resume").ok()
+	equal(t, "inline secrets left after a kill", filesUnder(secrets), nil)
 }
 
 func TestGlassAfterALostConnection(t *testing.T) {

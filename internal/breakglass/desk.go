@@ -17,25 +17,26 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/store"
 )
 
 // A desk is this machine's folder for one object. Its place is fixed, so that
 // the next command finds what a killed one has left.
 type desk struct {
-	dir, backups string
-	lock         *flock.Flock
+	dir, backups, secrets string
+	lock                  *flock.Flock
 	// journal is the last hold that was taken from here and not given back.
 	journal *hold
 }
 
 func openDesk(a *access.Access, ref resource.Ref) (*desk, error) {
-	store, err := access.Store(a.Request().Place.Env)
+	st, err := access.Store(a.Request().Place.Env)
 	if err != nil {
 		return nil, err
 	}
-	d := &desk{}
-	if d.backups, err = store.Folder("backups"); err == nil {
-		d.dir, err = store.Folder(filepath.Join("break-glass", digest.Of(a.Cluster.Server, ref.Namespace, ref.Name)[:16]))
+	d := &desk{secrets: filepath.Join(st.Dir(), string(store.Secrets))}
+	if d.backups, err = st.Folder("backups"); err == nil {
+		d.dir, err = st.Folder(filepath.Join("break-glass", digest.Of(a.Cluster.Server, ref.Namespace, ref.Name)[:16]))
 	}
 	if err != nil {
 		return nil, diagnose.Failure("cannot make a private folder: %w", err).Fix("Set KUBEMINT_CACHE_DIR to a folder you can write.")
@@ -52,7 +53,7 @@ func (d *desk) take() error {
 	case !taken:
 		return diagnose.Failure("another break-glass for this object is still running on this machine").Fix("Leave its shell, or end it. It then cleans up by itself.")
 	}
-	data, err := safefile.Read(d.journalPath())
+	data, err := safefile.ReadOwn(d.journalPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

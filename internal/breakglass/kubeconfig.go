@@ -38,12 +38,8 @@ func RestoreEnvironment() {
 func (s *session) publish(ctx context.Context, env *environment) error {
 	own := s.desk.work(kubeconfigFile)
 	return s.access.Publish(ctx, own, func(ctx context.Context, path string, data []byte) error {
-		if path != own { // the spec's inline secrets
-			release, err := safefile.Borrow(ctx, path, data)
-			if err == nil {
-				s.undo = append(s.undo, release)
-			}
-			return err
+		if path != own {
+			return s.loans.Borrow(ctx, path, data)
 		}
 		config, err := clientcmd.Load(data)
 		if err != nil {

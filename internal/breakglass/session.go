@@ -18,6 +18,7 @@ import (
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -68,7 +69,8 @@ type session struct {
 	pulled  tfstate.State
 	pullErr error
 	env     spec.Env
-	undo    []func()
+	// loans are the spec's inline secrets, which an engine needs for as long as its folder.
+	loans safefile.Loans
 }
 
 func open(ctx context.Context, o Options) (s *session, err error) {
@@ -112,11 +114,6 @@ func attend(ctx context.Context, o Options, job func(context.Context, *session) 
 		return err
 	}
 	defer s.desk.close()
-	defer func() {
-		for _, undo := range s.undo {
-			undo()
-		}
-	}()
 	return job(ctx, s)
 }
 
