@@ -157,7 +157,9 @@ func TestGlassOnAnotherBackend(t *testing.T) {
 		s.inside("true").fails(2, "--engine terraform or --engine tofu")
 		out := s.inside(engine+" state rm terraform_data.b", "--engine", engine).fails(0, "removed terraform_data.b")
 		lacks(t, "the state", current(), "second")
-		s.runPrinted(out.stderr, "--restore").fails(0, "added terraform_data.b")
+		broken := s.m.write("checkout/broken.tf", `module "m" { source = "./absent" }`)
+		s.runPrinted(out.stderr, "--restore").fails(0, "init failed", "added terraform_data.b")
+		check(t, os.Remove(broken))
 		contains(t, current(), "second")
 		s.expectLeft("null")
 

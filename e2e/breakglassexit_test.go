@@ -66,8 +66,7 @@ func TestGlassEndedDuringInitFreesItsOwnLock(t *testing.T) {
 		equal(t, "the lock", s.lockHolder(), "")
 		s.expectLeft("null")
 	}
-	s.m.write("checkout/broken.tf", `module "m" { source = "./absent" }`)
-	s.inside("true").fails(1, "terraform init failed", "Unreadable module directory", "resumed")
+	s.with("TF_CLI_ARGS_init=-no-such-flag").inside("true").fails(1, "terraform init failed", "resumed")
 	equal(t, "the lock", s.lockHolder(), "")
 	s.expectStored(before)
 }

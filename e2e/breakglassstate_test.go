@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"path/filepath"
@@ -119,4 +120,30 @@ state { method = method.aes_gcm.m }`
 	equal(t, "the state changed", s.stored()["tfstate-default-app"] != before["tfstate-default-app"], true)
 	s.runPrinted(out.stderr, "--restore").ok()
 	s.expectStored(before)
+}
+
+func TestGlassOpensAStackThatFailsInit(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		s := seededStage(t, engine)
+		// No provider can be installed, and no registry is asked.
+		s = s.with("TF_CLI_CONFIG_FILE=" + s.m.write("offline.tfrc", fmt.Sprintf("provider_installation {\nfilesystem_mirror { path = %q }\n}", t.TempDir())))
+		const state = `$KUBEMINT_ENGINE -chdir="$KUBEMINT_STATE_DIR" `
+
+		// The cause is in the state, where no checkout can mend it.
+		s.inside(state+"state replace-provider -auto-approve terraform.io/builtin/terraform example.invalid/gone/terraform").fails(0, "changed terraform_data.a")
+		s.inside(state+"state replace-provider -auto-approve example.invalid/gone/terraform terraform.io/builtin/terraform").
+			fails(0, "warning: "+engine+" init failed", "example.invalid/gone/terraform", "changed terraform_data.a")
+
+		s.m.write("checkout/broken.tf", `module "m" { source = "./absent" }`)
+		before := s.stored()
+		s.inside(state+"apply -auto-approve -var only_state_commands_work_here=yes").fails(1, "a plan would destroy everything")
+		s.inside(engine+" apply -auto-approve").fails(1, "resumed")
+		equal(t, "stdout", s.with("TF_CLI_ARGS_init=-backend-config=secret_suffix=elsewhere").inside("echo ran").fails(1, "reads an empty state").stdout, "")
+		equal(t, "the state is as it was", s.stored()["tfstate-default-app"] == before["tfstate-default-app"], true)
+
+		s.inside(state+"state rm terraform_data.a; rm broken.tf; "+engine+" init; "+engine+" state mv terraform_data.b terraform_data.c").
+			fails(0, "Unreadable module directory", "moved terraform_data.b to terraform_data.c removed terraform_data.a")
+		equal(t, "resources", s.resources("tfstate-default-app"), []string{"c"})
+		s.expectLeft("null")
+	})
 }

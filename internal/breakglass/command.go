@@ -63,7 +63,7 @@ func (s *session) runCommand(ctx context.Context, program string) (int, error) {
 		defer signal.Stop(terminated)
 		go s.hangUpAfter(open, terminated, hangUp)
 	}
-	cmd.Dir, cmd.Env = s.module.Dir, s.env
+	cmd.Dir, cmd.Env = s.module.Dir, append(s.env.Without(stateDirVar), stateDirVar+"="+s.stateDir)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	release, err := proc.Tether(cmd, s.desk.work(tetherFile))
 	if err != nil {

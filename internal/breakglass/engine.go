@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
@@ -51,25 +50,6 @@ func (s *session) chooseEngine(writer string) error {
 	return nil
 }
 
-func (s *session) initialise(ctx context.Context) error {
-	s.say("running %s init", s.Engine)
-	args := []string{"init", "-input=false", "-no-color"}
-	if s.stack.Spec.UpgradeOnInit {
-		args = append(args, "-upgrade")
-	}
-	if file := s.module.Backend.ConfigFile; file != "" {
-		args = append(args, "-backend-config="+file)
-	}
-	err := s.runEngine(ctx, nil, nil, args...)
-	switch {
-	case err == nil:
-		return nil
-	case strings.Contains(err.Error(), s.hold.lockID()): // it ran into our lock, so it meant to write
-		return s.misread()
-	}
-	return diagnose.Failure("%w", err).Fix("If the source is at fault, mend it in a checkout and pass --source-dir.")
-}
-
 // pull returns the state as the engine reads it.
 func (s *session) pull(ctx context.Context) ([]byte, tfstate.State, error) {
 	// Through a file, whose size is known before it is read.
@@ -103,7 +83,7 @@ func (s *session) runEngine(ctx context.Context, in io.Reader, out io.Writer, ar
 	limit, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(limit, s.Engine, args...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.module.Dir, s.env, in, out, log
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stateDir, s.env, in, out, log
 	status, err := run.Wait(ctx, cmd)
 	slog.Debug("ran the engine", "command", cmd.String(), "status", status)
 	switch {

@@ -38,10 +38,7 @@ func (s *session) enter(ctx context.Context, dead *hold) error {
 	}
 	// An engine that finds no state stores an empty one, even in init. For that
 	// it needs the lock, which is ours until it has shown that it finds this one.
-	if err := s.initialise(ctx); err != nil {
-		return err
-	}
-	_, seen, err := s.pull(ctx)
+	_, seen, err := s.initialise(ctx)
 	if err != nil && !errors.Is(err, tfstate.ErrDamaged) {
 		return err
 	}
@@ -51,17 +48,9 @@ func (s *session) enter(ctx context.Context, dead *hold) error {
 	return s.unlock(ctx, s.hold)
 }
 
-func (s *session) misread() error {
-	return diagnose.Failure("%s reads an empty state, or another than the one in %s; that one is untouched", s.Engine, s.module.Backend.Place).
-		Fix("Look for what redirects the backend: TF_CLI_ARGS or TF_CLI_ARGS_init, or an override file in the source.")
-}
-
 // enterOther is for a backend that only the engine can read.
 func (s *session) enterOther(ctx context.Context) error {
-	if err := s.initialise(ctx); err != nil {
-		return err
-	}
-	text, state, err := s.pull(ctx)
+	text, state, err := s.initialise(ctx)
 	if errors.Is(err, tfstate.ErrDamaged) {
 		return diagnose.Failure("%s finds no state in the %q backend", s.Engine, s.module.Backend.Type).Fix("Check that your credentials for it are for the runner's account.")
 	}

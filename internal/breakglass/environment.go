@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	objectVar = "KUBEMINT_BREAK_GLASS"
-	engineVar = "KUBEMINT_ENGINE"
+	objectVar   = "KUBEMINT_BREAK_GLASS"
+	engineVar   = "KUBEMINT_ENGINE"
+	stateDirVar = "KUBEMINT_STATE_DIR"
 
 	runnerHome = "/home/runner"
 	// maxVariable is what Linux allows one variable.

@@ -18,6 +18,7 @@ import (
 const (
 	sourceFolder   = "source"
 	homeFolder     = "home"
+	bareFolder     = "backend"
 	kubeconfigFile = "kubeconfig"
 	tetherFile     = "tether"
 	logFile        = "engine.log"

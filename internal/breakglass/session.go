@@ -65,6 +65,8 @@ type session struct {
 	keepHold bool
 
 	module *stack.Module
+	// stateDir is where the engine can reach the state: the module, unless its init failed.
+	stateDir string
 	// pulled is the state in another backend, as read before the module went.
 	pulled  tfstate.State
 	pullErr error

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,7 +19,10 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 )
 
-const kubernetesBackend = "kubernetes"
+const (
+	kubernetesBackend = "kubernetes"
+	overrideFile      = "backend_override.tf"
+)
 
 type backendSpec struct {
 	Disable, InClusterConfig                      bool
@@ -44,15 +48,17 @@ type Backend struct {
 	// ConfigFile, if any, is for init's -backend-config. Pairs would show in argv.
 	ConfigFile string
 
-	// file is the one that names it.
-	file string
+	// file is the one that names it, and block its text if we wrote that.
+	file  string
+	block []byte
 }
 
 // writeBackend writes the controller's override, and then reads the module to
 // see which backend has won.
 func (s *Stack) writeBackend(ctx context.Context, m *Module, source *os.Root) error {
-	if text := s.override(); text != nil {
-		if err := writeFile(m.root, "backend_override.tf", text); err != nil {
+	override := s.override()
+	if override != nil {
+		if err := writeFile(m.root, overrideFile, override); err != nil {
 			return err
 		}
 	}
@@ -73,6 +79,9 @@ func (s *Stack) writeBackend(ctx context.Context, m *Module, source *os.Root) er
 		return err
 	}
 	m.Backend = Backend{Type: block.kind, file: block.file}
+	if block.file == overrideFile {
+		m.Backend.block = override
+	}
 	switch block.kind {
 	case "local":
 		return diagnose.Failure("the stack has no remote backend, so its state is in the runner and cannot be reached from here").
@@ -88,8 +97,9 @@ func (s *Stack) writeBackend(ctx context.Context, m *Module, source *os.Root) er
 	if len(config) == 0 {
 		return nil
 	}
-	m.Backend.ConfigFile = lastPrefix + ".tfbackend"
-	return writeFile(m.root, m.Backend.ConfigFile, config)
+	const name = lastPrefix + ".tfbackend"
+	m.Backend.ConfigFile = filepath.Join(m.Dir, name)
+	return writeFile(m.root, name, config)
 }
 
 // override returns nil if the module's own backend is to be used.
@@ -146,8 +156,9 @@ func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace str
 
 // Connect points the kubernetes backend at the Secrets with these labels, through kubeconfig.
 func (m *Module) Connect(labels map[string]string, kubeconfig string) error {
+	m.Backend.block = kubernetesBlock(*m.Backend.Place, labels, kubeconfig, false)
 	// The last override wins.
-	return writeFile(m.root, max(lastPrefix, m.Backend.file)+"_override.tf", kubernetesBlock(*m.Backend.Place, labels, kubeconfig, false))
+	return writeFile(m.root, max(lastPrefix, m.Backend.file)+"_override.tf", m.Backend.block)
 }
 
 func kubernetesBlock(place tfstate.Place, labels map[string]string, kubeconfig string, inCluster bool) []byte {

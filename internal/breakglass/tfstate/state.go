@@ -82,7 +82,7 @@ func Parse(text []byte) (State, error) {
 				address += " (deposed " + instance.Deposed + ")"
 			}
 			// The engines indent differently.
-			content := bytes.NewBufferString(r.Type + " " + instance.Status + " ")
+			content := bytes.NewBufferString(r.Type + " " + r.Provider + " " + instance.Status + " ")
 			_ = json.Compact(content, instance.Attributes)
 			s.instances[address] = sha256.Sum256(content.Bytes())
 		}
