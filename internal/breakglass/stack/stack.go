@@ -74,7 +74,7 @@ func Ref(namespace, name string) resource.Ref {
 func Get(ctx context.Context, client *kubeapi.Client, ref resource.Ref) (*Stack, error) {
 	s, err := resource.Get[Stack](ctx, client, ref)
 	if resource.Missing(err) {
-		err = diagnose.Failure("%w", err).Fix("Check the name, -n and the cluster. `kubectl get terraforms -A` lists them.")
+		err = diagnose.Failure("%w", err).Fix("Check the name, -n and the cluster. `kubectl get terraforms -A` lists them.\nIf it is there, upgrade tofu-controller: the cluster must serve v1alpha2.")
 	}
 	if err != nil {
 		return nil, err
