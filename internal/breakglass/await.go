@@ -37,7 +37,7 @@ func (s *session) seize(ctx context.Context, place *tfstate.Place, dead *hold) e
 		return s.awaitIdle(ctx, place)
 	}
 	err := s.lock(ctx)
-	if _, locked := errors.AsType[tfstate.Lock](err); locked {
+	if diagnose.Has[tfstate.Lock](err) {
 		s.say("warning: %v", err)
 		return nil
 	}
@@ -45,9 +45,7 @@ func (s *session) seize(ctx context.Context, place *tfstate.Place, dead *hold) e
 }
 
 func busy(err error) bool {
-	_, running := errors.AsType[stack.Run](err)
-	_, locked := errors.AsType[tfstate.Lock](err)
-	return running || locked
+	return diagnose.Has[stack.Run](err) || diagnose.Has[tfstate.Lock](err)
 }
 
 func (s *session) checkIdle(ctx context.Context, place *tfstate.Place) error {

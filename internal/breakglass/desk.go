@@ -100,7 +100,7 @@ func (d *desk) rescue() (string, error) {
 		return "", nil
 	}
 	path := d.work(sourceFolder, filepath.FromSlash(d.journal.Path), stack.UnsavedFile)
-	text, err := tfstate.ReadFile(path, tfstate.MaxSize)
+	text, err := tfstate.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

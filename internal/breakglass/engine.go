@@ -61,7 +61,7 @@ func (s *session) pull(ctx context.Context) ([]byte, tfstate.State, error) {
 	if err := s.runEngine(ctx, nil, out, "state", "pull", "-no-color"); err != nil {
 		return nil, tfstate.State{}, err
 	}
-	text, err := tfstate.ReadFile(out.Name(), tfstate.MaxSize)
+	text, err := tfstate.ReadFile(out.Name())
 	if err != nil {
 		return nil, tfstate.State{}, err
 	}

@@ -2,7 +2,6 @@ package breakglass
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -23,10 +22,7 @@ func (s *session) finish(ctx context.Context) error {
 	if err == nil && s.hold != nil {
 		err = s.leaveObject(ctx)
 	}
-	if err == nil || s.hold == nil {
-		return err
-	}
-	if _, refused := errors.AsType[doubt](err); refused {
+	if err == nil || s.hold == nil || diagnose.Has[doubt](err) {
 		return err
 	}
 	return diagnose.Failure("%s may still be suspended: %w", s.ref, err).Fix("Once that is settled, finish with:\n%s", s.commandLine("--resume"))

@@ -9,7 +9,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/breakglass/resource"
 	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/text"
 	"github.com/kubemint/kubemint/internal/tunnel/forward"
 	"github.com/kubemint/kubemint/internal/tunnel/pods"
 )
@@ -104,11 +104,7 @@ func (a Artifact) download(ctx context.Context, transport *http.Transport) ([]by
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answered %d %s", req.Host, resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
-	archive, err := io.ReadAll(io.LimitReader(resp.Body, maxArchive+1))
-	if len(archive) > maxArchive {
-		return nil, fmt.Errorf("it is larger than %d MiB", maxArchive>>20)
-	}
-	return archive, err
+	return text.ReadAll(ctx, resp.Body, maxArchive, fetchTimeout)
 }
 
 // socketPair leaves no port open, through which another user could read the source.

@@ -10,10 +10,7 @@ import (
 	"github.com/kubemint/kubemint/internal/safefile"
 )
 
-const (
-	backupFormat = 1
-	maxBackup    = 64 << 20
-)
+const backupFormat = 1
 
 // A Backup is a state, and all that is needed to put it back.
 type Backup struct {
@@ -35,8 +32,8 @@ func (b Backup) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	if len(data) >= maxBackup {
-		return diagnose.Failure("the state's backup would be larger than %d MiB", maxBackup>>20)
+	if len(data) >= safefile.MaxSize {
+		return diagnose.Failure("the state's backup would be larger than %d MiB", safefile.MaxSize>>20)
 	}
 	if err := safefile.Write(path, append(data, '\n')); err != nil {
 		return diagnose.Failure("cannot back the state up: %w", err).Fix("Make room there, or set KUBEMINT_CACHE_DIR to a folder you can write.")
@@ -46,7 +43,7 @@ func (b Backup) Save(path string) error {
 
 // LoadBackup reads what Save wrote, and the state in it.
 func LoadBackup(path string) (Backup, State, error) {
-	data, err := ReadFile(path, maxBackup)
+	data, err := safefile.Read(path)
 	if err != nil {
 		return Backup{}, State{}, diagnose.Usage("cannot read the backup: %w", err)
 	}
@@ -73,9 +70,9 @@ func parseBackup(data []byte) (b Backup, state State, err error) {
 }
 
 // ReadFile is safefile.Read for files as large as a state.
-func ReadFile(path string, limit int64) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > limit) {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, limit>>20)
+func ReadFile(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > MaxSize) {
+		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, MaxSize>>20)
 	}
 	return os.ReadFile(path)
 }
