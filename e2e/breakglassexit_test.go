@@ -153,7 +153,14 @@ func TestGlassKeepsAStateThatTheEngineCouldNotStore(t *testing.T) {
 		leave()
 		out := j.wait().fails(1, "stays suspended: the backend lacks what the engine failed to store")
 		equal(t, "work folders", s.workFolders(), nil)
-		s.glass("--resume").fails(1, "stays suspended")
+		// As when the engine lost the cluster.
+		s.setLock("dead")
+		_, unlock, _ := strings.Cut(s.glass("--resume").fails(1, "stays suspended").stderr, "free it with:\n")
+		unlock, _, _ = strings.Cut(unlock, "\n")
+		s.setLock("alive")
+		s.m.run("sh", "-c", unlock).fails(1)
+		s.setLock("dead")
+		s.m.run("sh", "-c", unlock).ok()
 
 		_, advice, _ := strings.Cut(out.stderr, "To mend")
 		s.runPrinted(advice, "--restore").fails(1, "immutable", "stays suspended")

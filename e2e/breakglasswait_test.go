@@ -34,7 +34,7 @@ func TestGlassWaitsForTheLockAndNeverBreaksIt(t *testing.T) {
 		out := j.wait().fails(0, "removed terraform_data.late")
 
 		s.setLock("run-2")
-		s.runPrinted(strings.Replace(out.stderr, "break-glass app", "break-glass app --no-wait", 1), "--restore").fails(1, "locked, with ID run-2")
+		s.runPrinted(strings.Replace(out.stderr, "break-glass app", "break-glass app --no-wait", 1), "--restore").fails(1, "locked, with ID run-2", "kubectl patch lease")
 		equal(t, "resources", s.resources("tfstate-default-app"), []string{"a", "b"})
 		s.inside(engine+" force-unlock -force run-2", "--no-wait").ok()
 		equal(t, "the lock", s.lockHolder(), "")

@@ -148,3 +148,15 @@ func (s *session) unlock(ctx context.Context, h *hold) error {
 	}
 	return s.insist(ctx, func(ctx context.Context) error { return h.Place.Unlock(ctx, s.client, h.lockID()) })
 }
+
+// lockInPlace returns the state's lock, if it is seen to have one.
+func (s *session) lockInPlace(ctx context.Context) (lock tfstate.Lock, locked bool) {
+	if s.hold.Place == nil {
+		return lock, false
+	}
+	return errors.AsType[tfstate.Lock](s.hold.Place.CheckUnlocked(ctx, s.client))
+}
+
+func (s *session) unlockAdvice(lock tfstate.Lock) string {
+	return "A restore needs the lock. If its holder is dead, free it with:\n" + s.hold.Place.UnlockCommand(lock)
+}

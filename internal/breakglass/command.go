@@ -3,7 +3,6 @@ package breakglass
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -11,7 +10,6 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/proc"
 	"github.com/kubemint/kubemint/internal/run"
@@ -83,8 +81,8 @@ func (s *session) hangUpAfter(ctx context.Context, terminated <-chan os.Signal, 
 	case <-terminated:
 	}
 	defer hangUp()
-	for progress := s.newProgress(); s.hold.Place != nil && !progress.expired(); {
-		lock, locked := errors.AsType[tfstate.Lock](s.hold.Place.CheckUnlocked(ctx, s.client))
+	for progress := s.newProgress(); !progress.expired(); {
+		lock, locked := s.lockInPlace(ctx)
 		if !locked {
 			return
 		}

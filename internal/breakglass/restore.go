@@ -50,6 +50,9 @@ func (s *session) restore(ctx context.Context, b tfstate.Backup, state tfstate.S
 	}
 	// With --no-wait, seize does without the lock. A write cannot.
 	if err := s.lock(ctx); err != nil {
+		if lock, locked := errors.AsType[tfstate.Lock](err); locked {
+			return diagnose.Failure("%w", err).Fix("%s", s.unlockAdvice(lock))
+		}
 		return err
 	}
 	live, before, err := s.replaceable(ctx, b, state)

@@ -37,25 +37,27 @@ func (s *session) review(ctx context.Context) error {
 	case err != nil && !broken && place != nil:
 		return err
 	case rescued && (err != nil || unsaved.Serial > after.Serial):
-		return s.staySuspended(errors.New("the backend lacks what the engine failed to store"), unsavedPath(s.desk.journal))
+		return s.staySuspended(ctx, errors.New("the backend lacks what the engine failed to store"), unsavedPath(s.desk.journal))
 	case broken:
-		return s.staySuspended(err, cmp.Or(s.restoring, s.hold.Backup))
+		return s.staySuspended(ctx, err, cmp.Or(s.restoring, s.hold.Backup))
 	}
 	if err != nil {
 		s.say("warning: cannot tell what has changed: %v", err)
 	} else if s.before != nil {
 		s.showChanges(*s.before, after)
 	}
-	if place == nil {
-		return nil
-	}
-	if lock, locked := errors.AsType[tfstate.Lock](place.CheckUnlocked(ctx, s.client)); locked {
+	if lock, locked := s.lockInPlace(ctx); locked {
 		s.say("warning: %v\nThe controller cannot run until it is free. If its holder is dead, open a shell with --no-wait, and run `force-unlock ID`.", lock)
 	}
 	return nil
 }
 
-func (s *session) staySuspended(reason error, backup string) error {
+func (s *session) staySuspended(ctx context.Context, reason error, backup string) error {
+	// An engine that could not store its state has seldom freed its lock. Doing so
+	// from inside would mean resuming first.
+	if lock, locked := s.lockInPlace(ctx); locked {
+		s.say("%v\n%s", lock, s.unlockAdvice(lock))
+	}
 	return doubt{diagnose.Failure("%s stays suspended: %w", s.ref, reason).
 		Fix("To mend the state and finish:\n%s\nTo finish without that:\n%s", s.restoreLine(backup), s.commandLine("--resume", "--force"))}
 }

@@ -104,3 +104,11 @@ func (p Place) Unlock(ctx context.Context, client *kubeapi.Client, id string) er
 	_, err = kubeapi.Send[struct{}](ctx, client, http.MethodPut, p.leaseRef().Path(), l)
 	return p.leaseRef().Explain("free", err)
 }
+
+// UnlockCommand is for an operator who has no engine to run force-unlock with.
+// It does nothing unless the lock still has this ID.
+func (p Place) UnlockCommand(lock Lock) string {
+	const holder = "/spec/holderIdentity"
+	patch, _ := json.Marshal([]map[string]string{{"op": "test", "path": holder, "value": lock.ID}, {"op": "remove", "path": holder}})
+	return diagnose.Command("kubectl", "patch", "lease", p.leaseRef().Name, "--namespace="+p.Namespace, "--type=json", "--patch="+string(patch))
+}
