@@ -99,6 +99,8 @@ func TestGlassKeepsTheOperatorsMachineTheirOwn(t *testing.T) {
 		kubectl auth whoami -o 'jsonpath={.status.userInfo.username}'`)
 	equal(t, "inside", out.ok(), "runner|overridden|mine|||the runner's key|the runner's key|0|disable_checkpoint = true\nadmin-ada-"+filepath.Base(s.m.home))
 	contains(t, out.stderr, `["KUBE_TOKEN" "LD_PRELOAD" "PATH"], which a cluster may not set`, `["REGION"], since you have set your own`, `"NODE", which comes from the pod`, `"~/.bashrc"`)
+	s.addStack("other", `{"backendConfig": {"secretSuffix": "app"}}`)
+	s.inside("kubemint break-glass other --source-dir . -n "+s.namespace+" -- true").fails(2, "runs inside break-glass")
 	equal(t, "a file reached the real home folder", exists(filepath.Join(s.m.home, ".cloud")), false)
 	s.expectLeft("null")
 }

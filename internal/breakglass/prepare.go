@@ -28,6 +28,9 @@ const (
 // prepare builds the work folder and looks at the state. It changes nothing in
 // the cluster, and returns the source's revision, if it has one.
 func (s *session) prepare(ctx context.Context) (revision string, err error) {
+	if outer := s.Request.Place.Env.Get(objectVar); outer != "" {
+		return "", diagnose.Usage("this runs inside break-glass for %s, whose variables and cloud keys would win over this stack's", outer).Fix("Use another terminal.")
+	}
 	source, err := makeRoot(s.desk.work(sourceFolder))
 	if err != nil {
 		return "", err
