@@ -64,12 +64,13 @@ func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
 	url := "file://" + origin.dir
 
 	dev.run("git", "clone", "-q", url, "clone").ok()
-	dev.in("clone").with("GOBIN="+dev.path("gobin")).run("go", "install", "./cmd/kubemint").ok()
+	clone := dev.in("clone")
+	clone.with("GOBIN="+dev.path("gobin")).run("go", "install", "./cmd/kubemint").ok()
 	deployWith(t, dev.path("gobin/kubemint"), "git::"+url+"//modules/cluster?ref=v1.2.3")
 
 	// At low priority: the other tests have tokens that run out.
-	origin.run("nice", "-n", "19", "goreleaser", "release", "--snapshot", "--parallelism=2").ok()
-	dist := origin.in("dist")
+	clone.run("nice", "-n", "19", "goreleaser", "release", "--snapshot", "--parallelism=2").ok()
+	dist := clone.in("dist")
 	equal(t, "archives with a good checksum", strings.Count(dist.run("sha256sum", "--check", "checksums.txt").ok(), ": OK"), 6)
 	var systems []string
 	for _, binary := range must(filepath.Glob(dist.path("kubemint_*/kubemint*")))(t) {

@@ -48,7 +48,7 @@ type Facts struct {
 
 // Of describes c's certificates and then its token, the order in which a cluster tries them.
 func Of(c credential.Credential) []Facts {
-	all := Certificates(c.Certificate)
+	all := certificates(c.Certificate)
 	if c.Token != "" {
 		facts := Token(c.Token)
 		if facts.ExpiresAt.IsZero() {
@@ -124,8 +124,8 @@ func eksFacts(token string) (Facts, bool) {
 	return Facts{Type: EKS, Issuer: u.Host, AccessKeyID: scope[0], Region: scope[2], IssuedAt: signed, ExpiresAt: signed.Add(15 * time.Minute)}, true
 }
 
-// Certificates describes each certificate in PEM text.
-func Certificates(pemText string) (all []Facts) {
+// certificates describes each certificate in PEM text.
+func certificates(pemText string) (all []Facts) {
 	for block, rest := pem.Decode([]byte(pemText)); block != nil; block, rest = pem.Decode(rest) {
 		c, err := x509.ParseCertificate(block.Bytes)
 		if err != nil {

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/kubemint/kubemint/internal/deadline"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/safefile"
@@ -78,21 +78,11 @@ func get(ctx context.Context, client *http.Client, address string) (int, error) 
 	if err != nil {
 		return 0, err
 	}
-	var status int
-	done := make(chan error, 1)
-	go func() {
+	return deadline.Call(ctx, func() (int, error) {
 		resp, err := client.Do(req)
-		if err == nil {
-			status = resp.StatusCode
-			_, _ = io.CopyN(io.Discard, resp.Body, 1<<20)
-			_ = resp.Body.Close()
+		if err != nil {
+			return 0, err
 		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return status, err
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
+		return resp.StatusCode, resp.Body.Close()
+	})
 }

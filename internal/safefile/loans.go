@@ -15,9 +15,9 @@ const tempPrefix = "kubemint-run-"
 // Loans are the files and folders that one command needs while it runs.
 type Loans struct{ undo []func() }
 
-// Borrow is the function of that name, until Return.
+// Borrow writes a file that stays until its last borrower has called Return.
 func (l *Loans) Borrow(ctx context.Context, path string, data []byte) error {
-	release, err := Borrow(ctx, path, data)
+	release, err := borrow(ctx, path, data)
 	if err == nil {
 		l.undo = append(l.undo, release)
 	}

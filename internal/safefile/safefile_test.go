@@ -56,11 +56,11 @@ func TestBorrowLeavesAFileThatWasThere(t *testing.T) {
 	if err := safefile.Keep(t.Context(), path, nil); err != nil {
 		t.Fatal(err)
 	}
-	release, err := safefile.Borrow(t.Context(), path, nil)
-	if err != nil {
+	var loans safefile.Loans
+	if err := loans.Borrow(t.Context(), path, nil); err != nil {
 		t.Fatal(err)
 	}
-	release()
+	loans.Return()
 	if files, _ := os.ReadDir(dir); len(files) != 1 || files[0].Name() != "file" {
 		t.Errorf("left %v", files)
 	}

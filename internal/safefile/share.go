@@ -45,9 +45,9 @@ func Keep(ctx context.Context, path string, data []byte) error {
 	})
 }
 
-// Borrow writes a file that the last borrower's release removes, unless it was
+// borrow writes a file that the last borrower's release removes, unless it was
 // there before or someone has called Keep for it since.
-func Borrow(ctx context.Context, path string, data []byte) (release func(), err error) {
+func borrow(ctx context.Context, path string, data []byte) (release func(), err error) {
 	mark, users := beside(path, ".borrowed"), flock.New(beside(path, ".users"))
 	release = func() {
 		_ = users.Close()

@@ -23,16 +23,16 @@ import (
 )
 
 const (
-	// Patience is how long a person has to sign in.
-	Patience = 10 * time.Minute
+	// patience is how long a person has to sign in.
+	patience = 10 * time.Minute
 
 	lockWait = 2 * issuer.Deadline
 	// An answer that is on its way carries the only copy of the next token.
 	refreshGrace = 5 * time.Second
 )
 
-// ErrEnded is what a Flow wraps when the issuer no longer honours a refresh token.
-var ErrEnded = errors.New("the sign-in has ended")
+// errEnded is what Renew wraps when the issuer no longer honours a refresh token.
+var errEnded = errors.New("the sign-in has ended")
 
 // A Flow is a conversation with one issuer.
 type Flow interface {
@@ -154,9 +154,9 @@ func (a *Account) refresh(ctx context.Context, flow Flow, r record) (*oauth2.Tok
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(refreshGrace, cancel) })()
 	answer, err := flow.Refresh(lasting, r.RefreshToken)
 	switch {
-	case errors.Is(err, ErrEnded) && a.Configured == "":
+	case errors.Is(err, errEnded) && a.Configured == "":
 		return nil, diagnose.SignIn("sign-in needed: %w", diagnose.Issuer("%s", err.Error()))
-	case errors.Is(err, ErrEnded):
+	case errors.Is(err, errEnded):
 		return nil, diagnose.Issuer("%s", err.Error()).
 			Fix("Get a new refresh_token. If the issuer rotates them, use each on one machine only, and keep its KUBEMINT_CACHE_DIR.")
 	case err != nil:

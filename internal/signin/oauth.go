@@ -47,7 +47,7 @@ func (o OAuth) Renew(ctx context.Context, refreshToken string, params url.Values
 	switch o.Client.Refused().Code {
 	// Dex answers an unknown token with invalid_request, and Entra asks for a second factor with interaction_required.
 	case "invalid_grant", "invalid_request", "interaction_required":
-		return nil, fmt.Errorf("%w: %s", ErrEnded, err.Error())
+		return nil, fmt.Errorf("%w: %s", errEnded, err.Error())
 	}
 	return answer, err
 }

@@ -24,7 +24,7 @@ type attempt struct {
 // hold the sign-in's own lock meanwhile, so callers without a terminal never
 // wait for a person. With insist, another's try counts only if it succeeded.
 func (a *Account) Prompt(ctx context.Context, out io.Writer, since time.Time, insist bool) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	id := digest.Of("prompt", a.id())
 	notice := time.AfterFunc(time.Second, func() { fmt.Fprintln(out, "Waiting for the sign-in that another kubemint process has begun.") })
@@ -39,7 +39,7 @@ func (a *Account) Prompt(ctx context.Context, out io.Writer, since time.Time, in
 			return nil
 		}
 		err = a.prompt(ctx, out)
-		_ = store.Save(ctx, a.Store, store.Entry{Kind: store.Notes, ID: id, Expires: time.Now().Add(Patience)}, attempt{Ended: time.Now(), OK: err == nil})
+		_ = store.Save(ctx, a.Store, store.Entry{Kind: store.Notes, ID: id, Expires: time.Now().Add(patience)}, attempt{Ended: time.Now(), OK: err == nil})
 	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return diagnose.SignIn("nobody finished the sign-in to %s in time", a)

@@ -11,7 +11,7 @@ import (
 // The suffixes of a secret key's other two forms.
 const (
 	FileSuffix = "_file"
-	EnvSuffix  = "_env"
+	envSuffix  = "_env"
 )
 
 // A Key is one setting.
@@ -55,7 +55,7 @@ func (t Table) Keys() []Key {
 			if keys = append(keys, key); key.Secret {
 				keys = append(keys,
 					Key{Name: key.Name + FileSuffix, Type: Path, Help: "File that holds `" + key.Name + "`, read on every call"},
-					Key{Name: key.Name + EnvSuffix, Type: variable, Help: "Variable that holds `" + key.Name + "`, read on every call"})
+					Key{Name: key.Name + envSuffix, Type: variable, Help: "Variable that holds `" + key.Name + "`, read on every call"})
 			}
 		}
 	}

@@ -40,8 +40,8 @@ func (e Env) Without(names ...string) Env {
 	})
 }
 
-// Home is the user's home folder.
-func (p Place) Home() string {
+// home is the user's home folder.
+func (p Place) home() string {
 	if runtime.GOOS == "windows" {
 		return p.Env.Get("USERPROFILE")
 	}
@@ -50,8 +50,8 @@ func (p Place) Home() string {
 
 // Abs makes path absolute. A leading ~/ is the home folder.
 func (p Place) Abs(path string) string {
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok && p.Home() != "" {
-		return filepath.Join(p.Home(), rest)
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok && p.home() != "" {
+		return filepath.Join(p.home(), rest)
 	}
 	if filepath.IsAbs(path) {
 		return path
@@ -69,8 +69,8 @@ func (p Place) Read(s Spec, k Key) (string, error) {
 		if value, err = safefile.ReadText(p.Abs(s[form])); err != nil {
 			return "", FileError(form, err)
 		}
-	case s[k.Name+EnvSuffix] != "":
-		form = k.Name + EnvSuffix
+	case s[k.Name+envSuffix] != "":
+		form = k.Name + envSuffix
 		value = p.Env.Get(s[form])
 	default:
 		return s[k.Name], nil

@@ -51,8 +51,8 @@ func secretWords(words []string) []string {
 	return slices.DeleteFunc(secrets, func(s string) bool { return s == "" })
 }
 
-// Redact blanks out secrets in text.
-func Redact(text string, secrets []string) string {
+// redact blanks out secrets in text.
+func redact(text string, secrets []string) string {
 	// Longest first, in case one contains another.
 	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
 		text = strings.ReplaceAll(text, secret, "[redacted]")
@@ -64,7 +64,7 @@ func Redact(text string, secrets []string) string {
 // secrets, and whatever has the shape of a token.
 func Scrub(text string, secrets ...string) string {
 	secrets = slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < minSecret })
-	return tokenShape().ReplaceAllString(Redact(text, secrets), "[redacted]")
+	return tokenShape().ReplaceAllString(redact(text, secrets), "[redacted]")
 }
 
 // Secrets returns the words of e's values that look secret.

@@ -74,7 +74,7 @@ func (s Spec) Given(keys ...Key) []string {
 		if s[key.Name] != "" {
 			names = append(names, key.Name)
 		}
-		for _, suffix := range []string{FileSuffix, EnvSuffix} {
+		for _, suffix := range []string{FileSuffix, envSuffix} {
 			if key.Secret && s[key.Name+suffix] != "" {
 				names = append(names, key.Name+suffix)
 			}
@@ -177,7 +177,7 @@ func (t Table) Masked(s Spec) Spec {
 			args := s.List(key)
 			secrets := SecretArgs(args)
 			for i := range args {
-				args[i] = Redact(args[i], secrets)
+				args[i] = redact(args[i], secrets)
 			}
 			public[key.Name] = JSON(args)
 		case key.Type.Name == Object.Name:

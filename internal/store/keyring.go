@@ -15,6 +15,7 @@ import (
 
 	"github.com/zalando/go-keyring"
 
+	"github.com/kubemint/kubemint/internal/deadline"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/safefile"
 )
@@ -88,9 +89,9 @@ func (s Store) key(ctx context.Context, use keyUse) ([]byte, error) {
 // askKeyring adds the deadline that the library lacks: a locked keyring waits
 // for its prompt for ever.
 func askKeyring(ctx context.Context, use keyUse) ([]byte, error) {
-	var key []byte
-	done := make(chan error, 1)
-	go func() {
+	ctx, cancel := context.WithTimeoutCause(ctx, keyringTimeout, fmt.Errorf("no answer in %s; it may be locked", keyringTimeout))
+	defer cancel()
+	return deadline.Call(ctx, func() (key []byte, err error) {
 		text, err := keyring.Get(service, use.item)
 		if errors.Is(err, keyring.ErrNotFound) && use.create {
 			key = make([]byte, keySize)
@@ -101,16 +102,8 @@ func askKeyring(ctx context.Context, use keyUse) ([]byte, error) {
 				err = fmt.Errorf("its item %s/%s is damaged", service, use.item)
 			}
 		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
 		return key, err
-	case <-time.After(keyringTimeout):
-		return nil, fmt.Errorf("no answer in %s; it may be locked", keyringTimeout)
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	})
 }
 
 // hasKeyring looks for a session bus first. Finding none, the library would run

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf16"
+
+	"github.com/kubemint/kubemint/internal/deadline"
 )
 
 // Decode drops byte order marks, and decodes the UTF-16 that Windows PowerShell writes.
@@ -83,21 +85,11 @@ func PEM(text string) string {
 
 // ReadAll reads a stream that might never end, or never stop.
 func ReadAll(ctx context.Context, r io.Reader, limit int, patience time.Duration) ([]byte, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		if data, err = io.ReadAll(io.LimitReader(r, int64(limit)+1)); len(data) > limit {
-			err = fmt.Errorf("the input is larger than %d MiB", limit>>20)
-		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return data, err
-	case <-time.After(patience):
-		return nil, fmt.Errorf("the input did not end within %s", patience)
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the input did not end within %s", patience))
+	defer cancel()
+	data, err := deadline.Call(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(r, int64(limit)+1)) })
+	if len(data) > limit {
+		return nil, fmt.Errorf("the input is larger than %d MiB", limit>>20)
 	}
+	return data, err
 }

@@ -8,15 +8,15 @@ import (
 )
 
 const (
-	// Host is the only address that tunnels listen on.
-	Host = "127.0.0.1"
+	// host is the only address that tunnels listen on.
+	host = "127.0.0.1"
 	// The tunnel of a plan that has just ended holds its port this long at most.
 	lingering = 5 * ownerPoll
 	nextPorts = 16
 )
 
 func bind(port int) (*net.TCPListener, error) {
-	return net.ListenTCP("tcp4", &net.TCPAddr{IP: net.ParseIP(Host), Port: port})
+	return net.ListenTCP("tcp4", &net.TCPAddr{IP: net.ParseIP(host), Port: port})
 }
 
 // listen keeps the socket that it binds, so nobody can take the port in between.

@@ -106,7 +106,7 @@ func (t *Tunnel) External(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	result["local_host"], result["local_port"], result["address"] = Host, strconv.Itoa(lease.Status.LocalPort), lease.Status.Address
+	result["local_host"], result["local_port"], result["address"] = host, strconv.Itoa(lease.Status.LocalPort), lease.Status.Address
 	return result, nil
 }
 

@@ -71,8 +71,8 @@ func parseBackup(data []byte) (b Backup, state State, err error) {
 
 // ReadFile is safefile.Read for files as large as a state.
 func ReadFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > MaxSize) {
-		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, MaxSize>>20)
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxSize) {
+		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxSize>>20)
 	}
 	return os.ReadFile(path)
 }

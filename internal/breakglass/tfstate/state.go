@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// MaxSize is the most that a state may hold once it is decompressed.
-const MaxSize = 512 << 20
+// maxSize is the most that a state may hold once it is decompressed.
+const maxSize = 512 << 20
 
 // The engines, by the names of their programs.
 const (
@@ -115,12 +115,12 @@ func Decompress(data []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: it is not gzip data", ErrDamaged)
 	}
 	r.Multistream(false)
-	text, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	text, err := io.ReadAll(io.LimitReader(r, maxSize+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	case len(text) > MaxSize:
-		return nil, fmt.Errorf("the state is larger than %d MiB", MaxSize>>20)
+	case len(text) > maxSize:
+		return nil, fmt.Errorf("the state is larger than %d MiB", maxSize>>20)
 	}
 	return text, nil
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2/google"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/deadline"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/issuer"
@@ -122,32 +123,16 @@ func (a account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, go
 	ctx, cancel := context.WithTimeout(c.Context(ctx), issuer.Deadline)
 	defer cancel()
 	defer ambient.Enter(a.place)()
-	type outcome struct {
-		token *oauth2.Token
-		kind  google.CredentialsType
-		err   error
+	found, err := deadline.Call(ctx, func() (*google.Credentials, error) { return a.find(ctx) })
+	if err != nil {
+		return nil, "", err
 	}
-	done := make(chan outcome, 1)
-	go func() {
-		var o outcome
-		var found *google.Credentials
-		found, o.err = a.find(ctx)
-		switch {
-		case o.err != nil:
-		case len(found.JSON) > 0 && describe(string(found.JSON)).Type == "":
-			o.err = errors.New("the credentials are an OAuth client's, which names no account")
-		default:
-			o.kind = describe(string(found.JSON)).Type
-			o.token, o.err = found.TokenSource.Token()
-		}
-		done <- o
-	}()
-	select {
-	case o := <-done:
-		return o.token, o.kind, o.err
-	case <-ctx.Done():
-		return nil, "", ctx.Err()
+	kind := describe(string(found.JSON)).Type
+	if len(found.JSON) > 0 && kind == "" {
+		return nil, "", errors.New("the credentials are an OAuth client's, which names no account")
 	}
+	token, err := deadline.Call(ctx, found.TokenSource.Token)
+	return token, kind, err
 }
 
 func (a account) find(ctx context.Context) (*google.Credentials, error) {
