@@ -67,6 +67,14 @@ func TestDoctorNamesEachFault(t *testing.T) {
 		return query{"kubeconfig": c.kubeconfig(user)}
 	}
 	working := config(answers, credential.V1beta1, nil)
+	// file is for what hinders other clients only.
+	file := func(q query, old, changed string) query {
+		return query{"config_path": tools.write(unique("config"), strings.ReplaceAll(q["kubeconfig"], old, changed))}
+	}
+	static := query{"kubeconfig": c.kubeconfig(&api.AuthInfo{Token: good["token"]})}
+	recipe := query{"kubeconfig": contents(tools.external(c.query("command", answers)).result()["kubeconfig_path"])}
+	c.accountToken("narrow", "")
+	admin := file(static, "", "").with("service_account", c.namespace+"/narrow")
 	signed := func(life time.Duration) string { return must(lab.Sign(c.Secret, "admin", life))(t) }
 	stale, stranger := must(c.CA.Issue("old", -time.Minute))(t), must(otherCA.Issue("stranger", time.Hour))(t)
 	gone := c.accountToken("gone", "")
@@ -101,10 +109,16 @@ func TestDoctorNamesEachFault(t *testing.T) {
 		"KUBE_CLIENT_CERT_DATA": {q: working, env: "KUBE_CLIENT_CERT_DATA=x", step: "variables", says: []string{"KUBE_CLIENT_CERT_DATA holds"}},
 		"KUBE_CONFIG_PATH": {q: working, env: "KUBE_CONFIG_PATH=" + tools.write("static", c.kubeconfig(&api.AuthInfo{Token: "x"})), step: "variables",
 			says: []string{"KUBE_CONFIG_PATH names a kubeconfig with a static token"}},
-		"no interactiveMode": {q: config(answers, credential.V1, func(u *api.AuthInfo) { u.Exec.InteractiveMode = "" }), step: "kubeconfig", says: []string{"v1 without interactiveMode"}},
-		"v1alpha1":           {q: config(answers, "client.authentication.k8s.io/v1alpha1", nil), step: "kubeconfig", says: []string{"v1alpha1, which was removed"}},
-		"the wrong version":  {q: config(answers, credential.V1, nil), step: "mint", says: []string{"answers the wrong version", "v1beta1"}},
-		"a missing plugin":   {q: config("no-such-plugin", credential.V1, nil), step: "spec", says: []string{`"no-such-plugin" cannot be run`}, external: 2},
+		"no interactiveMode":        {q: config(answers, credential.V1, func(u *api.AuthInfo) { u.Exec.InteractiveMode = "" }), step: "kubeconfig", says: []string{"v1 without interactiveMode"}},
+		"v1alpha1":                  {q: config(answers, "client.authentication.k8s.io/v1alpha1", nil), step: "kubeconfig", says: []string{"v1alpha1, which was removed"}},
+		"a kubemint that is gone":   {q: file(recipe, "command: kubemint", "command: /gone/kubemint"), step: "kubeconfig", says: []string{"/gone/kubemint", "cannot be run"}},
+		"a mode in lower case":      {q: file(working, "Never", "never"), step: "kubeconfig", says: []string{"invalid interactiveMode"}},
+		"a server without a scheme": {q: file(static, "https://", ""), step: "kubeconfig", says: []string{"lacks https://"}},
+		"a token with a newline":    {q: file(static, "token: ", "token: |\n      "), step: "kubeconfig", says: []string{"line break"}},
+		"tabs":                      {q: file(static, "\n", "\n\t"), step: "kubeconfig", says: []string{"cannot parse"}},
+		"the administrator's file beside narrowing": {q: admin, env: "KUBE_CONFIG_PATH=" + admin["config_path"], step: "variables", says: []string{"silently disables exec"}},
+		"the wrong version":                         {q: config(answers, credential.V1, nil), step: "mint", says: []string{"answers the wrong version", "v1beta1"}},
+		"a missing plugin":                          {q: config("no-such-plugin", credential.V1, nil), step: "spec", says: []string{`"no-such-plugin" cannot be run`}, external: 2},
 		"a failing plugin": {q: config(tools.script("fails", "echo Your SSO session has lapsed >&2; exit 7"), credential.V1, nil), step: "mint",
 			says: []string{"exit status 7", "Your SSO session has lapsed"}, external: 1},
 		"a hanging plugin": {q: config(tools.script("hangs", "sleep 600"), credential.V1, nil).with("exec_timeout", "1"), step: "mint", says: []string{"did not finish in 1s"}, external: 1},
@@ -193,7 +207,9 @@ func TestNoMarkedSecretReachesAnyDiagnostic(t *testing.T) {
 	})
 	m := s.m.with("KUBEMINT_LOG="+s.m.path("log"), "MY_API_KEY=MARKED-inherited")
 	token := s.token("admin")
-	noisy := newMachine(t).script(m.path("noisy"), `echo "debug: $MY_API_KEY $CLIENT_SECRET $* Authorization: Bearer `+token+`" >&2; `+reply(credential.V1, "$1"))
+	noisy := newMachine(t).script(m.path("noisy"), `echo "debug: $MY_API_KEY $CLIENT_SECRET $* Authorization: Bearer `+token+`" >&2
+printf '%s\n' '> Authorization: Basic MARKEDbasicMARKED' 'X-Vault-Token: MARKED-header' '{"SecretAccessKey": "MARKED-json"}' \
+  '-----BEGIN EC PRIVATE KEY-----' MARKEDkey '-----END EC PRIVATE KEY-----' 'cannot get a token: the reason stays' >&2; `+reply(credential.V1, "$1"))
 	pair := must(s.CA.Issue("admin", time.Hour, "system:masters"))(t)
 	var said strings.Builder
 	for _, q := range []query{
@@ -220,6 +236,6 @@ func TestNoMarkedSecretReachesAnyDiagnostic(t *testing.T) {
 	for what, text := range map[string]string{"the output or the trail": said.String(), "the log": contents(m.path("log"))} {
 		lacks(t, what, text, "MARKED", token[strings.LastIndex(token, "."):], strings.Split(pair.Key, "\n")[1])
 		// These show that the secrets were at risk, and that client-go's lines are there.
-		contains(t, text, "you sent", "debug: [redacted]", "Config loaded from file")
+		contains(t, text, "you sent", "debug: [redacted]", "the reason stays", "Config loaded from file")
 	}
 }

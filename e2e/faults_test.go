@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/proc"
 )
 
 func TestARevokedCredentialHeals(t *testing.T) {
@@ -173,15 +174,27 @@ func TestAKilledRunsFilesArePruned(t *testing.T) {
 	m = m.with("TMPDIR="+tmp.dir, "KUBEMINT_SPEC="+query{"host": "127.0.0.1:1", "token": "inline", "wait": "0"}.String())
 	foreign := tmp.write("kubemint-run-mine/notes", "")
 	begin := func(name string) (*job, string) {
-		j := m.with("KUBEMINT_SPEC="+query{"host": "127.0.0.1:1", "token": name, "wait": "0"}.String()).start("", "kubemint", "run", "--", "sh", "-c", `echo $KUBECONFIG; exec sleep 300`)
-		eventually(t, "the command starts", func() bool { return strings.HasSuffix(j.stdout.String(), "\n") })
+		j := m.with("KUBEMINT_SPEC="+query{"host": "127.0.0.1:1", "token": name, "wait": "0"}.String()).start("", "kubemint", "run", "--", "sh", "-c", `trap "" TERM; echo $KUBECONFIG; exec sleep 300 >&- 2>&-`)
+		eventually(t, "the command starts", func() bool {
+			path, printed := strings.CutSuffix(j.stdout.String(), "\n")
+			return printed && lines(filepath.Join(filepath.Dir(path), ".kubeconfig.borrowed")) == 1
+		})
 		return j, strings.TrimSpace(j.stdout.String())
 	}
-	_, live := begin("live")
+	other, live := begin("live")
+	defer func() {
+		_ = syscall.Kill(decode[proc.ID](t, contents(filepath.Join(filepath.Dir(live), ".kubeconfig.borrowed"))).PID, syscall.SIGKILL)
+		other.wait()
+	}()
 	killed, orphan := begin("killed")
 	check(t, killed.cmd.Process.Kill())
 	killed.wait()
+	m.run("kubemint", "run", "--", "true").ok()
+	equal(t, "the file of a command that outlives kubemint is there", exists(orphan), true)
 
+	child := decode[proc.ID](t, contents(filepath.Join(filepath.Dir(orphan), ".kubeconfig.borrowed")))
+	check(t, syscall.Kill(child.PID, syscall.SIGKILL))
+	eventually(t, "the command ends", func() bool { return !child.Alive() })
 	m.run("kubemint", "run", "--", "true").ok()
 	equal(t, "the orphan's folder, the live kubeconfig and the foreign file", fmt.Sprint(exists(filepath.Dir(orphan)), exists(live), exists(foreign)), "false true true")
 	equal(t, "secrets left", len(must(filepath.Glob(filepath.Join(m.cache(), "secrets", "*.json")))(t)), 1)

@@ -70,7 +70,7 @@ func serveCredential(cmd *cobra.Command, r access.Request) error {
 // caller names the exec block that runs us. client-go runs each once, and again
 // at the expiry or after a 401; but one process may have several.
 func caller() string {
-	parent, ok := proc.Parent()
+	parent, ok := proc.Find(os.Getppid())
 	if !ok {
 		return ""
 	}

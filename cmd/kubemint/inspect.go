@@ -48,14 +48,15 @@ spec or the current kubeconfig context, as a client would.`,
 			return err
 		}
 		trust := inspect.Trust{Issuer: r.Spec.Get(oidc.IssuerKey), JWKS: *jwks, CA: r.Spec.Get(source.IssuerCAKey)}
-		verifying := *verify || *jwks != ""
+		rest := oidc.WithoutLoneIssuer(r.Spec)
+		verifying := *verify || *jwks != "" || trust.Issuer != "" && !rest.Has(oidc.IssuerKey)
 		if verifying && trust.Issuer+trust.JWKS == "" {
 			return diagnose.Usage("--verify needs --issuer or --jwks").Fix("The issuer in the token is not used: a forged token would name its forger.")
 		}
 		if verifying {
-			r.Spec = oidc.WithoutLoneIssuer(r.Spec)
+			r.Spec = rest
 		}
-		report, err := inspected(cmd, r, args)
+		report, err := inspected(cmd, r, args, verifying)
 		if err != nil {
 			return err
 		}
@@ -71,7 +72,7 @@ spec or the current kubeconfig context, as a client would.`,
 	return cmd
 }
 
-func inspected(cmd *cobra.Command, r access.Request, args []string) (inspect.Report, error) {
+func inspected(cmd *cobra.Command, r access.Request, args []string, verifying bool) (inspect.Report, error) {
 	stdin, err := os.Stdin.Stat()
 	piped := err == nil && (stdin.Mode()&fs.ModeNamedPipe != 0 || stdin.Mode().IsRegular())
 	if len(args) > 0 || piped && !access.NamesAccess(r.Spec) {
@@ -89,9 +90,14 @@ func inspected(cmd *cobra.Command, r access.Request, args []string) (inspect.Rep
 		if err != nil {
 			return inspect.Report{}, diagnose.Usage("%w", err).Fix("To inspect the current context instead, add </dev/null.")
 		}
-		// Scripts and CI jobs often have an empty pipe for stdin.
-		if len(args) > 0 || len(data) > 0 {
+		// Scripts and CI jobs often have an empty pipe for stdin. But a command
+		// that failed to print a token must not get another one verified.
+		named := r.Spec.Has(access.ContextKey)
+		if len(args) > 0 || len(data) > 0 || verifying && !named {
 			return inspect.Text(data, dir, r.Spec.Get(access.ContextKey))
+		}
+		if !named {
+			fmt.Fprint(cmd.ErrOrStderr(), diagnose.Report{Cause: "stdin is empty, so this is the current context's credential"})
 		}
 	}
 	a, err := openIdentity(cmd, r)

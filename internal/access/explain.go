@@ -19,6 +19,14 @@ import (
 // Flaw returns what is wrong with the kubeconfig's user, even if kubemint can work with it.
 func (a *Access) Flaw() error { return a.flaw }
 
+// UserFiles returns the kubeconfig's files, if its own user is the source.
+func (a *Access) UserFiles() []string {
+	if len(identityKeys(a.request.Spec)) > 0 || StandsAlone(a.request.Spec) {
+		return nil
+	}
+	return configPaths(a.request)
+}
+
 // Explain adds to a failure what only a look at the cluster's clock, or at the kubeconfig, shows.
 func (a *Access) Explain(ctx context.Context, err error) error {
 	expired := diagnose.Has[*claims.ExpiredError](err)

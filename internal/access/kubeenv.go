@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/spec"
@@ -44,9 +45,14 @@ func Overridden(r Request) error {
 			return overrides(name, "holds a static credential")
 		}
 	}
+	// The providers may as well read the file themselves if its user is the identity.
+	harmless := configPaths(r)
+	if narrow.Asked(r.Spec) || len(identityKeys(r.Spec)) > 0 {
+		harmless = nil
+	}
 	for _, name := range []string{"KUBE_CONFIG_PATHS", "KUBE_CONFIG_PATH"} {
 		other := Request{Spec: spec.Spec{pathKey.Name: env.Get(name)}, Place: r.Place}
-		if paths := configPaths(other); len(paths) > 0 && !slices.Equal(paths, configPaths(r)) {
+		if paths := configPaths(other); len(paths) > 0 && !slices.Equal(paths, harmless) {
 			if c, err := kubeconfig.Load(paths, env.Get("KUBE_CTX")); err == nil && kubeuser.Static(&c.User) != "" {
 				return overrides(name, "names a kubeconfig with a "+kubeuser.Static(&c.User))
 			}

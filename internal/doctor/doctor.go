@@ -131,14 +131,6 @@ func (e *exam) spec(ctx context.Context, unread error) (_ string, err error) {
 	return e.access.Label(), nil
 }
 
-func (e *exam) kubeconfig(context.Context) (string, error) {
-	name := e.access.Request().Pin.Context
-	if name == "" {
-		return "", skip("none is used")
-	}
-	return "context " + name, e.access.Flaw()
-}
-
 func (e *exam) variables(context.Context) (string, error) {
 	if err := access.Overridden(e.request); err != nil {
 		return "", err

@@ -53,7 +53,9 @@ func forms(t testing.TB) []string {
 	for _, form := range all {
 		all = append(all, "\ufeff"+form+"\n", wrap(b64(form), "\n"), b64(b64(form)))
 	}
-	return all
+	return append(all, "JWT="+token, `$env:KUBE_TOKEN="`+token+`"`, token+"%", `token = "`+token+`"`, "--token "+token, `curl -H "Authorization: Bearer `+token+`"`,
+		`{"token": "Bearer `+token+`"}`, `{"data": {"token": "`+b64(token)+`"}}`, `"status": {"token": "`+token+`"}`, "status:\n  token: "+token+"\nkind: ExecCredential",
+		`{"accessToken": "`+token+`"}`, `{"expirationTimestamp": "soon", "token": "`+token+`"}`, wrap(`{"status": {"token": "`+token+`"}}`, "\n"), wrap(b64(token), " "))
 }
 
 func TestEveryPastedForm(t *testing.T) {
@@ -70,7 +72,10 @@ func TestWhatIsNoCredential(t *testing.T) {
 		" \n":                        "is empty",
 		"error: " + signature + " x": "is not a token",
 		`{"token": "` + signature:    "breaks at byte",
-		`{"kind": "Pod"}`:            "neither a token nor",
+		jwt(`{"sub": "a"}`) + "\n" + jwt(`{"sub": "b"}`): "holds 2 tokens",
+		jwt(`{"sub": "alice"}`)[:30]:                     "cut short",
+		b64("users: []\ncurrent-context: x"):             "no contexts",
+		`{"kind": "Pod"}`:                                "neither a token nor",
 		"-----BEGIN EC PRIVATE KEY-----\n" + signature + "\n-----END EC PRIVATE KEY-----": "private key",
 		"-----BEGIN CERTIFICATE-----\n" + signature:                                       "cut short",
 		"users:\n- token: \"" + signature:                                                 "looks like a kubeconfig",

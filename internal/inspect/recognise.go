@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,23 +24,75 @@ const maxLayers = 3
 // Text recognises a credential. Nothing is run or contacted. A kubeconfig's
 // relative paths start at dir, and context picks one of its contexts.
 func Text(data []byte, dir, context string) (Report, error) {
-	outer, err := recognise(text.Decode(data), dir, context)
-	inner, innerErr := outer, err
+	input := text.Decode(data)
+	outer, err := recognise(input, dir, context)
+	if err == nil && !outer.opaque() || isKubeconfig(input) {
+		return outer, err
+	}
+	// Many an opaque token is valid base64, so only something known counts as found inside.
+	inside := bareToken(input)
 	for range maxLayers {
-		if inner.Input != inputToken || inner.Credentials[0].Type != claims.Opaque || innerErr != nil {
-			break
-		}
-		// Many an opaque token is valid base64, so only something known counts as found inside.
-		decoded, ok := text.Unbase(inner.Credentials[0].token)
+		decoded, ok := text.Unbase(inside)
 		if !ok {
 			break
 		}
-		inner, innerErr = recognise(text.Decode(decoded), dir, context)
-		if innerErr == nil && (inner.Input != inputToken || inner.Credentials[0].Type != claims.Opaque) {
-			return inner, nil
+		inside = text.Decode(decoded)
+		inner, err := recognise(inside, dir, context)
+		if err == nil && !inner.opaque() || isKubeconfig(inside) || strings.Contains(inside, "-----BEGIN") {
+			return inner, err
 		}
+		inside = bareToken(inside)
+	}
+	if found, err := search(input); err != nil || len(found.Credentials) > 0 {
+		return found, err
 	}
 	return outer, err
+}
+
+func (r Report) opaque() bool {
+	return len(r.Credentials) == 1 && r.Credentials[0].Type == claims.Opaque
+}
+
+func isKubeconfig(input string) bool {
+	return regexp.MustCompile(`(?m)(^|[{,])\s*"?(clusters|contexts|users)"?\s*:`).MatchString(unquote(input))
+}
+
+// search is the last resort: a token of a known shape, or its base64, among other text.
+func search(input string) (Report, error) {
+	shape := regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]*|k8s-aws-v1\.[\w-]+|ZXlK[\w+/=]+`)
+	for _, form := range []string{input, unwrap(input)} {
+		var tokens []string
+		for _, token := range shape.FindAllString(form, -1) {
+			if decoded, ok := text.Unbase(token); ok && strings.HasPrefix(token, "ZXlK") {
+				token = strings.TrimSpace(string(decoded))
+			}
+			if claims.Token(token).Type != claims.Opaque {
+				tokens = append(tokens, token)
+			}
+		}
+		slices.Sort(tokens)
+		switch tokens = slices.Compact(tokens); {
+		case len(tokens) > 1:
+			return Report{}, diagnose.Usage("the input holds %d tokens", len(tokens)).Fix("Give one.")
+		case len(tokens) == 1:
+			return Describe(inputToken, credential.Credential{Token: tokens[0]}), nil
+		}
+	}
+	// An encrypted JWT has five parts, and is opaque.
+	if token := bareToken(input); strings.HasPrefix(token, "eyJ") && strings.Contains(token, ".") && strings.Count(token, ".") < 4 {
+		return Report{}, diagnose.Usage("the input starts like a JWT, but is damaged or cut short")
+	}
+	return Report{}, nil
+}
+
+func unwrap(input string) string {
+	return regexp.MustCompile(`\s*\\?\r?\n\s*`).ReplaceAllString(input, "")
+}
+
+// bareToken takes away line wraps, and what stands before a token in a header, in YAML or in a shell.
+func bareToken(input string) string {
+	label := regexp.MustCompile(`(?i)^((export\s+)?"?[-\w]*(authorization|token|-data)"?(:\s*|=|\s+=\s+)["']?)?(bearer\s+)?`)
+	return unwrap(unquote(strings.TrimRight(label.ReplaceAllString(unquote(input), ""), `"',`)))
 }
 
 func recognise(input, dir, context string) (Report, error) {
@@ -47,17 +100,14 @@ func recognise(input, dir, context string) (Report, error) {
 	switch {
 	case bare == "":
 		return Report{}, diagnose.Usage("the input is empty")
-	case regexp.MustCompile(`(?m)(^|[{,])\s*"?(clusters|contexts|users)"?\s*:`).MatchString(bare):
+	case isKubeconfig(input):
 		return fromKubeconfig(bare, dir, context)
 	case strings.HasPrefix(bare, "{"):
-		return fromJSON(bare)
+		return fromJSON(unwrap(bare))
 	case strings.Contains(bare, "-----BEGIN"):
 		return fromPEM(text.PEM(bare))
 	}
-	// A header, a line of YAML or of a shell, or the scheme alone.
-	label := regexp.MustCompile(`(?i)^((export\s+)?"?[-\w]*(authorization|token|-data)"?(:\s*|=)["']?)?(bearer\s+)?`)
-	bare = unquote(strings.TrimRight(label.ReplaceAllString(bare, ""), `"',`))
-	token := regexp.MustCompile(`\s*\\?\r?\n\s*`).ReplaceAllString(bare, "")
+	token := bareToken(input)
 	if spaceless := strings.Join(strings.Fields(token), ""); claims.Token(spaceless).Type != claims.Opaque {
 		token = spaceless
 	}
@@ -80,7 +130,7 @@ func unquote(input string) string {
 type status struct {
 	Token                 string
 	ClientCertificateData string
-	ExpirationTimestamp   time.Time
+	ExpirationTimestamp   string
 	IDToken               string `json:"id_token"`
 	AccessToken           string `json:"access_token"`
 }
@@ -95,12 +145,13 @@ func fromJSON(input string) (Report, error) {
 		return Report{}, diagnose.Usage("the input looks like JSON, but breaks at byte %d", syntax.Offset)
 	}
 	s := cmp.Or(whole.Status, whole.status)
-	c := credential.Credential{Token: strings.TrimSpace(cmp.Or(s.Token, s.IDToken, s.AccessToken)), Certificate: text.PEM(s.ClientCertificateData), Expiry: s.ExpirationTimestamp}
+	told, _ := time.Parse(time.RFC3339, s.ExpirationTimestamp)
+	c := credential.Credential{Token: strings.TrimSpace(cmp.Or(s.Token, s.IDToken, s.AccessToken)), Certificate: text.PEM(s.ClientCertificateData), Expiry: told}
 	report := Describe(inputExecCredential, c)
 	if len(report.Credentials) == 0 {
 		return report, diagnose.Usage("the JSON holds neither a token nor a certificate").Fix("An ExecCredential has status.token or status.clientCertificateData.")
 	}
-	if told := s.ExpirationTimestamp; !told.IsZero() {
+	if !told.IsZero() {
 		report.Notes = append(report.Notes, fmt.Sprintf("Clients are told to ask again at %s.", told.UTC().Format(time.RFC3339)))
 	}
 	return report, nil

@@ -21,18 +21,15 @@ type info struct {
 }
 
 // Self returns this process.
-func Self() (ID, bool) {
-	p, err := lookUp(os.Getpid())
-	return p.ID, err == nil
-}
+func Self() (ID, bool) { return Find(os.Getpid()) }
 
-// Parent returns the process that started this one.
-func Parent() (ID, bool) {
-	id, err := identify(os.Getppid())
+// Find returns the process that has this number now.
+func Find(pid int) (ID, bool) {
+	id, err := identify(pid)
 	return id, err == nil
 }
 
-// ParentName returns what that process is called.
+// ParentName returns the name of the process that started this one.
 func ParentName() string {
 	p, _ := lookUp(os.Getppid())
 	return cmp.Or(p.name, "unknown")

@@ -63,7 +63,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 	s.env = append(s.env, addresses...)
 	cmd := exec.Command(o.Command[0], o.Command[1:]...) //nolint:noctx // it ends on the signals we pass on, in its own time
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, os.Stdin, os.Stdout, os.Stderr
-	status, err := Wait(ctx, cmd)
+	status, err := Wait(ctx, cmd, &s.files)
 	s.failed = status != 0
 	return status, err
 }

@@ -1,27 +1,58 @@
 package safefile
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/proc"
 )
 
 const tempPrefix = "kubemint-run-"
 
 // Loans are the files and folders that one command needs while it runs.
-type Loans struct{ undo []func() }
+type Loans struct {
+	paths []string
+	undo  []func()
+}
 
 // Borrow writes a file that stays until its last borrower has called Return.
 func (l *Loans) Borrow(ctx context.Context, path string, data []byte) error {
 	release, err := borrow(ctx, path, data)
 	if err == nil {
-		l.undo = append(l.undo, release)
+		l.paths, l.undo = append(l.paths, path), append(l.undo, release)
 	}
 	return err
+}
+
+// Lend keeps the files from being reclaimed while a child runs, should this process be killed.
+func (l *Loans) Lend(pid int) {
+	child, ok := proc.Find(pid)
+	if !ok {
+		return
+	}
+	for _, path := range l.paths {
+		if mark, err := os.OpenFile(beside(path, ".borrowed"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+			_ = json.NewEncoder(mark).Encode(child)
+			_ = mark.Close()
+		}
+	}
+}
+
+// lent reports whether a child that was lent the file still runs.
+func lent(path string) bool {
+	mark, _ := ReadOwn(beside(path, ".borrowed"))
+	for line := range bytes.Lines(mark) {
+		if child := (proc.ID{}); json.Unmarshal(line, &child) == nil && child.Alive() {
+			return true
+		}
+	}
+	return false
 }
 
 // TempDir makes a private folder for borrowed files, and removes those that
@@ -51,5 +82,5 @@ func (l *Loans) Return() {
 	for _, undo := range slices.Backward(l.undo) {
 		undo()
 	}
-	l.undo = nil
+	*l = Loans{}
 }

@@ -78,7 +78,7 @@ func giveBack(ctx context.Context, path string) (removed bool) {
 		users := flock.New(beside(path, ".users"))
 		last, err := users.TryLock()
 		_ = users.Close()
-		if last {
+		if last && !lent(path) {
 			_ = os.Remove(users.Path())
 			if removed = os.Remove(beside(path, ".borrowed")) == nil; removed {
 				_ = os.Remove(path)

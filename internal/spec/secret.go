@@ -13,7 +13,9 @@ var (
 	pointerName = pattern(`(?i)[-_](file|path|dir|url|env|type|storage)$`)
 	secretValue = pattern(`://[^/@\s]*:[^/@\s]*@|PRIVATE KEY-----|eyJ[\w-]{8,}\.eyJ|(?i:bearer)\s+\S{8}|^(?i:[\w-]*(authorization|token|key|secret|cookie)):\s*\S`)
 	// The credentials that debug output and error pages tend to hold.
-	tokenShape = pattern(`eyJ[\w-]+\.[\w-]+\.[\w-]*|k8s-aws-v1\.[\w-]+|ya29\.[\w.-]+|(?i:bearer) [\w.~+/=-]{12,}|"(?:\w*[tT]oken|clientKeyData)" *: *"[^"]*"?`)
+	tokenShape = pattern(`eyJ[\w-]+\.[\w-]+\.[\w-]*|k8s-aws-v1\.[\w-]+|ya29\.[\w.-]+|hv[sb]\.[\w-]{20,}|(?i:bearer|authorization\W{1,4}basic) [\w.~+/=-]{12,}|"(?:\w*[tT]oken|clientKeyData)" *: *"[^"]*"?`)
+	// A JSON field, or a line that is a header or a setting.
+	namedValue = pattern(`"([-\w]+)" *: *"([^"]+)|^[<>*]? *([-\w]+) *[:=] +(\S+(?: \S+)?)$`)
 )
 
 // Shorter values, such as "true", would blank out ordinary words.
@@ -49,6 +51,17 @@ func secretWords(words []string) []string {
 		afterSecretOption = !joined && strings.HasPrefix(word, "-") && LooksSecret(word, "")
 	}
 	return slices.DeleteFunc(secrets, func(s string) bool { return s == "" })
+}
+
+// SecretsIn returns the values that look secret in a line of another program's debug output.
+func SecretsIn(line string) []string {
+	secrets := SecretArgs(strings.Fields(line))
+	for _, found := range namedValue().FindAllStringSubmatch(line, -1) {
+		if value := found[2] + found[4]; LooksSecret(found[1]+found[3], value) {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
 }
 
 // redact blanks out secrets in text.

@@ -18,21 +18,23 @@ const (
 	abandoned = time.Hour
 )
 
-// A clock follows the system's by at most a day in an hour. What cannot be
-// replaced ages by it, and so survives a system clock that jumps ahead.
+// A clock believes a time once the system's has stayed beyond it for a day. What
+// cannot be replaced ages by it, and so survives a system clock that jumps ahead.
 type clock struct {
 	Version int       `json:"version"`
 	Now     time.Time `json:"now"`
-	Moved   time.Time `json:"moved"`  // by the system's clock
-	Pruned  time.Time `json:"pruned"` // likewise
+	Seen    time.Time `json:"seen"`   // what is to be believed next
+	Pruned  time.Time `json:"pruned"` // by the system's clock
 }
 
 func (c *clock) follow(now time.Time) {
 	switch {
 	case c.Version != formatVersion, now.Before(c.Now):
-		*c = clock{Version: formatVersion, Now: now, Moved: now}
-	case now.Sub(c.Moved).Abs() >= time.Hour:
-		c.Now, c.Moved = c.Now.Add(min(now.Sub(c.Now), 24*time.Hour)), now
+		*c = clock{Version: formatVersion, Now: now, Seen: now}
+	case now.Before(c.Seen):
+		c.Seen = now
+	case now.Sub(c.Seen) >= 24*time.Hour:
+		c.Now, c.Seen = c.Seen, now
 	}
 }
 

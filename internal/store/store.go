@@ -91,8 +91,8 @@ func (s Store) trusted(dir string) error {
 	}
 	for ; ; dir = filepath.Dir(dir) {
 		path := dir
-		if dir == s.dir {
-			path += string(filepath.Separator) + "."
+		if _, err := os.Readlink(dir); err == nil && dir == s.dir {
+			path, _ = filepath.EvalSymlinks(dir)
 		}
 		if err := safefile.Trusted(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -154,8 +154,10 @@ func (s Store) Get(ctx context.Context, kind Kind, id string) ([]byte, error) {
 	}
 	content, err := s.unseal(ctx, kind, id, e)
 	if err == nil && kind.irreplaceable() {
-		// The file's time says when it was last used.
-		_ = os.Chtimes(path, time.Time{}, time.Now())
+		// The file's time says when it was last used. A clock that was set back must not age it.
+		if info, err := os.Stat(path); err == nil && info.ModTime().Before(time.Now()) {
+			_ = os.Chtimes(path, time.Time{}, time.Now())
+		}
 	}
 	return content, err
 }

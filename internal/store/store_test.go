@@ -145,7 +145,7 @@ func TestAClockThatJumpsPrunesNoSecret(t *testing.T) {
 		if !writeHourly(24) {
 			t.Error("a day on the wrong clock cost a secret")
 		}
-		if writeHourly(12) {
+		if writeHourly(1) {
 			t.Error("an unused secret is never pruned")
 		}
 	})

@@ -21,6 +21,7 @@ const (
 type transcript struct {
 	secrets []string
 	live    io.Writer
+	inKey   bool
 	partial []byte
 	lines   []string
 }
@@ -42,8 +43,14 @@ func (t *transcript) flush() {
 	if t.partial = t.partial[:0]; line == "" {
 		return
 	}
-	// The line's own, as `sh -x` prints them, may be ones that we were never given.
-	line = spec.Scrub(line, slices.Concat(t.secrets, spec.SecretArgs(strings.Fields(line)))...)
+	if t.inKey || strings.Contains(line, "PRIVATE KEY-----") {
+		if t.inKey = !strings.Contains(line, "-----END"); t.inKey {
+			return
+		}
+		line = "[redacted private key]"
+	}
+	// The line's own, as `sh -x` and `curl -v` print them, may be ones that we were never given.
+	line = spec.Scrub(line, slices.Concat(t.secrets, spec.SecretsIn(line))...)
 	slog.Debug("the plugin says", "line", line)
 	if t.live != nil {
 		fmt.Fprintln(t.live, diagnose.Printable(line))
