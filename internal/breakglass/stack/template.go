@@ -2,20 +2,24 @@ package stack
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"text/template"
+	"time"
 
 	sprig "github.com/go-task/slim-sprig/v3"
 
+	"github.com/kubemint/kubemint/internal/deadline"
 	"github.com/kubemint/kubemint/internal/diagnose"
 )
 
 const (
 	templateFile = "main.tf.tpl"
 	maxFile      = 16 << 20
+	renderWait   = 30 * time.Second
 )
 
 var errTooLong = fmt.Errorf("its result is larger than %d MiB", maxFile>>20)
@@ -33,14 +37,18 @@ func render(t *template.Template, text string, data map[string]any) ([]byte, err
 	if _, err := t.Parse(text); err != nil {
 		return nil, err
 	}
-	var out cappedBuffer
-	err := t.Execute(&out, data)
-	if err != nil && !errors.Is(err, errTooLong) {
-		// What follows the position may quote a secret.
-		position, _, _ := strings.Cut(err.Error(), ": executing ")
-		return nil, fmt.Errorf("%.80s: this action fails on the data that it is given", position)
-	}
-	return out.data.Bytes(), err
+	ctx, cancel := context.WithTimeoutCause(context.Background(), renderWait, fmt.Errorf("it did not finish in %s", renderWait))
+	defer cancel()
+	return deadline.Call(ctx, func() ([]byte, error) {
+		var out cappedBuffer
+		err := t.Execute(&out, data)
+		if err != nil && !errors.Is(err, errTooLong) {
+			// What follows the position may quote a secret.
+			position, _, _ := strings.Cut(err.Error(), ": executing ")
+			return nil, fmt.Errorf("%.80s: this action fails on the data that it is given", position)
+		}
+		return out.data.Bytes(), err
+	})
 }
 
 // renderMain turns main.tf.tpl into main.tf.
