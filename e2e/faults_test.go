@@ -145,7 +145,7 @@ func TestAnUnsafeCacheIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct{ script, says string }{
 		"a writable cache":  {`chmod 777 .`, "others can write"},
-		"a writable folder": {`chmod g+w credentials secrets`, "others can write"},
+		"a writable folder": {`chmod o+w credentials secrets`, "others can write"},
 		"a linked folder":   {`for d in credentials secrets; do mv $d "$0/$d"; ln -s "$0/$d" $d; done`, "is a link"},
 		"a linked entry":    {`for f in */*.json; do mv $f "$0"; ln -s "$0/${f#*/}" $f; ln -s "$0/victim" $f.lock; done`, "is a link"},
 	} {

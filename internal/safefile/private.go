@@ -23,7 +23,7 @@ func PrivateDir(dir string) error {
 // Trusted returns an error if someone else may have put something into dir.
 func Trusted(dir string) error {
 	info, err := ownDir(dir)
-	if err == nil && hasModes && info.Mode().Perm()&0o022 != 0 {
+	if err == nil && othersCanWrite(info) {
 		return diagnose.Failure("others can write to %s, so it is not used", dir).
 			Fix("Check what is in it and run `%s`, or use a new folder below it.", diagnose.Command("chmod", "go-w", dir))
 	}

@@ -6,3 +6,5 @@ import "io/fs"
 const hasModes = false
 
 func checkOwner(string, fs.FileInfo) error { return nil }
+
+func othersCanWrite(fs.FileInfo) bool { return false }
