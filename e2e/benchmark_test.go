@@ -56,6 +56,7 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 func BenchmarkTunnel(b *testing.B) {
 	s := newSite(b).withApp()
 	m := s.m.with("KUBECONFIG=" + s.m.write("config", s.kubeconfig(&api.AuthInfo{Token: s.token("admin")})))
+	binaries := map[string]string{"kubemint": staticBinary(b), "kubectl": "kubectl"}
 	figures := map[string][]float64{}
 	for b.Loop() {
 		for _, program := range [][2]string{{"kubemint", "tunnel"}, {"kubectl", "port-forward"}} {
@@ -64,7 +65,7 @@ func BenchmarkTunnel(b *testing.B) {
 			}
 			port := rig.FreePort()
 			address := fmt.Sprint("127.0.0.1:", port)
-			cmd := m.command(program[0], program[1], "-n", s.namespace, "svc/app", fmt.Sprint(port, ":80"))
+			cmd := m.command(binaries[program[0]], program[1], "-n", s.namespace, "svc/app", fmt.Sprint(port, ":80"))
 			out, start := bufio.NewReader(must(cmd.StdoutPipe())(b)), time.Now()
 			check(b, cmd.Start())
 			must(out.ReadString('\n'))(b)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -23,7 +22,7 @@ type contender struct {
 	before  func() // not timed
 	rare    bool   // too slow for every round
 
-	times, memory []float64
+	times []float64
 }
 
 func (c *contender) run(b *testing.B, round int) {
@@ -35,7 +34,22 @@ func (c *contender) run(b *testing.B, round int) {
 	start := time.Now()
 	check(b, cmd.Run())
 	c.times = append(c.times, time.Since(start).Seconds()*1000)
-	c.memory = append(c.memory, float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6)
+}
+
+// A child's peak starts at its parent's size, so a small program stands in between.
+const peakProgram = `package main
+import ("os"; "os/exec"; "syscall")
+func main() {
+	cmd := exec.Command(os.Args[1], os.Args[2:]...)
+	if cmd.Run() != nil { os.Exit(1) }
+	print(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+}`
+
+func (c *contender) megabytes(b *testing.B, peak string) float64 {
+	if c.before != nil {
+		c.before()
+	}
+	return decode[float64](b, c.m.run(peak, c.command...).fails(0).stderr) * 1024 / 1e6
 }
 
 // BenchmarkStartUp runs the commands in turn, and prints each ratio beside its target.
@@ -43,6 +57,8 @@ func BenchmarkStartUp(b *testing.B) {
 	binary, dev := staticBinary(b), developer(b)
 	dev.run("go", "build", "-ldflags=-s -w", "-o", "built", dev.write("empty.go", "package main\nfunc main() {}")).ok()
 	dev.run("cp", "built", "empty").ok()
+	peak := dev.path("peak")
+	dev.run("go", "build", "-o", peak, dev.write("peak.go", peakProgram)).ok()
 	fresh := func() machine {
 		return newMachine(b).with(asking(credential.V1beta1), "AWS_REGION=eu-west-1").with(awsKeys("AKID")...)
 	}
@@ -52,6 +68,7 @@ func BenchmarkStartUp(b *testing.B) {
 	keyring, _ := withKeyring(b)
 
 	empty := &contender{name: "an empty Go program", m: fresh(), command: []string{dev.path("empty")}}
+	version := &contender{name: "kubemint version", m: fresh(), command: []string{binary, "version"}}
 	hit := &contender{name: "cache hit, a wrapped plugin", m: fresh(), command: wrap}
 	eksHit := &contender{name: "cache hit, eks", m: fresh(), command: eks}
 	many := &contender{name: "cache hit among 10,000", m: crowded, command: wrap}
@@ -63,10 +80,10 @@ func BenchmarkStartUp(b *testing.B) {
 	}}
 	authenticator := &contender{name: "aws-iam-authenticator token", m: fresh(), command: []string{"aws-iam-authenticator", "token", "-i", "demo"}}
 	cli := &contender{name: "aws eks get-token", m: fresh(), command: []string{"aws", "eks", "get-token", "--cluster-name=demo"}, rare: true}
-	all := []*contender{empty, hit, eksHit, many, encrypted, uncached, authenticator, cli}
+	all := []*contender{empty, version, hit, eksHit, many, encrypted, uncached, authenticator, cli}
 	for _, c := range all {
 		c.run(b, -1)
-		c.times, c.memory = nil, nil
+		c.times = nil
 	}
 	entry := contents(must(filepath.Glob(filepath.Join(crowded.cache(), "credentials", "*.json")))(b)[0])
 	for i := range 10000 {
@@ -89,7 +106,7 @@ func BenchmarkStartUp(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	ratio := func(a, b *contender) float64 { return median(a.times) / median(b.times) }
 	for _, c := range all {
-		fmt.Printf("%-30s %7.2f ms %7.1f x empty %6.1f MB\n", c.name, median(c.times), ratio(c, empty), median(c.memory))
+		fmt.Printf("%-30s %7.2f ms %7.1f x empty %6.1f MB\n", c.name, median(c.times), ratio(c, empty), c.megabytes(b, peak))
 	}
 	for _, target := range []struct {
 		what        string
@@ -97,7 +114,7 @@ func BenchmarkStartUp(b *testing.B) {
 		atLeastThat bool
 	}{
 		{"cache hit / empty program", max(ratio(hit, empty), ratio(eksHit, empty)), 4, false},
-		{"cache hit, resident MB", slices.Max([]float64{median(hit.memory), median(eksHit.memory)}), 20, false},
+		{"cache hit, resident MB", max(hit.megabytes(b, peak), eksHit.megabytes(b, peak)), 20, false},
 		{"among 10,000 / alone", ratio(many, hit), 1.05, false},
 		{"aws / uncached eks", ratio(cli, uncached), 50, true},
 		{"authenticator / uncached eks", ratio(authenticator, uncached), 5, true},

@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"slices"
 	"strings"
 	"sync"
@@ -76,7 +75,7 @@ func (t *Tunnel) newServer(ctx context.Context, id string) (*server, context.Con
 func (s *server) run(ctx context.Context) {
 	// Carrying data allocates nothing, so collecting early is cheap, and keeps a
 	// burst of handshakes from doubling the process's size.
-	debug.SetGCPercent(40)
+	debug.SetGCPercent(20)
 	// One thread outruns an API server, and more spend their time waking each other.
 	runtime.GOMAXPROCS(1)
 	s.work.Go(func() { s.accept(ctx, s.listener, s.carry) })
@@ -185,9 +184,12 @@ func (s *server) change(req request) (r reply) {
 	case req.Op == opStop:
 		s.end()
 	case req.Op == opStatus:
-		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(heap)
-		slog.Debug("tunnel status", "goroutines", runtime.NumGoroutine(), "live_heap", heap[0].Value.Uint64())
+		if slog.Default().Enabled(context.Background(), slog.LevelDebug) {
+			var memory runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&memory)
+			slog.Debug("tunnel status", "goroutines", runtime.NumGoroutine(), "live_heap", memory.HeapAlloc)
+		}
 	}
 	r.Status = s.status
 	r.Status.Owners = []int{}
