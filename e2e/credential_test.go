@@ -162,7 +162,7 @@ func TestCacheIsKeyedByIdentity(t *testing.T) {
 	}
 	equal(t, "mints", lines(m.path("mints")), 4)
 
-	entries := filesUnder(m.cache())
+	entries := m.stored()
 	equal(t, "files", len(entries), 4)
 	for _, path := range entries {
 		equal(t, "mode", must(os.Stat(path))(t).Mode(), 0o600)

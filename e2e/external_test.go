@@ -121,7 +121,7 @@ func TestFaultsThatWaitingCannotMendFailAtOnce(t *testing.T) {
 	m.external(q.with("token", must(lab.Sign(c.Secret, "someone", -time.Minute))(t))).fails(1, "expired at")
 	m.external(q.with("token", "", "command", m.script("plugin", "echo please sign in >&2; exit 3"))).fails(1, "exit status 3", "please sign in")
 	equal(t, "kubeconfigs", filesUnder(m.path(".terraform")), nil)
-	m.external(q.with("token", "wrong", "wait", "2s")).fails(1, "401", "does not know this identity")
+	m.external(q.with("token", "wrong", "wait", "2s")).fails(1, "401", "the token is opaque")
 }
 
 func TestASlowSignInDoesNotUseUpTheWait(t *testing.T) {
@@ -193,7 +193,7 @@ func TestRecipeInASourceIsUnwrapped(t *testing.T) {
 	second := m.run("kubemint", "kubeconfig", "--kubeconfig", first).ok()
 	equal(t, "the user", m.whoami(second).ok(), "someone")
 	equal(t, "mints", lines(m.path("mints")), 1)
-	equal(t, "cached credentials", len(filesUnder(filepath.Join(m.cache(), "credentials"))), 1)
+	equal(t, "cached credentials", len(m.stored()), 1)
 	equal(t, "the source", contents(first), text)
 
 	m.write("loop", c.kubeconfig(&api.AuthInfo{Exec: &api.ExecConfig{Command: "kubemint", Args: []string{"credential", "--kubeconfig=loop"}}}))
@@ -205,11 +205,15 @@ func TestInlineSecretsNeedAStore(t *testing.T) {
 	c, m := sharedCluster(t), newMachine(t)
 	inline := c.query("token", c.token("someone"))
 	plugin := query{"config_path": m.write("config", c.kubeconfig(c.Plugin("someone", time.Hour, "mints")))}
-	for _, broken := range []string{"KUBEMINT_STORE=none", "KUBEMINT_STORE=keyring", "KUBEMINT_CACHE_DIR=" + m.path("config")} {
+	tryWith := func(broken string) {
 		m.with(broken).external(inline).fails(1, "cannot store the spec's inline secrets", "_file or _env")
 		m.with(broken).external(plugin).ok()
 	}
-	equal(t, "files in the cache", filesUnder(m.cache()), nil)
+	tryWith("KUBEMINT_STORE=none")
+	equal(t, "files with no store", filesUnder(m.cache()), nil)
+	tryWith("KUBEMINT_STORE=keyring")
+	tryWith("KUBEMINT_CACHE_DIR=" + m.path("config"))
+	equal(t, "files with a broken store", m.stored(), nil)
 
 	path := m.external(inline).result()["kubeconfig_path"]
 	m.run("kubemint", "cache", "clear").ok()

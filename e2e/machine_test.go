@@ -57,6 +57,14 @@ func (m machine) path(name string) string {
 
 func (m machine) cache() string { return filepath.Join(m.home, ".cache", "kubemint") }
 
+// stored returns the cache's files, less the bookkeeping that outlives any entry.
+func (m machine) stored() []string {
+	return slices.DeleteFunc(filesUnder(m.cache()), func(path string) bool {
+		name := filepath.Base(path)
+		return name == "clock.json" || name == "failures.json" || filepath.Ext(name) == ".served1"
+	})
+}
+
 func (m machine) write(name, content string) string {
 	path := m.path(name)
 	check(m.t, os.MkdirAll(filepath.Dir(path), 0o700))

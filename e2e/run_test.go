@@ -31,7 +31,7 @@ func TestRunSetsUpAndCleansUp(t *testing.T) {
 	path, _, _ = strings.Cut(path, "\n")
 	contains(t, env, "KUBE_CONFIG_PATH="+path, "KUBE_EDITOR=vi")
 	equal(t, "the kubeconfig's folder is left", exists(filepath.Dir(path)), false)
-	equal(t, "files left", filesUnder(m.cache()), nil)
+	equal(t, "files left", m.stored(), nil)
 
 	m.run("kubemint", "run", "--", "sh", "-c", "kill -KILL $$").fails(128 + 9)
 	m.run("kubemint", "run", "--", "no-such-command").fails(2, "no-such-command")
@@ -87,7 +87,7 @@ func TestRunLeavesWhatAnotherRunUses(t *testing.T) {
 	first, second := start("first"), start("second")
 	finish("first", first)
 	finish("second", second)
-	equal(t, "files left", filesUnder(m.cache()), nil)
+	equal(t, "files left", m.stored(), nil)
 
 	third := start("third")
 	path := m.external(q).result()["kubeconfig_path"]
@@ -145,7 +145,7 @@ func TestOneInterruptStopsTerraformGracefully(t *testing.T) {
 			contains(t, output, "Gracefully shutting down")
 			lacks(t, "the output after an interrupt to the "+how, output, "Two interrupts")
 			contains(t, contents(m.path("terraform.tfstate")), "tainted")
-			equal(t, "files left", filesUnder(m.cache()), nil)
+			equal(t, "files left", m.stored(), nil)
 		}
 	})
 }
