@@ -20,10 +20,14 @@ func developer(t testing.TB) machine {
 	m := newMachine(t)
 	m.patience = 18 * time.Minute // six systems, on a cold cache
 	m.env = append(os.Environ(), "GOPROXY=off", "CGO_ENABLED=0", "GOFLAGS=-trimpath", "GIT_CONFIG_GLOBAL=/dev/null")
-	return m
+	if _, measuring := t.(*testing.B); measuring {
+		return m
+	}
+	// The Makefile's QUICK, whose build cache this shares.
+	return m.with("GOGC=400", "GOFLAGS=-trimpath '-gcflags=all=-N -l -dwarf=false'")
 }
 
-// staticBinary builds kubemint as a release is built, without the race detector.
+// staticBinary builds kubemint without the race detector, and for a benchmark as a release is built.
 func staticBinary(t testing.TB) string {
 	m := developer(t)
 	m.run("go", "build", "-C", repo, "-ldflags=-s -w", "-o", m.path("built"), "./cmd/kubemint").ok()
