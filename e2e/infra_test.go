@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -78,20 +79,20 @@ func TestABusyIssuerIsRetried(t *testing.T) {
 func TestACrowdSharesOneOutage(t *testing.T) {
 	t.Parallel()
 	const crowd = 20
-	var m machine
+	log := filepath.Join(t.TempDir(), "log")
 	var up atomic.Bool
 	s := newCloud(sharedCluster(t)).withInfra(time.Hour, func(w http.ResponseWriter) bool {
 		if up.Load() {
 			return false
 		}
 		// The first call is answered once all have missed the cache.
-		for deadline := time.Now().Add(8 * time.Second); strings.Count(contents(m.path("log")), "cache miss") <= crowd && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(8 * time.Second); strings.Count(contents(log), "cache miss") <= crowd && time.Now().Before(deadline); {
 			time.Sleep(10 * time.Millisecond)
 		}
 		respond(w, http.StatusInternalServerError, object{"message": "database is down"})
 		return true
 	})
-	m = s.m.with("KUBEMINT_LOG="+s.m.path("log"), "KUBEMINT_SPEC="+infra.String())
+	m := s.m.with("KUBEMINT_LOG="+log, "KUBEMINT_SPEC="+infra.String())
 	for _, j := range m.startMany(crowd, "kubemint", "credential") {
 		j.wait().fails(1, "database is down", "Try again later")
 	}
