@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/proc"
@@ -95,6 +96,9 @@ var givenPorts sync.Map
 // FreePort returns a port below the range that the system hands out, so that no
 // outgoing connection takes it while a server restarts.
 func FreePort() int {
+	// A child forked during the probe would hold the port until it execs.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	for {
 		port := 10000 + rand.IntN(10000)
 		if _, given := givenPorts.LoadOrStore(port, true); given {
