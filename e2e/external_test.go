@@ -193,7 +193,7 @@ func TestRecipeInASourceIsUnwrapped(t *testing.T) {
 	second := m.run("kubemint", "kubeconfig", "--kubeconfig", first).ok()
 	equal(t, "the user", m.whoami(second).ok(), "someone")
 	equal(t, "mints", lines(m.path("mints")), 1)
-	equal(t, "cached credentials", len(must(filepath.Glob(filepath.Join(m.cache(), "credentials", "*.json")))(t)), 1)
+	equal(t, "cached credentials", len(m.stored("credentials")), 1)
 	equal(t, "the source", contents(first), text)
 
 	m.write("loop", c.kubeconfig(&api.AuthInfo{Exec: &api.ExecConfig{Command: "kubemint", Args: []string{"credential", "--kubeconfig=loop"}}}))

@@ -173,17 +173,18 @@ func TestAKilledRunsFilesArePruned(t *testing.T) {
 	tmp := m.in("tmp")
 	m = m.with("TMPDIR="+tmp.dir, "KUBEMINT_SPEC="+query{"host": "127.0.0.1:1", "token": "inline", "wait": "0"}.String())
 	foreign := tmp.write("kubemint-run-mine/notes", "")
+	mark := func(kubeconfig string) string { return filepath.Join(filepath.Dir(kubeconfig), ".kubeconfig.borrowed") }
 	begin := func(name string) (*job, string) {
 		j := m.with("KUBEMINT_SPEC="+query{"host": "127.0.0.1:1", "token": name, "wait": "0"}.String()).start("", "kubemint", "run", "--", "sh", "-c", `trap "" TERM; echo $KUBECONFIG; exec sleep 300 >&- 2>&-`)
 		eventually(t, "the command starts", func() bool {
 			path, printed := strings.CutSuffix(j.stdout.String(), "\n")
-			return printed && lines(filepath.Join(filepath.Dir(path), ".kubeconfig.borrowed")) == 1
+			return printed && lines(mark(path)) == 1
 		})
 		return j, strings.TrimSpace(j.stdout.String())
 	}
 	other, live := begin("live")
 	defer func() {
-		_ = syscall.Kill(decode[proc.ID](t, contents(filepath.Join(filepath.Dir(live), ".kubeconfig.borrowed"))).PID, syscall.SIGKILL)
+		_ = syscall.Kill(decode[proc.ID](t, contents(mark(live))).PID, syscall.SIGKILL)
 		other.wait()
 	}()
 	killed, orphan := begin("killed")
@@ -192,7 +193,7 @@ func TestAKilledRunsFilesArePruned(t *testing.T) {
 	m.run("kubemint", "run", "--", "true").ok()
 	equal(t, "the file of a command that outlives kubemint is there", exists(orphan), true)
 
-	child := decode[proc.ID](t, contents(filepath.Join(filepath.Dir(orphan), ".kubeconfig.borrowed")))
+	child := decode[proc.ID](t, contents(mark(orphan)))
 	check(t, syscall.Kill(child.PID, syscall.SIGKILL))
 	eventually(t, "the command ends", func() bool { return !child.Alive() })
 	m.run("kubemint", "run", "--", "true").ok()

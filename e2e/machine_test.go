@@ -57,12 +57,14 @@ func (m machine) path(name string) string {
 
 func (m machine) cache() string { return filepath.Join(m.home, ".cache", "kubemint") }
 
-// stored returns the cache's files, less the bookkeeping that outlives any entry.
-func (m machine) stored() []string {
-	return slices.DeleteFunc(filesUnder(m.cache()), func(path string) bool {
-		name := filepath.Base(path)
-		return name == "clock.json" || name == "failures.json" || filepath.Ext(name) == ".served1"
-	})
+// stored returns the files in the cache, or in one folder of it, less the bookkeeping that outlives any entry.
+func (m machine) stored(folder ...string) (paths []string) {
+	for _, path := range filesUnder(filepath.Join(m.cache(), filepath.Join(folder...))) {
+		if name := filepath.Base(path); name != "clock.json" && name != "failures.json" && filepath.Ext(name) != ".served1" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 func (m machine) write(name, content string) string {
