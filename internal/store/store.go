@@ -91,8 +91,10 @@ func (s Store) trusted(dir string) error {
 	}
 	for ; ; dir = filepath.Dir(dir) {
 		path := dir
-		if _, err := os.Readlink(dir); err == nil && dir == s.dir {
-			path, _ = filepath.EvalSymlinks(dir)
+		if dir == s.dir {
+			if _, err := os.Readlink(dir); err == nil {
+				path, _ = filepath.EvalSymlinks(dir)
+			}
 		}
 		if err := safefile.Trusted(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
