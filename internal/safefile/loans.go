@@ -37,7 +37,7 @@ func (l *Loans) Lend(pid int) {
 		return
 	}
 	for _, path := range l.paths {
-		if mark, err := os.OpenFile(beside(path, ".borrowed"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		if mark, err := os.OpenFile(beside(path, markSuffix), os.O_WRONLY|os.O_APPEND, 0); err == nil {
 			_ = json.NewEncoder(mark).Encode(child)
 			_ = mark.Close()
 		}
@@ -46,7 +46,7 @@ func (l *Loans) Lend(pid int) {
 
 // lent reports whether a child that was lent the file still runs.
 func lent(path string) bool {
-	mark, _ := ReadOwn(beside(path, ".borrowed"))
+	mark, _ := ReadOwn(beside(path, markSuffix))
 	for line := range bytes.Lines(mark) {
 		if child := (proc.ID{}); json.Unmarshal(line, &child) == nil && child.Alive() {
 			return true

@@ -17,7 +17,10 @@ import (
 // stay. Borrow writes it for as long as some borrower lives. Beside a borrowed
 // file lie a mark that says so and a lock that all its borrowers share.
 
-const shareWait = 30 * time.Second
+const (
+	markSuffix = ".borrowed"
+	shareWait  = 30 * time.Second
+)
 
 func beside(path, suffix string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+suffix)
@@ -40,7 +43,7 @@ func guarded(ctx context.Context, path string, change func() error) error {
 // Keep writes a file that no borrower will remove.
 func Keep(ctx context.Context, path string, data []byte) error {
 	return guarded(ctx, path, func() error {
-		_ = os.Remove(beside(path, ".borrowed"))
+		_ = os.Remove(beside(path, markSuffix))
 		return Write(path, data)
 	})
 }
@@ -48,7 +51,7 @@ func Keep(ctx context.Context, path string, data []byte) error {
 // borrow writes a file that the last borrower's release removes, unless it was
 // there before or someone has called Keep for it since.
 func borrow(ctx context.Context, path string, data []byte) (release func(), err error) {
-	mark, users := beside(path, ".borrowed"), flock.New(beside(path, ".users"))
+	mark, users := beside(path, markSuffix), flock.New(beside(path, ".users"))
 	release = func() {
 		_ = users.Close()
 		giveBack(context.WithoutCancel(ctx), path)
@@ -80,7 +83,7 @@ func giveBack(ctx context.Context, path string) (removed bool) {
 		_ = users.Close()
 		if last && !lent(path) {
 			_ = os.Remove(users.Path())
-			if removed = os.Remove(beside(path, ".borrowed")) == nil; removed {
+			if removed = os.Remove(beside(path, markSuffix)) == nil; removed {
 				_ = os.Remove(path)
 			}
 		}
@@ -93,7 +96,7 @@ func giveBack(ctx context.Context, path string) (removed bool) {
 func Reclaim(ctx context.Context, dir string) (found bool) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if name, marked := strings.CutSuffix(entry.Name(), ".borrowed"); marked && len(name) > 1 && name[0] == '.' {
+		if name, marked := strings.CutSuffix(entry.Name(), markSuffix); marked && len(name) > 1 && name[0] == '.' {
 			found = giveBack(ctx, filepath.Join(dir, name[1:])) || found
 		}
 	}
