@@ -94,8 +94,6 @@ func Transient(err error) bool {
 		early := time.Until(invalid.Cert.NotBefore)
 		return invalid.Reason == x509.Expired && early > 0 && early < 5*time.Minute
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	_, unreachable := errors.AsType[*unreachableError](err)
-	return unreachable && !untrusted && !notTLS
+	untrusted, notTLS := diagnose.Has[*tls.CertificateVerificationError](err), diagnose.Has[tls.RecordHeaderError](err)
+	return diagnose.Has[*unreachableError](err) && !untrusted && !notTLS
 }

@@ -38,7 +38,7 @@ type planModule struct {
 // engine nor its providers. An encrypted plan can be given as JSON instead.
 func readPlan(path string) ([]planRead, error) {
 	root, err := openPlan(path)
-	if _, ok := errors.AsType[*fs.PathError](err); ok {
+	if diagnose.Has[*fs.PathError](err) {
 		return nil, diagnose.Usage("--plan: %w", err).Fix("Give the file that `terraform plan -out` wrote.")
 	}
 	if err != nil {

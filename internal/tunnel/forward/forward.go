@@ -133,7 +133,7 @@ func (f *Forwarder) attempt(ctx context.Context, ready []pods.Endpoint, use func
 	}
 	// Its node may be gone while it still counts as ready.
 	f.current.CompareAndSwap(endpoint.UID, ready[(i+1)%len(ready)].UID)
-	_, remote := errors.AsType[spdy.RemoteError](err)
+	remote := diagnose.Has[spdy.RemoteError](err)
 	if code := kubeapi.Code(err); remote || errors.Is(err, spdy.ErrLost) || code == http.StatusNotFound || code == http.StatusBadRequest {
 		return pods.NotYet(fmt.Sprintf("pod %s is Ready, but its port %d cannot be reached: %v", endpoint.Pod, endpoint.Port, err))
 	}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/kubeapi"
 )
 
@@ -52,8 +53,7 @@ func (w *Watcher) publish(ready []Endpoint, err error) {
 
 // Passing reports whether waiting may mend err.
 func Passing(err error) bool {
-	_, notYet := errors.AsType[NotYet](err)
-	return notYet || kubeapi.Transient(err)
+	return diagnose.Has[NotYet](err) || kubeapi.Transient(err)
 }
 
 // Run follows the target until ctx ends.
@@ -148,7 +148,7 @@ func (w *Watcher) follow(ctx context.Context) error {
 func (w *Watcher) pollTarget(ctx context.Context, selected selection, changed func()) {
 	for pause := targetPoll; !w.target.isPod() && sleep(ctx, pause); {
 		now, err := w.target.resolve(ctx, w.client)
-		if _, gone := errors.AsType[NotYet](err); gone || errors.Is(err, errMisfit) || err == nil && now != selected {
+		if diagnose.Has[NotYet](err) || errors.Is(err, errMisfit) || err == nil && now != selected {
 			changed()
 			return
 		}
