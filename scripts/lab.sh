@@ -23,7 +23,8 @@ case "${1:-}" in
   *) echo "usage: $0 demo|test" >&2; exit 2 ;;
 esac
 
-prefix=$PWD/.lab/$1
+mkdir -p .lab
+prefix=$(cd .lab && pwd -P)/$1 # .lab may be a link that several checkouts share
 stamp="$prefix ${packages[*]}"
 if [ "$(cat "$prefix/stamp" 2>/dev/null)" = "$stamp" ]; then
   exit 0
