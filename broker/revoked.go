@@ -14,7 +14,7 @@ const forcedPause = 10 * time.Second
 
 // serve notes that the caller gets c, and reports whether it had been given c before.
 func (b *Broker) serve(id string, c credential.Credential) (again bool) {
-	return b.config.Caller != "" && b.store.Served(id, b.config.Caller, c.Token, c.Certificate, c.RenewAt.Format(time.RFC3339))
+	return b.config.Caller != "" && b.store.MarkIssued(id, b.config.Caller, c.Token, c.Certificate, c.RenewAt.Format(time.RFC3339))
 }
 
 // replace mints in place of a credential that a client was refused with. It

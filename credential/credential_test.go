@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 func jwt(header, claims string) string {
@@ -17,7 +17,7 @@ func jwt(header, claims string) string {
 }
 
 func TestEndIsTheEarliestKnown(t *testing.T) {
-	ca, err := rig.NewCA()
+	ca, err := testutil.NewCA()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,7 +14,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 // A measure is one figure that two programs are compared on.
@@ -63,7 +63,7 @@ func BenchmarkTunnel(b *testing.B) {
 			record := func(unit string, value float64) {
 				figures[program[0]+"-"+unit] = append(figures[program[0]+"-"+unit], value)
 			}
-			port := rig.FreePort()
+			port := testutil.FreePort()
 			address := fmt.Sprint("127.0.0.1:", port)
 			cmd := m.command(binaries[program[0]], program[1], "-n", s.namespace, "svc/app", fmt.Sprint(port, ":80"))
 			out, start := bufio.NewReader(must(cmd.StdoutPipe())(b)), time.Now()

@@ -25,7 +25,7 @@ import (
 	"github.com/kubemint/kubemint/e2e/lab"
 	"github.com/kubemint/kubemint/e2e/provider"
 	"github.com/kubemint/kubemint/internal/doctor"
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 func (m machine) doctor(q query, args ...string) outcome {
@@ -57,7 +57,7 @@ func (c cluster) accountToken(name, spec string) string {
 func TestDoctorNamesEachFault(t *testing.T) {
 	t.Parallel()
 	c, tools := sharedCluster(t), newMachine(t)
-	good, otherCA := c.query("token", c.token("admin")), must(rig.NewCA())(t)
+	good, otherCA := c.query("token", c.token("admin")), must(testutil.NewCA())(t)
 	answers := tools.script("answers", reply(credential.V1beta1, good["token"]))
 	config := func(command, version string, change func(*api.AuthInfo)) query {
 		user := &api.AuthInfo{Exec: &api.ExecConfig{Command: command, APIVersion: version, InteractiveMode: api.NeverExecInteractiveMode}}
@@ -95,11 +95,11 @@ func TestDoctorNamesEachFault(t *testing.T) {
 		"a loose store":  {q: good, env: "KUBEMINT_CACHE_DIR=" + loose, step: "store", says: []string{"others can write to", "chmod go-w"}, external: 1},
 		// No resolver is asked about a name with an empty label.
 		"no such name":  {q: good.with("host", "no..name"), step: "dns", says: []string{"no such host", "Check the name in host"}, external: 1},
-		"a closed port": {q: good.with("host", fmt.Sprint("127.0.0.1:", rig.FreePort())), step: "tcp", says: []string{"connection refused", "Check the address and port"}, external: 1},
+		"a closed port": {q: good.with("host", fmt.Sprint("127.0.0.1:", testutil.FreePort())), step: "tcp", says: []string{"connection refused", "Check the address and port"}, external: 1},
 		"a proxy":       {q: good.with("proxy_url", closed.URL), step: "proxy", says: []string{"the proxy answered 407", "Check that the proxy"}, external: 1},
 		"a wrong CA":    {q: good.with("cluster_ca_certificate", otherCA.Certificate), step: "tls", says: []string{"The CA is wrong", "cluster_ca_certificate"}, external: 1},
 		"a host that is not covered": {q: good.with("host", fmt.Sprint("localhost:", c.Ports.API)), step: "tls",
-			says: []string{"set tls_server_name to a name on the certificate: " + rig.ServerName + ", 127.0.0.1"}, external: 1},
+			says: []string{"set tls_server_name to a name on the certificate: " + testutil.ServerName + ", 127.0.0.1"}, external: 1},
 		"a token beside exec": {q: config(answers, credential.V1beta1, func(u *api.AuthInfo) { u.Token = "left-over" }), step: "kubeconfig",
 			says: []string{"static token beside its exec block, which silently disables exec"}, external: 1},
 		"a certificate beside exec": {q: config(answers, credential.V1beta1, func(u *api.AuthInfo) {

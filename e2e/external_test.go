@@ -15,7 +15,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/e2e/lab"
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 func TestEverySourceReachesTheClusterAsItsUser(t *testing.T) {
@@ -115,7 +115,7 @@ func TestFaultsThatWaitingCannotMendFailAtOnce(t *testing.T) {
 	c, m := sharedCluster(t), newMachine(t)
 	// Longer than a command may run here, so waiting would fail the test.
 	q := c.query("token", c.token("someone"), "wait", "1h")
-	m.external(q.with("cluster_ca_certificate", must(rig.NewCA())(t).Certificate)).fails(1, "unknown authority", "cluster_ca_certificate")
+	m.external(q.with("cluster_ca_certificate", must(testutil.NewCA())(t).Certificate)).fails(1, "unknown authority", "cluster_ca_certificate")
 	m.external(q.with("tls_server_name", "other.invalid")).fails(1, "tls_server_name")
 	m.external(q.with("host", c.Host()+"/not-here", "token", c.token("admin"))).fails(1, "does not answer as a Kubernetes API server")
 	m.external(q.with("token", must(lab.Sign(c.Secret, "someone", -time.Minute))(t))).fails(1, "expired at")

@@ -10,11 +10,11 @@ import (
 	"testing"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
-func withKeyring(t testing.TB) (machine, *rig.Keyring) {
-	keyring, err := rig.StartKeyring(t.Context(), t.TempDir())
+func withKeyring(t testing.TB) (machine, *testutil.Keyring) {
+	keyring, err := testutil.StartKeyring(t.Context(), t.TempDir())
 	t.Cleanup(keyring.Stop)
 	check(t, err)
 	m := newMachine(t)
@@ -50,9 +50,9 @@ func TestAHundredProcessesShareOneKey(t *testing.T) {
 
 func TestABrokenKeyringIsAskedOnce(t *testing.T) {
 	t.Parallel()
-	for name, breakIt := range map[string]func(*rig.Keyring) error{
-		"hung":   func(k *rig.Keyring) error { return k.Signal(syscall.SIGSTOP) },
-		"locked": func(k *rig.Keyring) error { return k.Lock(t.Context()) },
+	for name, breakIt := range map[string]func(*testutil.Keyring) error{
+		"hung":   func(k *testutil.Keyring) error { return k.Signal(syscall.SIGSTOP) },
+		"locked": func(k *testutil.Keyring) error { return k.Lock(t.Context()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

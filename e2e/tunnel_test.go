@@ -21,7 +21,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/e2e/lab"
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 func TestTunnelTargetsAndPorts(t *testing.T) {
@@ -143,7 +143,7 @@ func TestTunnelSurvivesPassingFaults(t *testing.T) {
 
 	// Too few descriptors for these connections, or to look whether the owner lives.
 	m := s.m.with("KUBEMINT_SPEC=" + s.cluster.query("token", s.token("admin"), "namespace", s.namespace).String())
-	port := rig.FreePort()
+	port := testutil.FreePort()
 	address := fmt.Sprint("127.0.0.1:", port)
 	m.start("", "sh", "-c", fmt.Sprintf("ulimit -n 40; exec kubemint run --forward svc/app:%d:80 -- sh -c 'touch started; exec sleep 600'", port))
 	eventually(t, "the command starts", func() bool { return exists(m.path("started")) })
@@ -238,7 +238,7 @@ func TestTunnelTransportsAndHops(t *testing.T) {
 			user, before := s.userWith(verbs), hops.Load()
 			q := s.query("token", s.token(user))
 			if proxyURL != "" {
-				q = q.with("host", hidden, "proxy_url", proxyURL, "tls_server_name", rig.ServerName)
+				q = q.with("host", hidden, "proxy_url", proxyURL, "tls_server_name", testutil.ServerName)
 			}
 			s.expectPod(s.address(q), "one")
 			equal(t, "went through the hop", hops.Load() > before, proxyURL != "")

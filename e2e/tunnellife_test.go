@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 func TestTunnelLocalPort(t *testing.T) {
@@ -44,7 +44,7 @@ func TestTunnelLocalPort(t *testing.T) {
 
 	_, taken, _ := net.SplitHostPort(derived)
 	s.open(q.with("local_port", taken)).fails(1, "local port "+taken+" is not free")
-	free := strconv.Itoa(rig.FreePort())
+	free := strconv.Itoa(testutil.FreePort())
 	equal(t, "an explicit address", s.address(q.with("local_port", free)), "127.0.0.1:"+free)
 	s.open(s.query("local_port", free)).fails(1, "is not free") // another identity
 }
@@ -64,7 +64,7 @@ func TestTunnelSharing(t *testing.T) {
 	}
 	equal(t, "addresses and tunnels for one query", []int{len(addresses), len(s.m.tunnels())}, []int{1, 1})
 
-	others := []query{q.with("port", "81"), q.with("target", "pod/one", "port", "http"), q.with("tls_server_name", rig.ServerName), q.with("namespace", "default", "wait", "0")}
+	others := []query{q.with("port", "81"), q.with("target", "pod/one", "port", "http"), q.with("tls_server_name", testutil.ServerName), q.with("namespace", "default", "wait", "0")}
 	for _, other := range others {
 		addresses[s.address(other)] = true
 	}
@@ -77,7 +77,7 @@ func TestTunnelSharing(t *testing.T) {
 func TestJoiningNeverRacesWithShutdown(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).withApp()
-	port := strconv.Itoa(rig.FreePort())
+	port := strconv.Itoa(testutil.FreePort())
 	m := s.m.with("KUBEMINT_SPEC=" + s.cluster.query("token", s.token("admin"), "namespace", s.namespace, "wait", "0").String())
 	var runs sync.WaitGroup
 	for i := range 2 {
@@ -188,7 +188,7 @@ func TestTunnelInTheForeground(t *testing.T) {
 		func(j *job) { check(t, j.cmd.Process.Signal(os.Interrupt)) },
 		func(*job) { m.run("kubemint", "tunnel", "stop", "--all").ok() },
 	} {
-		port := strconv.Itoa(rig.FreePort())
+		port := strconv.Itoa(testutil.FreePort())
 		j := m.start("", "kubemint", "tunnel", "-n", s.namespace, "svc/app", port+":web")
 		eventually(t, "it prints its address", func() bool { return j.stdout.String() == "127.0.0.1:"+port+"\n" })
 		s.expectPod("127.0.0.1:"+port, "one")

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/text"
 )
 
@@ -47,7 +47,7 @@ func Parse(content, dir, name string) (Context, error) {
 func Load(paths []string, name string) (Context, error) {
 	merged := api.NewConfig()
 	for _, path := range slices.Backward(paths) {
-		content, err := safefile.ReadText(path)
+		content, err := fsutil.ReadText(path)
 		if err != nil {
 			return Context{}, err
 		}
@@ -119,7 +119,7 @@ func choose(config *api.Config, name string) (Context, error) {
 	}
 	var err error
 	if len(chosen.Cluster.CA) == 0 && cluster.CertificateAuthority != "" {
-		chosen.Cluster.CA, err = safefile.Read(cluster.CertificateAuthority)
+		chosen.Cluster.CA, err = fsutil.Read(cluster.CertificateAuthority)
 	}
 	if len(chosen.Cluster.CA) > 0 {
 		chosen.Cluster.CA = []byte(text.PEM(text.Decode(chosen.Cluster.CA)))

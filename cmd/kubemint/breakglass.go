@@ -42,7 +42,7 @@ Without --source-dir it also needs get on the source, and a tunnel to source-con
 	resume := set.Bool("resume", false, "Finish a session that was killed or cut off")
 	backup := set.String("restore", "", "Put the state in this backup `file` back")
 	set.BoolVar(&o.Force, "force", false, "Resume or restore although the holder seems alive, or the state is in doubt")
-	flags := bindSpec(cmd, access.Table.Without(access.NameKey.Name))
+	flags := bindSpec(cmd, access.Schema.Without(access.NameKey.Name))
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {

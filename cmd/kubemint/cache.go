@@ -94,5 +94,5 @@ func openStore() (store.Store, error) {
 	if err != nil {
 		return store.Store{}, err
 	}
-	return access.Store(place.Env)
+	return access.Store(place.Vars)
 }

@@ -35,19 +35,19 @@ once for all clients, and again shortly before its credential expires.`,
 		if err == nil {
 			err = serveCredential(cmd, r)
 		}
-		r.Place.Env = place.Env // even if the flags were bad
+		r.Env.Vars = place.Vars // even if the flags were bad
 		return r.Record(cmd.Context(), err)
 	}
 	return cmd
 }
 
 func serveCredential(cmd *cobra.Command, r access.Request) error {
-	info := r.Place.Env.Get("KUBERNETES_EXEC_INFO")
+	info := r.Env.Vars.Get("KUBERNETES_EXEC_INFO")
 	client, err := credential.ParseRequest(info)
 	if err != nil {
 		return diagnose.Usage("%w", err).Fix("Set the exec block's api_version to %s.", credential.V1)
 	}
-	r.Client, r.Messages, r.Attended = client, cmd.ErrOrStderr(), client.Interactive && attended()
+	r.Client, r.Stderr, r.Interactive = client, cmd.ErrOrStderr(), client.Interactive && attended()
 	if info != "" {
 		r.Caller = caller()
 	}

@@ -29,7 +29,7 @@ had. The output holds no secret.`,
   kubemint doctor --context prod -n db svc/postgres`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
-	flags := bindSpec(cmd, append(access.Table.Lasting(), spec.Group{Keys: []spec.Key{tunnel.TargetKey}}))
+	flags := bindSpec(cmd, append(access.Schema.Persistent(), spec.Group{Keys: []spec.Key{tunnel.TargetKey}}))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 {
 			return diagnose.Usage("doctor takes one target at most").Fix("%s", seeHelp(cmd))

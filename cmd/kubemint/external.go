@@ -25,7 +25,7 @@ exec recipe. The result holds no secret. "kubemint help keys" lists the keys.`,
 		Example: `  echo '{"config_path": "~/.kube/config", "config_context": "dev"}' | kubemint external`,
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return answer(cmd, access.Table, func(ctx context.Context, r access.Request) (map[string]string, error) {
+			return answer(cmd, access.Schema, func(ctx context.Context, r access.Request) (map[string]string, error) {
 				a, err := access.Open(ctx, r)
 				if err != nil {
 					return nil, err
@@ -39,13 +39,13 @@ exec recipe. The result holds no secret. "kubemint help keys" lists the keys.`,
 }
 
 // answer serves one query made of the keys in table.
-func answer(cmd *cobra.Command, table spec.Table, handle func(context.Context, access.Request) (map[string]string, error)) error {
+func answer(cmd *cobra.Command, table spec.Schema, handle func(context.Context, access.Request) (map[string]string, error)) error {
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		return diagnose.Usage("%s reads a JSON query on stdin", cmd.CommandPath()).Fix("%s", seeHelp(cmd))
 	}
 	err := tfexternal.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(), func(ctx context.Context, query map[string]string) (_ map[string]string, err error) {
 		r := access.Request{Client: anyone}
-		if r.Place, err = access.Here(); err != nil {
+		if r.Env, err = access.Here(); err != nil {
 			return nil, err
 		}
 		if query[tunnel.TargetKey.Name] != "" && cmd.Name() != "tunnel" {

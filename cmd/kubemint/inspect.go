@@ -16,11 +16,11 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/claims"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/inspect"
-	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/source/oidc"
-	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/text"
 )
 
@@ -38,7 +38,7 @@ spec or the current kubeconfig context, as a client would.`,
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
 	verify := cmd.Flags().Bool("verify", false, "Check a JWT's signature against --issuer or --jwks")
 	jwks := cmd.Flags().String("jwks", "", "File or URL of the keys to verify against")
-	flags := bindSpec(cmd, access.Table.Lasting())
+	flags := bindSpec(cmd, access.Schema.Persistent())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 {
 			return diagnose.Usage("inspect takes one file").Fix("Pipe a token in: every user can see a command line.")
@@ -76,17 +76,17 @@ func inspected(cmd *cobra.Command, r access.Request, args []string, verifying bo
 	stdin, err := os.Stdin.Stat()
 	piped := err == nil && (stdin.Mode()&fs.ModeNamedPipe != 0 || stdin.Mode().IsRegular())
 	if len(args) > 0 || piped && !access.NamesAccess(r.Spec) {
-		in, dir := cmd.InOrStdin(), r.Place.Root
+		in, dir := cmd.InOrStdin(), r.Env.Dir
 		if len(args) > 0 && args[0] != "-" {
 			// Opened as a stream, so that a shell's <(…) works.
-			file, err := os.Open(r.Place.Abs(args[0]))
+			file, err := os.Open(r.Env.Abs(args[0]))
 			if err != nil {
-				return inspect.Report{}, diagnose.Usage("%s", spec.FileError("FILE", err).Error()).Fix("To inspect a token itself, pipe it in.")
+				return inspect.Report{}, diagnose.Usage("%s", environ.FileError("FILE", err).Error()).Fix("To inspect a token itself, pipe it in.")
 			}
 			defer file.Close()
 			in, dir = file, filepath.Dir(file.Name())
 		}
-		data, err := text.ReadAll(cmd.Context(), in, safefile.MaxSize, time.Minute)
+		data, err := text.ReadAll(cmd.Context(), in, fsutil.MaxSize, time.Minute)
 		if err != nil {
 			return inspect.Report{}, diagnose.Usage("%w", err).Fix("To inspect the current context instead, add </dev/null.")
 		}

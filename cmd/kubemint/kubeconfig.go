@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubemint/kubemint/internal/access"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
 func newKubeconfig() *cobra.Command {
@@ -19,7 +19,7 @@ cache folder if not.`,
 		Example: `  file=$(kubemint kubeconfig --context prod --service-account ci/deployer) && export KUBECONFIG=$file`,
 		Args:    noArgs,
 	}
-	flags := bindSpec(cmd, access.Table)
+	flags := bindSpec(cmd, access.Schema)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := typedRequest(cmd, flags, false)
 		if err != nil {
@@ -33,7 +33,7 @@ cache folder if not.`,
 		if err != nil {
 			return err
 		}
-		if err := a.Publish(cmd.Context(), path, safefile.Keep); err != nil {
+		if err := a.Publish(cmd.Context(), path, fsutil.Keep); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), path)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/redact"
 )
 
 // At this level client-go logs each request's URL and status. Above it come headers and bodies.
@@ -44,7 +44,7 @@ func setUpLog(verbose bool) {
 // scrub is the last guard, for lines that libraries write.
 func scrub(_ []string, a slog.Attr) slog.Attr {
 	if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
-		a.Value = slog.StringValue(spec.Scrub(a.Value.String()))
+		a.Value = slog.StringValue(redact.Scrub(a.Value.String()))
 	}
 	return a
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/store"
 )
 
@@ -83,15 +84,15 @@ out stay valid until they expire.`,
 // bindLogin takes the flags of the command that kubemint prints. That command is
 // whole, so KUBEMINT_SPEC does not add to it.
 func bindLogin(cmd *cobra.Command) func() (access.Request, error) {
-	flags := bindSpec(cmd, access.Table.Lasting())
+	flags := bindSpec(cmd, access.Schema.Persistent())
 	secrets := cmd.Flags().String("secrets", "", "Name of stored inline secrets, as in the command that kubemint prints")
 	return func() (access.Request, error) {
 		if s, _ := flags.Spec(); access.StandsAlone(s) {
-			_ = os.Unsetenv(access.SpecVar)
+			_ = os.Unsetenv(environ.SpecVar)
 		}
 		r, err := flagRequest(cmd, flags)
 		if err == nil {
-			r.Spec, err = access.WithStoredSecrets(cmd.Context(), r.Spec, *secrets, r.Place.Env)
+			r.Spec, err = access.WithStoredSecrets(cmd.Context(), r.Spec, *secrets, r.Env.Vars)
 		}
 		return r, err
 	}

@@ -17,7 +17,7 @@ import (
 var anyone = credential.Request{APIVersion: credential.V1beta1, Interactive: true}
 
 // bindSpec gives a command that people type the keys of table as flags.
-func bindSpec(cmd *cobra.Command, table spec.Table) spec.Flags {
+func bindSpec(cmd *cobra.Command, table spec.Schema) spec.Flags {
 	cmd.Flags().SortFlags = false
 	return table.Without(access.AfterKey.Name, access.IncludeKey.Name, access.RequireContextKey.Name, access.RefuseKey.Name).Bind(cmd.Flags())
 }
@@ -27,8 +27,8 @@ func attended() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
 
 // flagRequest reads the flags and KUBEMINT_SPEC.
 func flagRequest(cmd *cobra.Command, flags spec.Flags) (r access.Request, err error) {
-	r = access.Request{Client: anyone, Messages: cmd.ErrOrStderr(), Attended: attended()}
-	if r.Place, err = access.Here(); err != nil {
+	r = access.Request{Client: anyone, Stderr: cmd.ErrOrStderr(), Interactive: attended()}
+	if r.Env, err = access.Here(); err != nil {
 		return r, err
 	}
 	// A script's unset variable must not select the default cluster or a wider identity.
@@ -38,7 +38,7 @@ func flagRequest(cmd *cobra.Command, flags spec.Flags) (r access.Request, err er
 	if r.Spec, err = flags.Spec(); err != nil {
 		return r, err
 	}
-	r.Spec, err = access.Amend(r.Spec, r.Place.Env)
+	r.Spec, err = access.Amend(r.Spec, r.Env.Vars)
 	return r, err
 }
 
@@ -48,11 +48,11 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 	if r, err = flagRequest(cmd, flags); err != nil {
 		return r, err
 	}
-	if optional && len(access.Table.Lasting().Only(r.Spec)) == 0 {
+	if optional && len(access.Schema.Persistent().Only(r.Spec)) == 0 {
 		r.Spec = nil
 		return r, nil
 	}
-	r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Place)
+	r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Env)
 	return r, err
 }
 
@@ -65,7 +65,7 @@ func openIdentity(cmd *cobra.Command, r access.Request) (a *access.Access, alone
 		}
 	}
 	var err error
-	if r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Place); err == nil {
+	if r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Env); err == nil {
 		if a, err = access.OpenIdentity(cmd.Context(), r); err == nil {
 			return a, nil
 		}

@@ -141,7 +141,7 @@ func newKeysTopic() *cobra.Command {
 		var b strings.Builder
 		b.WriteString("A spec is one flat map: snake_case in a query or in KUBEMINT_SPEC, --kebab-case as flags.\n" +
 			"A key marked * is secret. It also comes as <key>_file and <key>_env, and only those are flags.\n")
-		for _, group := range tunnel.Table {
+		for _, group := range tunnel.Schema {
 			fmt.Fprintf(&b, "\n%s:\n", group.Title)
 			for _, key := range group.Keys {
 				if key.Secret {

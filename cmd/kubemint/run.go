@@ -30,7 +30,7 @@ spec, it leaves the command's environment as it is.`,
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&o.Plan, "plan", "", "Restore what the data sources of this saved plan `file` made")
 	forwards := cmd.Flags().StringArray("forward", nil, "Open a tunnel first: `[VAR=]TARGET:[LOCAL_PORT:]PORT`; may be repeated")
-	flags := bindSpec(cmd, tunnel.Table.Without(access.NameKey.Name, tunnel.TargetKey.Name, tunnel.PortKey.Name, tunnel.LocalPortKey.Name, tunnel.IdleKey.Name))
+	flags := bindSpec(cmd, tunnel.Schema.Without(access.NameKey.Name, tunnel.TargetKey.Name, tunnel.PortKey.Name, tunnel.LocalPortKey.Name, tunnel.IdleKey.Name))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if o.Command = args; len(args) == 0 {
 			return diagnose.Usage("run needs a command").Fix("Put it after --, as in `kubemint run -- kubectl get pods`.")

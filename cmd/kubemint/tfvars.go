@@ -8,7 +8,7 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/breakglass"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
 func newTfvars() *cobra.Command {
@@ -23,7 +23,7 @@ in the cluster, and fetches the source only for tfVarsFiles.`,
 	var o breakglass.Options
 	output := cmd.Flags().StringP("output", "o", "", "Write this `file`, mode 0600, in place of stdout")
 	bindSourceDir(cmd, &o)
-	flags := bindSpec(cmd, access.Table.Without(access.NameKey.Name))
+	flags := bindSpec(cmd, access.Schema.Without(access.NameKey.Name))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := stackRequest(cmd, flags, args, &o); err != nil {
 			return err
@@ -40,7 +40,7 @@ in the cluster, and fetches the source only for tfVarsFiles.`,
 			_, err = cmd.OutOrStdout().Write(data)
 			return err
 		}
-		if err := safefile.Write(*output, data); err != nil {
+		if err := fsutil.Write(*output, data); err != nil {
 			return diagnose.Failure("cannot write %s: %w", *output, err).Fix("Check that its folder exists, and that you can write there.")
 		}
 		return nil

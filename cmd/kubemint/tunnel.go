@@ -26,7 +26,7 @@ target. The tunnel ends with the last Terraform process that asked for it.`,
 		Example: `  echo '{"config_path": "admin.yaml", "target": "svc/postgres", "port": 5432}' | kubemint external tunnel`,
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return answer(cmd, tunnel.Table, func(ctx context.Context, r access.Request) (map[string]string, error) {
+			return answer(cmd, tunnel.Schema, func(ctx context.Context, r access.Request) (map[string]string, error) {
 				t, err := tunnel.Open(ctx, r)
 				if err != nil {
 					return nil, err
@@ -47,7 +47,7 @@ and the API server restarts.`,
 		Example: `  kubemint tunnel -n db svc/postgres 5432
   kubemint tunnel --context prod deploy/vault 8200:http`,
 	}
-	flags := bindSpec(cmd, tunnel.Table.Without(access.NameKey.Name, tunnel.TargetKey.Name, tunnel.PortKey.Name, tunnel.IdleKey.Name))
+	flags := bindSpec(cmd, tunnel.Schema.Without(access.NameKey.Name, tunnel.TargetKey.Name, tunnel.PortKey.Name, tunnel.IdleKey.Name))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 2 {
 			return diagnose.Usage("tunnel needs a target and a port, or the command list or stop").Fix("For example: kubemint tunnel svc/postgres 5432")

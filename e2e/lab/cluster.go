@@ -16,14 +16,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 // A Cluster is a control plane with its files in Dir.
 type Cluster struct {
 	Dir    string
-	CA     rig.Pair
-	Admin  rig.Pair
+	CA     testutil.Pair
+	Admin  testutil.Pair
 	Secret string // signs the cluster's tokens
 	Ports  struct{ API, Etcd, Peer, Webhook int }
 
@@ -34,15 +34,15 @@ type Cluster struct {
 
 	revoked   sync.Map
 	webhook   *http.Server
-	etcd, api *rig.Process
+	etcd, api *testutil.Process
 }
 
 // New prepares a cluster without starting it.
 func New(dir string) (*Cluster, error) {
 	c := &Cluster{Dir: dir, Secret: "lab-secret-" + rand.Text()}
-	c.Ports.API, c.Ports.Etcd, c.Ports.Peer, c.Ports.Webhook = rig.FreePort(), rig.FreePort(), rig.FreePort(), rig.FreePort()
+	c.Ports.API, c.Ports.Etcd, c.Ports.Peer, c.Ports.Webhook = testutil.FreePort(), testutil.FreePort(), testutil.FreePort(), testutil.FreePort()
 	var err error
-	if c.CA, err = rig.NewCA(); err != nil {
+	if c.CA, err = testutil.NewCA(); err != nil {
 		return nil, err
 	}
 	if c.Admin, err = c.CA.Issue("lab", 24*time.Hour, "system:masters"); err != nil {
@@ -100,7 +100,7 @@ func (c *Cluster) Start(ctx context.Context) error {
 	go func() { _ = c.webhook.Serve(listener) }()
 
 	client, peer := "http://"+loopback(c.Ports.Etcd), "http://"+loopback(c.Ports.Peer)
-	c.etcd, err = rig.StartProcess(c.path("etcd.log"), nil, "etcd", "--data-dir="+c.path("etcd"), "--unsafe-no-fsync",
+	c.etcd, err = testutil.StartProcess(c.path("etcd.log"), nil, "etcd", "--data-dir="+c.path("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls="+client, "--advertise-client-urls="+client,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
 	if err != nil {
@@ -111,11 +111,11 @@ func (c *Cluster) Start(ctx context.Context) error {
 
 // StartAPI starts the API server and returns once it is ready.
 func (c *Cluster) StartAPI(ctx context.Context) (err error) {
-	c.api, err = rig.StartProcess(c.path("apiserver.log"), nil, "kube-apiserver", append([]string{
+	c.api, err = testutil.StartProcess(c.path("apiserver.log"), nil, "kube-apiserver", append([]string{
 		"--etcd-servers=http://" + loopback(c.Ports.Etcd),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.Ports.API),
 		"--tls-cert-file=" + c.path("server.crt"), "--tls-private-key-file=" + c.path("server.key"), "--client-ca-file=" + c.path("ca.crt"),
-		"--service-account-issuer=https://" + rig.ServerName,
+		"--service-account-issuer=https://" + testutil.ServerName,
 		"--service-account-key-file=" + c.path("server.key"), "--service-account-signing-key-file=" + c.path("server.key"),
 		"--authentication-token-webhook-config-file=" + c.path("webhook.yaml"),
 		"--authentication-token-webhook-version=v1", "--authentication-token-webhook-cache-ttl=0",

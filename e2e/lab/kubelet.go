@@ -17,7 +17,7 @@ import (
 
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
 
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 // A Node stands in for a kubelet and its runtime. It serves port-forwards with
@@ -39,7 +39,7 @@ func (c *Cluster) StartNode(ctx context.Context) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	port := rig.FreePort()
+	port := testutil.FreePort()
 	listener, err := tls.Listen("tcp", loopback(port), &tls.Config{Certificates: []tls.Certificate{certificate}})
 	if err != nil {
 		return nil, err

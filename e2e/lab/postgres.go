@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 // A Postgres is a real PostgreSQL on loopback.
@@ -17,12 +17,12 @@ type Postgres struct {
 	Address, Password string
 
 	port   string
-	server *rig.Process
+	server *testutil.Process
 }
 
 // StartPostgres keeps its files in dir. Call Stop even if it fails.
 func StartPostgres(ctx context.Context, dir string) (p *Postgres, err error) {
-	port, data, passwordFile := rig.FreePort(), filepath.Join(dir, "data"), filepath.Join(dir, "password")
+	port, data, passwordFile := testutil.FreePort(), filepath.Join(dir, "data"), filepath.Join(dir, "password")
 	p = &Postgres{Address: loopback(port), Password: "lab-password", port: strconv.Itoa(port)}
 	if err := os.WriteFile(passwordFile, []byte(p.Password), 0o600); err != nil {
 		return p, err
@@ -32,7 +32,7 @@ func StartPostgres(ctx context.Context, dir string) (p *Postgres, err error) {
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return p, fmt.Errorf("initdb: %w\n%s", err, out)
 	}
-	p.server, err = rig.StartProcess(filepath.Join(dir, "postgres.log"), notAsRoot, "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", p.port, "-k", "")
+	p.server, err = testutil.StartProcess(filepath.Join(dir, "postgres.log"), notAsRoot, "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", p.port, "-k", "")
 	if err != nil {
 		return p, err
 	}

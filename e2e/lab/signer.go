@@ -5,11 +5,11 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 // StartSigner runs kube-controller-manager with only its certificate signer.
-func (c *Cluster) StartSigner() (*rig.Process, error) {
+func (c *Cluster) StartSigner() (*testutil.Process, error) {
 	config, err := c.Kubeconfig(&api.AuthInfo{ClientCertificateData: []byte(c.Admin.Certificate), ClientKeyData: []byte(c.Admin.Key)})
 	if err != nil {
 		return nil, err
@@ -19,7 +19,7 @@ func (c *Cluster) StartSigner() (*rig.Process, error) {
 			return nil, err
 		}
 	}
-	return rig.StartProcess(c.path("signer.log"), nil, "kube-controller-manager", "--kubeconfig="+c.path("signer.yaml"),
+	return testutil.StartProcess(c.path("signer.log"), nil, "kube-controller-manager", "--kubeconfig="+c.path("signer.yaml"),
 		"--controllers=certificatesigningrequest-signing-controller", "--leader-elect=false", "--secure-port=0",
 		"--cluster-signing-cert-file="+c.path("ca.crt"), "--cluster-signing-key-file="+c.path("ca.key"))
 }

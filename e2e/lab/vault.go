@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 // VaultRoot is the root token of the lab's Vault.
@@ -17,15 +17,15 @@ const VaultRoot = "lab-root-token"
 
 // A Vault is a real Vault in development mode.
 type Vault struct {
-	*rig.Process
+	*testutil.Process
 	URL string
 }
 
 // StartVault returns once the server is ready. Call Kill even if it fails.
 func StartVault(ctx context.Context, dir string) (v Vault, err error) {
-	address := loopback(rig.FreePort())
+	address := loopback(testutil.FreePort())
 	v.URL = "http://" + address
-	v.Process, err = rig.StartProcess(filepath.Join(dir, "vault.log"), func(cmd *exec.Cmd) { cmd.Env = []string{"HOME=" + dir, "DBUS_SESSION_BUS_ADDRESS=disabled:"} },
+	v.Process, err = testutil.StartProcess(filepath.Join(dir, "vault.log"), func(cmd *exec.Cmd) { cmd.Env = []string{"HOME=" + dir, "DBUS_SESSION_BUS_ADDRESS=disabled:"} },
 		"vault", "server", "-dev", "-dev-no-store-token", "-dev-root-token-id="+VaultRoot, "-dev-listen-address="+address)
 	if err != nil {
 		return v, err

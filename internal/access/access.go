@@ -11,9 +11,11 @@ import (
 
 	"github.com/kubemint/kubemint/broker"
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/source/kubeuser"
@@ -25,15 +27,15 @@ import (
 // A Request is a spec with all that is needed to act on it.
 type Request struct {
 	Spec   spec.Spec
-	Place  spec.Place
+	Env    environ.Environment
 	Pin    Pin
 	Client credential.Request
 	// ForChild says that the recipe will run under ChildEnv.
 	ForChild bool
-	// Messages, if set, shows warnings and what a plugin says.
-	Messages io.Writer `json:"-"`
-	// Attended says that a person reads Messages, and can be asked to sign in.
-	Attended bool `json:"-"`
+	// Stderr, if set, shows warnings and what a plugin says.
+	Stderr io.Writer `json:"-"`
+	// Interactive says that a person reads Stderr, and can be asked to sign in.
+	Interactive bool `json:"-"`
 	// Strict is source.Input's.
 	Strict bool `json:"-"`
 	// Caller is broker.Config's, for the outermost broker.
@@ -99,7 +101,7 @@ func assemble(ctx context.Context, r Request, needCluster bool) (*Access, error)
 		return nil, err
 	}
 	if kind.Name == kubeuser.Kind.Name {
-		a.flaw = kubeuser.Flaw(found.user)
+		a.flaw = kubeuser.Validate(found.user)
 	}
 	// An unwrapped recipe may be that account already.
 	narrows := narrow.Asked(r.Spec) && a.identity.Label != narrow.Label(r.Spec)
@@ -111,7 +113,7 @@ func assemble(ctx context.Context, r Request, needCluster bool) (*Access, error)
 		if err != nil {
 			return nil, err
 		}
-		a.identity = narrow.Identity(r.Spec, a.Cluster, a.identity, kubeapi.New(a.Cluster, parent), r.warn)
+		a.identity = narrow.Identity(r.Spec, a.Cluster, a.identity, kube.New(a.Cluster, parent), r.warn)
 	}
 	a.broker, err = a.newBroker(r.Caller)
 	return a, err
@@ -120,7 +122,7 @@ func assemble(ctx context.Context, r Request, needCluster bool) (*Access, error)
 // input returns what kind may draw on, but for the cluster.
 func (r Request) input(ctx context.Context, kind source.Kind) (in source.Input, err error) {
 	s := r.Spec
-	in = source.Input{Spec: s, Place: r.Place, Client: r.Client, Messages: r.Messages, Strict: r.Strict, Namespace: s.Get(namespaceKey),
+	in = source.Input{Spec: s, Env: r.Env, Client: r.Client, Stderr: r.Stderr, Strict: r.Strict, Warn: r.warn, Namespace: s.Get(namespaceKey),
 		Unwrap: func(command string, args []string, in source.Input) (source.Identity, bool, error) {
 			return r.unwrap(ctx, command, args, in)
 		},
@@ -134,12 +136,12 @@ func (r Request) input(ctx context.Context, kind source.Kind) (in source.Input, 
 	case s.Has(narrow.TTLKey):
 		return in, diagnose.Usage("ttl is set without service_account or certificate_subject").Fix("Only those, and Vault's tokens, have a lifetime that kubemint chooses.")
 	}
-	in.Store, err = Store(r.Place.Env)
+	in.Store, err = Store(r.Env.Vars)
 	return in, err
 }
 
 // Store returns the store that the environment chooses.
-func Store(env spec.Env) (store.Store, error) {
+func Store(env environ.Vars) (store.Store, error) {
 	s, err := store.Open(env.Get(cacheDirVar), env.Get(storeVar))
 	return s, badStore(err)
 }
@@ -156,14 +158,14 @@ func (a *Access) newBroker(caller string) (*broker.Broker, error) {
 	config := broker.Config{
 		Label:  a.Label(),
 		Caller: caller,
-		Dir:    r.Place.Env.Get(cacheDirVar),
-		Store:  r.Place.Env.Get(storeVar),
+		Dir:    r.Env.Vars.Get(cacheDirVar),
+		Store:  r.Env.Vars.Get(storeVar),
 		// The longest that the holder's mint can take.
-		LockWait: plugin.Timeout(r.Spec) + narrow.Patience + 10*time.Second,
+		LockWait: plugin.Timeout(r.Spec) + narrow.Timeout + 10*time.Second,
 		Warn:     r.warn,
 	}
 	if a.identity.Minted {
-		config.Key = a.identity.Key
+		config.Key = func() string { return a.identity.Key().String() }
 	}
 	b, err := broker.New(a.identity.Source, config)
 	return b, badStore(err)
@@ -172,8 +174,8 @@ func (a *Access) newBroker(caller string) (*broker.Broker, error) {
 func (r Request) warn(err error) {
 	slog.Debug("warning", "cause", err)
 	_ = r.Record(context.Background(), err)
-	if r.Messages != nil {
-		fmt.Fprint(r.Messages, diagnose.Explain(fmt.Errorf("warning: %w", err)))
+	if r.Stderr != nil {
+		fmt.Fprint(r.Stderr, diagnose.Explain(fmt.Errorf("warning: %w", err)))
 	}
 }
 
@@ -193,17 +195,17 @@ func (a *Access) Request() Request { return a.request }
 func (a *Access) Fingerprint() string {
 	r := a.request
 	s := lasting(r.Spec)
-	for _, key := range Table.Keys() {
+	for _, key := range Schema.Keys() {
 		if key.Type.Name == spec.Path.Name && key.Name != plugin.CommandKey.Name && s.Has(key) {
-			s[key.Name] = r.Place.Abs(s.Get(key))
+			s[key.Name] = r.Env.Abs(s.Get(key))
 		}
 	}
-	return digest.Of(a.identity.Key(), source.ClusterKey(a.Cluster), r.Pin.Context, s.Hash())
+	return digest.Of(a.identity.Key().String(), cachekey.Cluster(a.Cluster), r.Pin.Context, s.Hash())
 }
 
 // Client returns an API client that reads the spec's files again for every
 // renewal, as a new `kubemint credential` would.
-func (a *Access) Client() *kubeapi.Client { return kubeapi.New(a.Cluster, reopening{a.request}) }
+func (a *Access) Client() *kube.Client { return kube.New(a.Cluster, reopening{a.request}) }
 
 type reopening struct{ request Request }
 

@@ -11,28 +11,29 @@ import (
 	"testing"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/rig"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/testutil"
 	"github.com/kubemint/kubemint/kubeconfig"
 )
 
 type raw = map[string]string
 
-func newPlace(t *testing.T) spec.Place {
-	return spec.Place{Root: t.TempDir(), Env: spec.Env{cacheDirVar + "=" + t.TempDir(), storeVar + "=file"}}
+func newPlace(t *testing.T) environ.Environment {
+	return environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{cacheDirVar + "=" + t.TempDir(), storeVar + "=file"}}
 }
 
-func tryOpen(ctx context.Context, place spec.Place, query raw) (*Access, error) {
-	s, err := Table.Parse(query)
+func tryOpen(ctx context.Context, place environ.Environment, query raw) (*Access, error) {
+	s, err := Schema.Parse(query)
 	if err != nil {
 		return nil, err
 	}
 	s[WaitKey.Name] = "0s"
-	return Open(ctx, Request{Spec: s, Place: place})
+	return Open(ctx, Request{Spec: s, Env: place})
 }
 
-func open(t *testing.T, place spec.Place, query raw) *Access {
+func open(t *testing.T, place environ.Environment, query raw) *Access {
 	t.Helper()
 	a, err := tryOpen(t.Context(), place, query)
 	if err != nil {
@@ -47,7 +48,7 @@ clusters: [{name: c, cluster: {server: "` + server + `"}}], users: [{name: u, us
 }
 
 func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
-	ca, err := rig.NewCA()
+	ca, err := testutil.NewCA()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -150,7 +151,7 @@ func TestNamedPathsDifferByAllButSecrets(t *testing.T) {
 	}
 	data := t.TempDir()
 	path := func(root, profile, role, secret string) string {
-		return open(t, spec.Place{Root: filepath.Join(data, "..", root), Env: spec.Env{"TF_DATA_DIR=" + data}}, raw{
+		return open(t, environ.Environment{Dir: filepath.Join(data, "..", root), Vars: environ.Vars{"TF_DATA_DIR=" + data}}, raw{
 			"name": "app", "host": "a.invalid", "command": self,
 			"env": spec.JSON(raw{"PROFILE": profile, "API_KEY": secret}), "args": spec.JSON([]string{role, "--password=" + secret}),
 		}).terraformPath()
@@ -188,7 +189,7 @@ func TestRecipesSurviveAnyText(t *testing.T) {
 		env := []raw{{"REGION": text()}, {"AWS_SECRET_ACCESS_KEY": "SECRET" + text()}}[random.IntN(2)]
 		a := open(t, place, raw{"host": "a.invalid", "command": self, "args": spec.JSON(args), "env": spec.JSON(env)})
 		path := a.terraformPath()
-		if err := a.Publish(t.Context(), path, safefile.Keep); err != nil {
+		if err := a.Publish(t.Context(), path, fsutil.Keep); err != nil {
 			t.Fatal(err)
 		}
 		if data, _ := os.ReadFile(path); strings.Contains(string(data), "SECRET") {
@@ -200,7 +201,7 @@ func TestRecipesSurviveAnyText(t *testing.T) {
 	}
 }
 
-func follow(t *testing.T, path string, place spec.Place) Request {
+func follow(t *testing.T, path string, place environ.Environment) Request {
 	t.Helper()
 	c, err := kubeconfig.Load([]string{path}, "")
 	if err != nil {
@@ -220,7 +221,7 @@ func follow(t *testing.T, path string, place spec.Place) Request {
 // A plan saved by format 1 holds such a recipe, and the module its spec.
 func TestFormat1RecipeOpens(t *testing.T) {
 	place := newPlace(t)
-	place.Env = append(place.Env, "TF_PLUGIN_MAGIC_COOKIE=1",
+	place.Vars = append(place.Vars, "TF_PLUGIN_MAGIC_COOKIE=1",
 		SpecVar+"="+spec.JSON(raw{"kubeconfig": config("dev", "token: example"), "namespace": "apps", "wait": "1m"}))
 	r := follow(t, filepath.Join("testdata", "format1.kubeconfig"), place)
 	a, err := Open(t.Context(), r)
@@ -228,19 +229,19 @@ func TestFormat1RecipeOpens(t *testing.T) {
 		t.Fatal(err)
 	}
 	c, err := a.Credential(t.Context())
-	if err != nil || c.Token != "example" || a.Namespace != "apps" || r.Pin.Server != "dev" || r.Place.Root != place.Root {
-		t.Errorf("token %q, namespace %q, pin %v, root %q, error %v", c.Token, a.Namespace, r.Pin, r.Place.Root, err)
+	if err != nil || c.Token != "example" || a.Namespace != "apps" || r.Pin.Server != "dev" || r.Env.Dir != place.Dir {
+		t.Errorf("token %q, namespace %q, pin %v, root %q, error %v", c.Token, a.Namespace, r.Pin, r.Env.Dir, err)
 	}
 }
 
 func TestPublishSparesOtherFiles(t *testing.T) {
 	place := newPlace(t)
 	path := place.Abs("config")
-	if err := safefile.Write(path, []byte(config("dev", "token: t"))); err != nil {
+	if err := fsutil.Write(path, []byte(config("dev", "token: t"))); err != nil {
 		t.Fatal(err)
 	}
 	for _, query := range []raw{{"config_path": path}, {"host": "a.invalid", "token": "t"}} {
-		err := open(t, place, query).Publish(t.Context(), path, safefile.Keep)
+		err := open(t, place, query).Publish(t.Context(), path, fsutil.Keep)
 		if data, _ := os.ReadFile(path); err == nil || string(data) != config("dev", "token: t") {
 			t.Errorf("%v: error %v, and the file holds %s", query, err, data)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/kubeconfig"
@@ -77,7 +78,7 @@ func findCluster(r Request, kind source.Kind, lookUp func() (credential.Cluster,
 		}
 	case s.Has(hostKey):
 	case kind.Cluster != nil:
-		if f.cluster, f.namespace, err = kind.Cluster(r.Place); err != nil {
+		if f.cluster, f.namespace, err = kind.Cluster(r.Env); err != nil {
 			return f, err
 		}
 	case r.Client.Cluster != nil:
@@ -113,17 +114,17 @@ func readContext(r Request) (kubeconfig.Context, error) {
 	if s.Has(pathKey) {
 		c, err := kubeconfig.Load(configPaths(r), name)
 		if err != nil {
-			return c, spec.FileError(pathKey.Name, err)
+			return c, environ.FileError(pathKey.Name, err)
 		}
 		return c, nil
 	}
-	text, err := r.Place.Read(s, textKey)
+	text, err := r.Env.Read(s, textKey)
 	if err != nil {
 		return kubeconfig.Context{}, err
 	}
-	dir := r.Place.Root
+	dir := r.Env.Dir
 	if file := s[textKey.Name+spec.FileSuffix]; file != "" {
-		dir = filepath.Dir(r.Place.Abs(file))
+		dir = filepath.Dir(r.Env.Abs(file))
 	}
 	c, err := kubeconfig.Parse(text, dir, name)
 	if err != nil {
@@ -135,13 +136,13 @@ func readContext(r Request) (kubeconfig.Context, error) {
 // configPaths returns the files that config_path names.
 func configPaths(r Request) []string {
 	value := r.Spec.Get(pathKey)
-	if _, err := os.Stat(r.Place.Abs(value)); err == nil && value != "" {
-		return []string{r.Place.Abs(value)} // its name may hold the separator, as an ARN does
+	if _, err := os.Stat(r.Env.Abs(value)); err == nil && value != "" {
+		return []string{r.Env.Abs(value)} // its name may hold the separator, as an ARN does
 	}
 	var paths []string
 	for _, path := range filepath.SplitList(value) {
 		if path != "" {
-			paths = append(paths, r.Place.Abs(path))
+			paths = append(paths, r.Env.Abs(path))
 		}
 	}
 	return paths

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/tfexternal"
 )
@@ -20,22 +21,22 @@ const (
 )
 
 // Here returns this process's folder and environment.
-func Here() (spec.Place, error) {
+func Here() (environ.Environment, error) {
 	root, err := os.Getwd()
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
 	}
-	place := spec.Place{Root: root, Env: os.Environ()}
+	place := environ.Environment{Dir: root, Vars: os.Environ()}
 	// Processes that we start may run in other folders.
 	for _, name := range []string{cacheDirVar, "KUBEMINT_LOG"} {
-		if path := place.Env.Get(name); path != "" && !filepath.IsAbs(path) {
-			place.Env = append(place.Env, name+"="+place.Abs(path))
+		if path := place.Vars.Get(name); path != "" && !filepath.IsAbs(path) {
+			place.Vars = append(place.Vars, name+"="+place.Abs(path))
 		}
 	}
 	return place, err
 }
 
-func environmentSpec(env spec.Env) (spec.Spec, error) {
+func environmentSpec(env environ.Vars) (spec.Spec, error) {
 	text := env.Get(SpecVar)
 	if strings.TrimSpace(text) == "" {
 		return spec.Spec{}, nil
@@ -44,7 +45,7 @@ func environmentSpec(env spec.Env) (spec.Spec, error) {
 	if err != nil {
 		return nil, diagnose.Usage("%s is %w", SpecVar, err).Fix(`It takes a spec, such as {"host": "…", "token_file": "…"}.`)
 	}
-	s, err := Table.Parse(raw)
+	s, err := Schema.Parse(raw)
 	if err != nil {
 		return nil, diagnose.Usage("%s: %w", SpecVar, err)
 	}
@@ -53,7 +54,7 @@ func environmentSpec(env spec.Env) (spec.Spec, error) {
 
 // Amend returns KUBEMINT_SPEC with flags on top. The two may not name
 // different clusters or identities: one's credential would go to the other's server.
-func Amend(flags spec.Spec, env spec.Env) (spec.Spec, error) {
+func Amend(flags spec.Spec, env environ.Vars) (spec.Spec, error) {
 	base, err := environmentSpec(env)
 	if err != nil || len(base) == 0 {
 		return flags, err
@@ -76,11 +77,11 @@ func Amend(flags spec.Spec, env spec.Env) (spec.Spec, error) {
 }
 
 // WithDefaultKubeconfig finds a kubeconfig as kubectl does, if s names no cluster.
-func WithDefaultKubeconfig(s spec.Spec, place spec.Place) (spec.Spec, error) {
+func WithDefaultKubeconfig(s spec.Spec, place environ.Environment) (spec.Spec, error) {
 	if namesCluster(s) {
 		return s, nil
 	}
-	paths, looked := filepath.SplitList(place.Env.Get("KUBECONFIG")), "KUBECONFIG names no file that exists"
+	paths, looked := filepath.SplitList(place.Vars.Get("KUBECONFIG")), "KUBECONFIG names no file that exists"
 	if len(paths) == 0 {
 		paths, looked = []string{"~/.kube/config"}, "there is no ~/.kube/config"
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/claims"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/errlog"
+	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/proc"
-	"github.com/kubemint/kubemint/internal/spec"
-	"github.com/kubemint/kubemint/internal/trail"
+	"github.com/kubemint/kubemint/internal/redact"
 )
 
 // Flaw returns what is wrong with the kubeconfig's user, even if kubemint can work with it.
@@ -36,7 +36,7 @@ func (a *Access) Explain(ctx context.Context, err error) error {
 			return fmt.Errorf("%s, by a wrong clock: %w", err.Error(), clock)
 		}
 	}
-	if a.flaw != nil && (expired || kubeapi.Code(err) == http.StatusUnauthorized) {
+	if a.flaw != nil && (expired || kube.Code(err) == http.StatusUnauthorized) {
 		flaw := diagnose.Explain(a.flaw)
 		return diagnose.Failure("%w", err).Fix("Also, %s.\n%s", flaw.Cause, flaw.Remedy)
 	}
@@ -44,18 +44,18 @@ func (a *Access) Explain(ctx context.Context, err error) error {
 }
 
 // Mint gets a new credential and leaves the cache as it is. The client speaks with that credential.
-func (a *Access) Mint(ctx context.Context) (credential.Credential, *kubeapi.Client, error) {
+func (a *Access) Mint(ctx context.Context) (credential.Credential, *kube.Client, error) {
 	uncached, err := broker.New(a.identity.Source, broker.Config{})
 	if err != nil {
 		return credential.Credential{}, nil, err
 	}
 	c, err := uncached.Credential(ctx)
-	return c, kubeapi.New(a.Cluster, kubeapi.Fixed(c)), a.withLoginCommand(ctx, err)
+	return c, kube.New(a.Cluster, kube.Fixed(c)), a.withLoginCommand(ctx, err)
 }
 
 // Record leaves a failure for `doctor` to show, and returns it.
 func (r Request) Record(ctx context.Context, err error) error {
-	s, unusable := Store(r.Place.Env)
+	s, unusable := Store(r.Env.Vars)
 	if err == nil || unusable != nil || errors.Is(ctx.Err(), context.Canceled) {
 		return err
 	}
@@ -63,6 +63,6 @@ func (r Request) Record(ctx context.Context, err error) error {
 	if k, err := chooseSource(r.Spec); err == nil {
 		kind = k.Name
 	}
-	trail.Add(ctx, s, trail.Failure{Caller: proc.ParentName(), Source: kind, Cause: spec.Scrub(report.Cause + report.Shown), Remedy: spec.Scrub(report.Remedy)})
+	errlog.Add(ctx, s, errlog.Failure{Caller: proc.ParentName(), Source: kind, Cause: redact.Scrub(report.Cause + report.Shown), Remedy: redact.Scrub(report.Remedy)})
 	return err
 }

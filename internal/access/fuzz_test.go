@@ -10,20 +10,20 @@ import (
 
 // Whatever a key takes, a recipe gives back the same, so that it names the same file and secrets.
 func FuzzKeys(f *testing.F) {
-	for _, key := range Table.Keys() {
+	for _, key := range Schema.Keys() {
 		for _, value := range []string{"90", "a/b", `["--x=1", 2]`, `{"A": true}`, "CN=a,O=b", "https://a/b", "-----BEGIN X----- AAAA -----END X-----"} {
 			f.Add(key.Name, value)
 		}
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
-		s, err := Table.Parse(raw{key: value})
+		s, err := Schema.Parse(raw{key: value})
 		if err != nil || !utf8.ValidString(value) {
 			return
 		}
 		_, _ = override(credential.Cluster{Server: "a"}, s)
-		_ = Table.Masked(s)
-		public, _ := Table.Lasting().Split(s)
-		flags, err := parseRecipe(append([]string{"credential"}, Table.Args(public)...))
+		_ = Schema.Masked(s)
+		public, _ := Schema.Persistent().Split(s)
+		flags, err := parseRecipe(append([]string{"credential"}, Schema.Args(public)...))
 		if err != nil {
 			t.Fatal(err)
 		}

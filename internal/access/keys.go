@@ -67,9 +67,9 @@ var (
 		Help: "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that clients would prefer to the recipe"}
 )
 
-// Table holds every key of a query for cluster access.
-var Table = func() spec.Table {
-	t := spec.Table{
+// Schema holds every key of a query for cluster access.
+var Schema = func() spec.Schema {
+	t := spec.Schema{
 		{Title: "Cluster", Keys: []spec.Key{hostKey, caKey, serverNameKey, proxyKey, insecureKey, namespaceKey}},
 		{Title: "From a kubeconfig", Keys: []spec.Key{textKey, pathKey, ContextKey}},
 		{Title: "Identity", Keys: []spec.Key{sourceKey, plugin.TimeoutKey}},
@@ -128,4 +128,4 @@ func StandsAlone(s spec.Spec) bool {
 }
 
 // lasting returns the part of s that a recipe carries.
-func lasting(s spec.Spec) spec.Spec { return Table.Lasting().Only(s) }
+func lasting(s spec.Spec) spec.Spec { return Schema.Persistent().Only(s) }

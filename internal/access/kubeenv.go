@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/narrow"
-	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/kubeconfig"
@@ -26,7 +27,7 @@ var kubeVars = []string{
 }
 
 // CheckKubeEnv carries out refuse_kube_env.
-func CheckKubeEnv(s spec.Spec, place spec.Place) error {
+func CheckKubeEnv(s spec.Spec, place environ.Environment) error {
 	if !s.Bool(RefuseKey) {
 		return nil
 	}
@@ -36,7 +37,7 @@ func CheckKubeEnv(s spec.Spec, place spec.Place) error {
 // Overridden returns an error if a variable gives the providers or helm a fixed
 // credential: with one, they do not run an exec block.
 func Overridden(r Request) error {
-	env := r.Place.Env
+	env := r.Env.Vars
 	overrides := func(name, what string) error {
 		return diagnose.Failure("%s %s, which silently disables exec in the providers", name, what).Fix("Unset %s where Terraform runs.", name)
 	}
@@ -51,7 +52,7 @@ func Overridden(r Request) error {
 		harmless = nil
 	}
 	for _, name := range []string{"KUBE_CONFIG_PATHS", "KUBE_CONFIG_PATH"} {
-		other := Request{Spec: spec.Spec{pathKey.Name: env.Get(name)}, Place: r.Place}
+		other := Request{Spec: spec.Spec{pathKey.Name: env.Get(name)}, Env: r.Env}
 		if paths := configPaths(other); len(paths) > 0 && !slices.Equal(paths, harmless) {
 			if c, err := kubeconfig.Load(paths, env.Get("KUBE_CTX")); err == nil && kubeuser.Static(&c.User) != "" {
 				return overrides(name, "names a kubeconfig with a "+kubeuser.Static(&c.User))
@@ -62,12 +63,12 @@ func Overridden(r Request) error {
 }
 
 // StrayVariables returns an error if any variable is set that clients would prefer to a recipe.
-func StrayVariables(place spec.Place) error {
+func StrayVariables(place environ.Environment) error {
 	stray := slices.DeleteFunc(slices.Clone(kubeVars), func(name string) bool {
-		value := place.Env.Get(name)
+		value := place.Vars.Get(name)
 		if name == "KUBE_CONFIG_PATH" {
 			// One of ours, as `run` sets, holds only an exec block, which the provider's own replaces.
-			if data, err := safefile.Read(place.Abs(value)); err == nil && kubeconfig.Rendered(data) {
+			if data, err := fsutil.Read(place.Abs(value)); err == nil && kubeconfig.Rendered(data) {
 				return true
 			}
 		}
@@ -81,7 +82,7 @@ func StrayVariables(place spec.Place) error {
 }
 
 // ChildEnv returns env with the kubeconfig at path as the only way to a cluster.
-func ChildEnv(env spec.Env, path string) spec.Env {
+func ChildEnv(env environ.Vars, path string) environ.Vars {
 	kept := withoutAccess(env)
 	taken := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return slices.Contains(kept, entry) })
 	return append(kept.Without(SpecVar), "KUBECONFIG="+path, "KUBE_CONFIG_PATH="+path, outerVar+"="+spec.JSON([]string(taken)))
@@ -89,7 +90,7 @@ func ChildEnv(env spec.Env, path string) spec.Env {
 
 // outerEnv undoes ChildEnv for that kubeconfig's own recipe, whose spec or
 // plugin may need the variables, and whose cache key covers them.
-func outerEnv(env spec.Env) spec.Env {
+func outerEnv(env environ.Vars) environ.Vars {
 	var taken []string
 	if json.Unmarshal([]byte(env.Get(outerVar)), &taken) != nil {
 		return env
@@ -97,6 +98,6 @@ func outerEnv(env spec.Env) spec.Env {
 	return append(withoutAccess(env), taken...)
 }
 
-func withoutAccess(env spec.Env) spec.Env {
+func withoutAccess(env environ.Vars) environ.Vars {
 	return env.Without(kubeVars...).Without("KUBECONFIG", outerVar)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
 )
@@ -17,8 +18,8 @@ import (
 func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
 	asked := time.Now()
 	c, err := a.broker.Credential(ctx)
-	if a.needsPerson(err) && a.request.Attended {
-		if err = a.identity.SignIn.Prompt(ctx, a.request.Messages, asked, false); err == nil {
+	if a.needsPerson(err) && a.request.Interactive {
+		if err = a.identity.SignIn.Prompt(ctx, a.request.Stderr, asked, false); err == nil {
 			c, err = a.broker.Credential(ctx)
 		}
 	}
@@ -39,9 +40,9 @@ func (a *Access) needsPerson(err error) bool {
 // loginCommand works in any folder. An inline secret is stored for it.
 func (a *Access) loginCommand(ctx context.Context) string {
 	login, where := a.identity.SignIn.Login, a.identity.SignIn.Store
-	public, secret := Table.Split(login)
+	public, secret := Schema.Split(login)
 	self, _ := ownCommand()
-	words := append([]string{self, "login"}, TypedArgs(public, a.request.Place)...)
+	words := append([]string{self, "login"}, TypedArgs(public, a.request.Env)...)
 	if len(secret) > 0 {
 		_ = store.Save(ctx, where, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: a.identity.Label}, secret)
 		words = append(words, "--secrets="+login.Hash())
@@ -53,7 +54,7 @@ func (a *Access) loginCommand(ctx context.Context) string {
 }
 
 // WithStoredSecrets returns s with the inline secrets that a login command refers to.
-func WithStoredSecrets(ctx context.Context, s spec.Spec, id string, env spec.Env) (spec.Spec, error) {
+func WithStoredSecrets(ctx context.Context, s spec.Spec, id string, env environ.Vars) (spec.Spec, error) {
 	if id == "" {
 		return s, nil
 	}
@@ -64,7 +65,7 @@ func WithStoredSecrets(ctx context.Context, s spec.Spec, id string, env spec.Env
 // Login signs a person in anew, if the source has such a thing, and then mints.
 func (a *Access) Login(ctx context.Context) (c credential.Credential, prompted bool, err error) {
 	if account := a.identity.SignIn; account != nil && account.Configured == "" {
-		if err := account.Prompt(ctx, a.request.Messages, time.Now(), true); err != nil {
+		if err := account.Prompt(ctx, a.request.Stderr, time.Now(), true); err != nil {
 			return c, true, err
 		}
 		prompted = true

@@ -12,10 +12,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/safefile"
-	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/source/static"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
@@ -26,18 +26,18 @@ import (
 // Terraform's data directory.
 const KubeconfigFolder = "kubemint"
 
-// A WriteFunc puts a file in place: safefile.Keep, or one that borrows.
+// A WriteFunc puts a file in place: fsutil.Keep, or one that borrows.
 type WriteFunc func(ctx context.Context, path string, data []byte) error
 
 // StableKey tells accesses apart by all but their secrets, so it survives rotation.
 func (a *Access) StableKey() string {
 	s := a.request.Spec
-	public := Table.Lasting().Masked(s)
+	public := Schema.Persistent().Masked(s)
 	delete(public, static.CertificateKey.Name) // it rotates with its key
 	if s.Has(pathKey) {
 		public[ContextKey.Name] = a.request.Pin.Context
 	}
-	return digest.Of(s.Get(NameKey), public.Hash(), source.ClusterKey(a.Cluster))
+	return digest.Of(s.Get(NameKey), public.Hash(), cachekey.Cluster(a.Cluster))
 }
 
 // fileName is the name of a's kubeconfig. It always covers the cluster: were
@@ -51,10 +51,10 @@ func (a *Access) fileName() string {
 
 // terraformPath is where `external` puts a's kubeconfig.
 func (a *Access) terraformPath() string {
-	place := a.request.Place
-	data, name := place.Abs(cmp.Or(place.Env.Get("TF_DATA_DIR"), ".terraform")), a.fileName()
+	place := a.request.Env
+	data, name := place.Abs(cmp.Or(place.Vars.Get("TF_DATA_DIR"), ".terraform")), a.fileName()
 	// Root modules may share a data directory, and the same spec names other files in each.
-	if root, _ := filepath.Rel(data, place.Root); root != ".." {
+	if root, _ := filepath.Rel(data, place.Dir); root != ".." {
 		name += "-" + digest.Of(filepath.ToSlash(root))[:8]
 	}
 	return filepath.Join(data, KubeconfigFolder, name)
@@ -68,7 +68,7 @@ func (a *Access) ShellPath() (string, error) {
 		return path, nil
 	}
 	// The same spec may mean other files in another folder.
-	dir, err := a.store.Folder(filepath.Join("kubeconfigs", digest.Of(a.request.Place.Root)[:8]))
+	dir, err := a.store.Folder(filepath.Join("kubeconfigs", digest.Of(a.request.Env.Dir)[:8]))
 	if err != nil {
 		return "", diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Set %s to a folder you can write.", cacheDirVar)
 	}
@@ -89,7 +89,7 @@ func (a *Access) Publish(ctx context.Context, path string, write WriteFunc) erro
 		return err
 	}
 	isSource := slices.ContainsFunc(configPaths(a.request), func(source string) bool { return sameFile(source, path) })
-	if old, err := safefile.Read(path); isSource || err == nil && len(old) > 0 && !kubeconfig.Rendered(old) {
+	if old, err := fsutil.Read(path); isSource || err == nil && len(old) > 0 && !kubeconfig.Rendered(old) {
 		return diagnose.Failure("%s is a source or someone else's file, so it stays as it is", path).Fix("Move it, or choose another name.")
 	}
 	if err := write(ctx, path, data); err != nil {
@@ -99,7 +99,7 @@ func (a *Access) Publish(ctx context.Context, path string, write WriteFunc) erro
 }
 
 func (a *Access) storeSecrets(ctx context.Context, write WriteFunc) error {
-	_, secret := Table.Lasting().Split(a.request.Spec)
+	_, secret := Schema.Persistent().Split(a.request.Spec)
 	if len(secret) == 0 {
 		return nil
 	}
@@ -128,7 +128,7 @@ func (a *Access) kubeconfig() ([]byte, error) {
 		InstallHint:     "This kubeconfig gets its credentials from kubemint. Put kubemint on PATH.",
 	}
 	// The file belongs to this machine, so unlike a result it may say where the secrets are.
-	if dir := a.request.Place.Env.Get(cacheDirVar); dir != "" {
+	if dir := a.request.Env.Vars.Get(cacheDirVar); dir != "" {
 		exec.Env = []api.ExecEnvVar{{Name: cacheDirVar, Value: dir}}
 	}
 	return kubeconfig.Render(kubeconfig.Context{
@@ -142,14 +142,14 @@ func (a *Access) kubeconfig() ([]byte, error) {
 // External does the work of a query and returns its result.
 func (a *Access) External(ctx context.Context) (map[string]string, error) {
 	r, path := a.request, a.terraformPath()
-	if err := CheckKubeEnv(r.Spec, r.Place); err != nil {
+	if err := CheckKubeEnv(r.Spec, r.Env); err != nil {
 		return nil, err
 	}
 	command, err := ownCommand()
 	if err != nil {
 		return nil, err
 	}
-	relative, err := filepath.Rel(r.Place.Root, path)
+	relative, err := filepath.Rel(r.Env.Dir, path)
 	if err != nil {
 		relative = path // on another drive
 	}
@@ -167,7 +167,7 @@ func (a *Access) External(ctx context.Context) (map[string]string, error) {
 		"exec_args":              spec.JSON(a.recipeArgs()),
 		"exec_env":               "{}",
 	}
-	if err := a.Publish(ctx, path, safefile.Keep); err != nil {
+	if err := a.Publish(ctx, path, fsutil.Keep); err != nil {
 		return nil, err
 	}
 	if !r.Spec.Bool(IncludeKey) {

@@ -17,8 +17,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/source"
-	"github.com/kubemint/kubemint/internal/source/ambient"
 	"github.com/kubemint/kubemint/internal/source/incluster"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
@@ -35,11 +35,11 @@ const (
 // recipeArgs returns the arguments that lead back to a, without its secrets.
 func (a *Access) recipeArgs() []string {
 	r := a.request
-	public, secret := Table.Lasting().Split(r.Spec)
+	public, secret := Schema.Persistent().Split(r.Spec)
 	if r.Pin.Context != "" {
 		public[ContextKey.Name] = r.Pin.Context
 	}
-	args := append([]string{"credential", "--recipe=" + recipeFormat}, Table.Args(public)...)
+	args := append([]string{"credential", "--recipe=" + recipeFormat}, Schema.Args(public)...)
 	if r.Pin.Server != "" {
 		args = append(args, "--expect-server="+r.Pin.Server)
 	}
@@ -52,25 +52,25 @@ func (a *Access) recipeArgs() []string {
 	if r.ForChild {
 		args = append(args, "--outer-env")
 	}
-	return append(args, "--root="+r.Place.Root)
+	return append(args, "--root="+r.Env.Dir)
 }
 
 // TypedArgs returns s, which must hold no secret, as flags for a person to run
 // in any folder: each on one line, and with absolute paths.
-func TypedArgs(s spec.Spec, place spec.Place) []string {
+func TypedArgs(s spec.Spec, place environ.Environment) []string {
 	s = maps.Clone(s)
-	for _, key := range Table.Keys() {
+	for _, key := range Schema.Keys() {
 		switch value := s.Get(key); {
 		case value == "":
 		case key.Type.Name == spec.PEM.Name:
 			s[key.Name] = base64.StdEncoding.EncodeToString([]byte(value))
 		case key.Name == pathKey.Name:
-			s[key.Name] = strings.Join(configPaths(Request{Spec: s, Place: place}), string(filepath.ListSeparator))
+			s[key.Name] = strings.Join(configPaths(Request{Spec: s, Env: place}), string(filepath.ListSeparator))
 		case key.Type.Name == spec.Path.Name && (key.Name != plugin.CommandKey.Name || filepath.Base(value) != value):
 			s[key.Name] = place.Abs(value)
 		}
 	}
-	return Table.Args(s)
+	return Schema.Args(s)
 }
 
 // ownCommand prefers the bare name, which survives upgrades and other machines.
@@ -108,7 +108,7 @@ type RecipeFlags struct {
 
 // BindRecipe adds the flags to set.
 func BindRecipe(set *pflag.FlagSet) *RecipeFlags {
-	f := &RecipeFlags{set: set, keys: Table.Lasting().Bind(set)}
+	f := &RecipeFlags{set: set, keys: Schema.Persistent().Bind(set)}
 	set.StringVar(&f.root, "root", "", "Folder that relative paths start at (default: the current one)")
 	set.StringVar(&f.server, "expect-server", "", "Fail if the kubeconfig no longer names this server")
 	set.BytesBase64Var(&f.ca, "found-ca", nil, "CA of that server, if a source looked both up")
@@ -119,7 +119,7 @@ func BindRecipe(set *pflag.FlagSet) *RecipeFlags {
 }
 
 // Request returns what the parsed flags ask for.
-func (f *RecipeFlags) Request(ctx context.Context, place spec.Place) (r Request, err error) {
+func (f *RecipeFlags) Request(ctx context.Context, place environ.Environment) (r Request, err error) {
 	if f.format != "" && f.format != recipeFormat {
 		return r, diagnose.Usage("this recipe was written by a newer kubemint").Fix("Upgrade kubemint on this machine.")
 	}
@@ -127,14 +127,14 @@ func (f *RecipeFlags) Request(ctx context.Context, place spec.Place) (r Request,
 		return r, err
 	}
 	if f.outer {
-		place.Env = outerEnv(place.Env)
+		place.Vars = outerEnv(place.Vars)
 	}
 	// A saved plan may be applied in another folder. A provider starts in the
 	// root module, so there the current folder stands in for one that is gone.
-	if _, err := os.Stat(place.Abs(f.root)); err == nil || place.Env.Get("TF_PLUGIN_MAGIC_COOKIE") == "" {
-		place.Root = place.Abs(f.root)
+	if _, err := os.Stat(place.Abs(f.root)); err == nil || place.Vars.Get("TF_PLUGIN_MAGIC_COOKIE") == "" {
+		place.Dir = place.Abs(f.root)
 	}
-	r.Place, r.Pin = place, Pin{Server: f.server, CA: f.ca}
+	r.Env, r.Pin = place, Pin{Server: f.server, CA: f.ca}
 
 	switch wrapped := f.set.Args(); {
 	case len(wrapped) > 0 && f.set.ArgsLenAtDash() != 0:
@@ -145,20 +145,20 @@ func (f *RecipeFlags) Request(ctx context.Context, place spec.Place) (r Request,
 		r.Spec[plugin.CommandKey.Name], r.Spec[plugin.ArgsKey.Name] = wrapped[0], spec.JSON(wrapped[1:])
 	case f.secrets != "":
 		var secrets spec.Spec
-		secrets, err = recall(ctx, f.secrets, place.Env)
+		secrets, err = recall(ctx, f.secrets, place.Vars)
 		r.Spec = r.Spec.With(secrets)
 	case f.format == "":
 		// A recipe is whole: a stray KUBEMINT_SPEC must not change it.
-		r.Spec, err = Amend(r.Spec, place.Env)
+		r.Spec, err = Amend(r.Spec, place.Vars)
 	}
 	return r, err
 }
 
 // recall returns a recipe's inline secrets: from KUBEMINT_SPEC if that is the
 // spec they came from, else from the store.
-func recall(ctx context.Context, id string, env spec.Env) (spec.Spec, error) {
+func recall(ctx context.Context, id string, env environ.Vars) (spec.Spec, error) {
 	if given, err := environmentSpec(env); err == nil && lasting(given).Hash() == id {
-		_, secret := Table.Lasting().Split(given)
+		_, secret := Schema.Persistent().Split(given)
 		return secret, nil
 	}
 	s, err := Store(env)
@@ -216,11 +216,11 @@ func (r Request) unwrap(ctx context.Context, command string, args []string, in s
 	if err != nil {
 		return source.Identity{}, true, err
 	}
-	inner, err := f.Request(ctx, in.Place)
+	inner, err := f.Request(ctx, in.Env)
 	if err != nil {
 		return source.Identity{}, true, err
 	}
-	inner.Client, inner.Messages, inner.depth = r.Client, r.Messages, r.depth+1
+	inner.Client, inner.Stderr, inner.depth = r.Client, r.Stderr, r.depth+1
 	inner.Client.Cluster = nil
 	if !inner.Spec.Has(hostKey, textKey, pathKey) && inner.Spec.Get(sourceKey) != incluster.Kind.Name && inner.Pin.Server == "" && in.Cluster.Server != "" {
 		inner.Client.Cluster = &in.Cluster
@@ -228,7 +228,7 @@ func (r Request) unwrap(ctx context.Context, command string, args []string, in s
 	a, err := OpenIdentity(ctx, inner)
 	if err != nil {
 		// A cloud's SDK sees an exec block's variables only in a process of its own.
-		return source.Identity{}, !errors.Is(err, ambient.ErrOtherEnv), err
+		return source.Identity{}, !errors.Is(err, source.ErrOtherEnv), err
 	}
 	return a.identity, true, nil
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/kubemint/kubemint/internal/breakglass/stack"
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/retry"
 )
 
 const (
@@ -60,7 +61,7 @@ func (s *session) checkIdle(ctx context.Context, place *tfstate.Place) error {
 // awaitIdle needs two quiet looks in a row: a run that began just before the
 // suspension shows no sign at first.
 func (s *session) awaitIdle(ctx context.Context, place *tfstate.Place) error {
-	noPod, quiet := kubeapi.Grace{Period: podGrace}, s.hold.wasSuspended()
+	noPod, quiet := retry.Grace{Period: podGrace}, s.hold.wasSuspended()
 	stale := sync.OnceFunc(func() { s.say("no runner has appeared in %s, so that report is taken to be stale", podGrace) })
 	look := func() error {
 		if err := s.reload(ctx); err != nil {
@@ -87,7 +88,7 @@ func (s *session) awaitIdle(ctx context.Context, place *tfstate.Place) error {
 		quiet = err == nil
 		switch {
 		case quiet:
-		case !busy(err) && !kubeapi.Transient(err):
+		case !busy(err) && !kube.Transient(err):
 			return err
 		case progress.expired():
 			return diagnose.Failure("gave up after %s: %w", s.RunTimeout, err).

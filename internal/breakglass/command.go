@@ -18,12 +18,12 @@ import (
 // program finds the command or the shell. A relative path is tried from where
 // the operator stands, then from the module.
 func (s *session) program() (string, error) {
-	place := s.Request.Place
-	name := cmp.Or(place.Env.Get("SHELL"), "sh")
+	env := s.Request.Env
+	name := cmp.Or(env.Vars.Get("SHELL"), "sh")
 	if len(s.Command) > 0 {
 		name = s.Command[0]
 	} else if runtime.GOOS == "windows" {
-		name = cmp.Or(place.Env.Get("SHELL"), place.Env.Get("COMSPEC"), "cmd")
+		name = cmp.Or(env.Vars.Get("SHELL"), env.Vars.Get("COMSPEC"), "cmd")
 	}
 	path, err := exec.LookPath(name)
 	if err != nil && filepath.Base(name) != name && !filepath.IsAbs(name) {
@@ -34,7 +34,7 @@ func (s *session) program() (string, error) {
 	if err != nil {
 		return "", diagnose.Usage("cannot run the command: %w", err).Fix("Install it, or give its path.")
 	}
-	return place.Abs(path), nil
+	return env.Abs(path), nil
 }
 
 func (s *session) runCommand(ctx context.Context, program string) (int, error) {

@@ -16,7 +16,7 @@ import (
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/store"
 )
 
@@ -30,7 +30,7 @@ type desk struct {
 }
 
 func openDesk(a *access.Access, ref resource.Ref) (*desk, error) {
-	st, err := access.Store(a.Request().Place.Env)
+	st, err := access.Store(a.Request().Env.Vars)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (d *desk) take() error {
 	case !taken:
 		return diagnose.Failure("another break-glass for this object is still running on this machine").Fix("Leave its shell, or end it. It then cleans up by itself.")
 	}
-	data, err := safefile.ReadOwn(d.journalPath())
+	data, err := fsutil.ReadOwn(d.journalPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (d *desk) wrote(h *hold) bool { return d.journal != nil && d.journal.ID == 
 
 func (d *desk) record(h hold) error {
 	d.journal = &h
-	return safefile.Write(d.journalPath(), []byte(h.encode()))
+	return fsutil.Write(d.journalPath(), []byte(h.encode()))
 }
 
 func (d *desk) forget() {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/breakglass/stack"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/environ"
 )
 
 const (
@@ -45,13 +45,13 @@ func isReserved(name string) bool {
 
 // An environment is the operator's, changed for the engine and the command.
 type environment struct {
-	vars spec.Env
+	vars environ.Vars
 	// was holds the operator's own value of each variable that changed: none
 	// for those of the runner, and so no secret.
 	was map[string]string
 }
 
-func newEnvironment(operator spec.Env, kubeconfig string) *environment {
+func newEnvironment(operator environ.Vars, kubeconfig string) *environment {
 	return &environment{vars: access.ChildEnv(operator, kubeconfig), was: map[string]string{}}
 }
 

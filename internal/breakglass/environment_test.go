@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kubemint/kubemint/internal/breakglass/stack"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -17,7 +18,7 @@ func TestTheRunnerSetsNothingReserved(t *testing.T) {
 		"TFENV_REMOTE", "MISE_DATA_DIR", "TOFU_CPU_PROFILE", "SSLKEYLOGFILE", "RPS1", "VIMINIT", "PATH=x", ""} {
 		runner[name] = "theirs"
 	}
-	env := newEnvironment(spec.Env{}, "kubeconfig")
+	env := newEnvironment(environ.Vars{}, "kubeconfig")
 	notes := env.addRunner(&stack.Module{Env: runner}, "home")
 	if got := slices.Sorted(maps.Keys(env.was)); !slices.Equal(got, []string{"AWS_SECRET_ACCESS_KEY", "ENVIRONMENT", "TF_VAR_x"}) {
 		t.Errorf("it set %q", got)

@@ -8,8 +8,8 @@ import (
 	"syscall"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/proc"
-	"github.com/kubemint/kubemint/internal/safefile"
 )
 
 // finish undoes as much as the session has done, whatever has become of ctx.
@@ -65,9 +65,9 @@ func (s *session) clearDesk(ctx context.Context) error {
 	if err := s.desk.wipe(); err != nil {
 		s.say("warning: remove %s yourself, since it holds secrets: %v", s.desk.work(), err)
 	}
-	s.loans.Return()
-	if safefile.Trusted(s.desk.secrets) == nil {
-		safefile.Reclaim(ctx, s.desk.secrets) // those of a killed session
+	s.loans.Remove()
+	if fsutil.Trusted(s.desk.secrets) == nil {
+		fsutil.Sweep(ctx, s.desk.secrets) // those of a killed session
 	}
 	return nil
 }

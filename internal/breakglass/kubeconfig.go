@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -39,7 +39,7 @@ func (s *session) publish(ctx context.Context, env *environment) error {
 	own := s.desk.work(kubeconfigFile)
 	return s.access.Publish(ctx, own, func(ctx context.Context, path string, data []byte) error {
 		if path != own {
-			return s.loans.Borrow(ctx, path, data)
+			return s.loans.Create(ctx, path, data)
 		}
 		config, err := clientcmd.Load(data)
 		if err != nil {
@@ -52,6 +52,6 @@ func (s *session) publish(ctx context.Context, env *environment) error {
 		if data, err = clientcmd.Write(*config); err != nil {
 			return err
 		}
-		return safefile.Write(path, data)
+		return fsutil.Write(path, data)
 	})
 }

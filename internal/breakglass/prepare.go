@@ -28,7 +28,7 @@ const (
 // prepare builds the work folder and looks at the state. It changes nothing in
 // the cluster, and returns the source's revision, if it has one.
 func (s *session) prepare(ctx context.Context) (revision string, err error) {
-	if outer := s.Request.Place.Env.Get(objectVar); outer != "" {
+	if outer := s.Request.Env.Vars.Get(objectVar); outer != "" {
 		return "", diagnose.Usage("this runs inside break-glass for %s, whose variables and cloud keys would win over this stack's", outer).Fix("Use another terminal.")
 	}
 	source, err := makeRoot(s.desk.work(sourceFolder))
@@ -52,7 +52,7 @@ func (s *session) prepare(ctx context.Context) (revision string, err error) {
 	if err := s.preview(ctx); err != nil {
 		return "", err
 	}
-	env := newEnvironment(s.Request.Place.Env, s.desk.work(kubeconfigFile))
+	env := newEnvironment(s.Request.Env.Vars, s.desk.work(kubeconfigFile))
 	notes = slices.Concat(s.module.Notes, notes, env.addRunner(s.module, s.desk.work(homeFolder)))
 	env.addSession(s.object(), s.Engine, s.stack.Workspace(), s.module.Dir)
 	if err := s.publish(ctx, env); err != nil {

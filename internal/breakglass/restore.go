@@ -14,7 +14,7 @@ import (
 // Restore puts the backup at path in place of the state, which it backs up in
 // turn. It also finishes a dead session.
 func Restore(ctx context.Context, o Options, path string) error {
-	path = o.Request.Place.Abs(path)
+	path = o.Request.Env.Abs(path)
 	b, state, err := tfstate.LoadBackup(path)
 	if err != nil {
 		return err

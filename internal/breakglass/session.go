@@ -17,9 +17,10 @@ import (
 	"github.com/kubemint/kubemint/internal/breakglass/stack"
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
-	"github.com/kubemint/kubemint/internal/safefile"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
+	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/retry"
 )
 
 // leastPatience holds even with wait = 0: a moment's fault must not leave the
@@ -45,7 +46,7 @@ type Options struct {
 type session struct {
 	Options
 	access *access.Access
-	client *kubeapi.Client
+	client *kube.Client
 	ref    resource.Ref
 	stack  *stack.Stack // as last read, other than by the heartbeat
 
@@ -70,9 +71,9 @@ type session struct {
 	// pulled is the state in another backend, as read before the module went.
 	pulled  tfstate.State
 	pullErr error
-	env     spec.Env
+	env     environ.Vars
 	// loans are the spec's inline secrets, which an engine needs for as long as its folder.
-	loans safefile.Loans
+	loans fsutil.TempFiles
 }
 
 func open(ctx context.Context, o Options) (s *session, err error) {
@@ -86,7 +87,7 @@ func open(ctx context.Context, o Options) (s *session, err error) {
 		return nil, err
 	}
 	if o.SourceDir != "" {
-		s.SourceDir = o.Request.Place.Abs(o.SourceDir)
+		s.SourceDir = o.Request.Env.Abs(o.SourceDir)
 		if info, err := os.Stat(s.SourceDir); err != nil || !info.IsDir() {
 			return nil, diagnose.Usage("--source-dir: %s is not a folder", s.SourceDir).Fix("Give the root of a checkout.")
 		}
@@ -135,7 +136,7 @@ func (s *session) reload(ctx context.Context) error {
 	return err
 }
 
-func (s *session) patience() time.Duration { return max(s.access.Patience(), leastPatience) }
+func (s *session) patience() time.Duration { return max(s.access.WaitTimeout(), leastPatience) }
 
 // insist repeats try through races and outages. No signal stops it, since what
 // it does must not be left half done.
@@ -143,17 +144,17 @@ func (s *session) insist(ctx context.Context, try func(context.Context) error) e
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.patience())
 	defer cancel()
 	told := false
-	return kubeapi.Retry(ctx, func(err error) bool {
-		if kubeapi.Transient(err) && !told {
+	return retry.Do(ctx, func(err error) bool {
+		if kube.Transient(err) && !told {
 			told = true
 			s.say("trying for up to %s: %v", s.patience(), err)
 		}
-		return kubeapi.Transient(err) || resource.Raced(err)
+		return kube.Transient(err) || resource.Raced(err)
 	}, func() error { return try(ctx) })
 }
 
 func (s *session) say(format string, args ...any) {
-	fmt.Fprint(s.Request.Messages, diagnose.Report{Cause: fmt.Sprintf(format, args...)})
+	fmt.Fprint(s.Request.Stderr, diagnose.Report{Cause: fmt.Sprintf(format, args...)})
 }
 
 // conclude returns the error that matters more, and shows the other.
@@ -164,6 +165,6 @@ func (s *session) conclude(ctx context.Context, work, cleanup error) error {
 	if work == nil || cleanup == nil {
 		return cmp.Or(work, cleanup)
 	}
-	fmt.Fprint(s.Request.Messages, diagnose.Explain(work))
+	fmt.Fprint(s.Request.Stderr, diagnose.Explain(work))
 	return cleanup
 }

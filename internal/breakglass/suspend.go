@@ -15,7 +15,7 @@ import (
 	"github.com/kubemint/kubemint/internal/breakglass/stack"
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 // holdOn returns nil if nobody holds the object.
@@ -170,7 +170,7 @@ func (s *session) whoami(ctx context.Context) string {
 	type review struct {
 		Status struct{ UserInfo struct{ Username string } }
 	}
-	reply, _ := kubeapi.Send[review](ctx, s.client, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews", struct{}{})
+	reply, _ := kube.Send[review](ctx, s.client, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews", struct{}{})
 	return cmp.Or(reply.Status.UserInfo.Username, "an unknown user")
 }
 

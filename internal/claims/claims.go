@@ -26,8 +26,8 @@ const (
 	Opaque      = "opaque"
 )
 
-// Facts describe one token or certificate. `inspect --json` prints them.
-type Facts struct {
+// Info describe one token or certificate. `inspect --json` prints them.
+type Info struct {
 	Type           string    `json:"type"`
 	Subject        string    `json:"subject,omitempty"`
 	Username       string    `json:"username,omitempty"`
@@ -47,7 +47,7 @@ type Facts struct {
 }
 
 // Of describes c's certificates and then its token, the order in which a cluster tries them.
-func Of(c credential.Credential) []Facts {
+func Of(c credential.Credential) []Info {
 	all := certificates(c.Certificate)
 	if c.Token != "" {
 		facts := Token(c.Token)
@@ -60,15 +60,15 @@ func Of(c credential.Credential) []Facts {
 }
 
 // Token describes a bearer token.
-func Token(token string) Facts {
+func Token(token string) Info {
 	if facts, ok := eksFacts(token); ok {
 		return facts
 	}
 	var p payload
 	if _, _, err := jwt.NewParser(jwt.WithPaddingAllowed()).ParseUnverified(token, &p); errors.Is(err, jwt.ErrTokenMalformed) {
-		return Facts{Type: Opaque}
+		return Info{Type: Opaque}
 	}
-	facts := Facts{
+	facts := Info{
 		Type: JWT, Subject: p.word("sub"), Username: cmp.Or(p.word("preferred_username"), p.word("upn"), p.word("name")), Email: p.word("email"),
 		Groups: p.words("groups"), Issuer: p.word("iss"), Audience: p.words("aud"),
 		IssuedAt: p.time("iat"), NotBefore: p.time("nbf"), ExpiresAt: p.time("exp"),
@@ -105,33 +105,33 @@ func (p *payload) time(name string) time.Time {
 	return date.UTC()
 }
 
-func eksFacts(token string) (Facts, bool) {
+func eksFacts(token string) (Info, bool) {
 	encoded, prefixed := strings.CutPrefix(token, "k8s-aws-v1.")
 	if !prefixed {
-		return Facts{}, false
+		return Info{}, false
 	}
-	address, _ := text.Unbase(encoded)
+	address, _ := text.DecodeBase64(encoded)
 	u, err := url.Parse(string(address))
 	if err != nil {
-		return Facts{}, false
+		return Info{}, false
 	}
 	scope := strings.Split(u.Query().Get("X-Amz-Credential"), "/")
 	signed, err := time.Parse("20060102T150405Z", u.Query().Get("X-Amz-Date"))
 	if err != nil || len(scope) != 5 || signed.Year() > 9998 {
-		return Facts{}, false
+		return Info{}, false
 	}
 	// EKS allows 15 minutes, whatever X-Amz-Expires says.
-	return Facts{Type: EKS, Issuer: u.Host, AccessKeyID: scope[0], Region: scope[2], IssuedAt: signed, ExpiresAt: signed.Add(15 * time.Minute)}, true
+	return Info{Type: EKS, Issuer: u.Host, AccessKeyID: scope[0], Region: scope[2], IssuedAt: signed, ExpiresAt: signed.Add(15 * time.Minute)}, true
 }
 
 // certificates describes each certificate in PEM text.
-func certificates(pemText string) (all []Facts) {
+func certificates(pemText string) (all []Info) {
 	for block, rest := pem.Decode([]byte(pemText)); block != nil; block, rest = pem.Decode(rest) {
 		c, err := x509.ParseCertificate(block.Bytes)
 		if err != nil {
 			continue
 		}
-		facts := Facts{
+		facts := Info{
 			Type: Certificate, Subject: c.Subject.CommonName, Groups: c.Subject.Organization, Issuer: c.Issuer.String(),
 			Hosts: c.DNSNames, Authority: c.IsCA, NotBefore: c.NotBefore.UTC(), ExpiresAt: c.NotAfter.UTC(),
 		}

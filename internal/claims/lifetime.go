@@ -8,7 +8,7 @@ import (
 )
 
 // Lifetime says in plain words how f stands at now.
-func (f Facts) Lifetime(now time.Time) string {
+func (f Info) Lifetime(now time.Time) string {
 	switch {
 	case f.Expired(now):
 		return "expired " + Span(now.Sub(f.ExpiresAt)) + " ago"
@@ -23,7 +23,7 @@ func (f Facts) Lifetime(now time.Time) string {
 }
 
 // Expired reports whether f has ended by now.
-func (f Facts) Expired(now time.Time) bool { return !f.ExpiresAt.IsZero() && !f.ExpiresAt.After(now) }
+func (f Info) Expired(now time.Time) bool { return !f.ExpiresAt.IsZero() && !f.ExpiresAt.After(now) }
 
 // Span gives the length of d as a person would, to one or two units.
 func Span(d time.Duration) string {

@@ -23,7 +23,15 @@ type Class struct {
 	Usage  bool `json:"usage,omitempty"`   // in the spec or the command line
 	SignIn bool `json:"sign_in,omitempty"` // a person has to sign in
 	Issuer bool `json:"issuer,omitempty"`  // with the service that issues credentials
+	Outage bool `json:"outage,omitempty"`  // that service did not answer, or is failing
 }
+
+// The classes, for errors.Is.
+var (
+	ErrUsage  = errors.New("bad spec")
+	ErrSignIn = errors.New("sign-in needed")
+	ErrIssuer = errors.New("the issuer failed or refused")
+)
 
 // Usage reports a bad spec or command line.
 func Usage(format string, args ...any) *Error {
@@ -40,6 +48,11 @@ func Issuer(format string, args ...any) *Error {
 	return &Error{err: fmt.Errorf(format, args...), class: Class{Issuer: true}}
 }
 
+// Outage is Issuer for a service that gave no answer, or asked us to come back later.
+func Outage(format string, args ...any) *Error {
+	return &Error{err: fmt.Errorf(format, args...), class: Class{Issuer: true, Outage: true}}
+}
+
 // Failure reports anything else that went wrong.
 func Failure(format string, args ...any) *Error {
 	return &Error{err: fmt.Errorf(format, args...)}
@@ -51,7 +64,7 @@ func (e *Error) Fix(format string, args ...any) *Error {
 	return e
 }
 
-// Shown adds lines that have gone to stderr already, so that only the trail repeats them.
+// Shown adds lines that have gone to stderr already, so that only the error log repeats them.
 func (e *Error) Shown(lines string) *Error {
 	e.shown = lines
 	return e
@@ -59,6 +72,11 @@ func (e *Error) Shown(lines string) *Error {
 
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
+
+// Is matches the errors that stand for e's classes.
+func (e *Error) Is(target error) bool {
+	return target == ErrUsage && e.class.Usage || target == ErrSignIn && e.class.SignIn || target == ErrIssuer && e.class.Issuer
+}
 
 // A Report is an error in the form it is shown, or passed between processes.
 type Report struct {
@@ -68,18 +86,31 @@ type Report struct {
 	Class
 }
 
-// Explain gathers the remedies along err's chain, the most specific first.
+// Explain gathers the remedies in err's tree, the most specific first.
 func Explain(err error) Report {
 	report := Report{Cause: err.Error()}
-	for link := err; link != nil; link = errors.Unwrap(link) {
-		if e, ok := link.(*Error); ok { //nolint:errorlint // the loop visits every link
-			report.Class = Class{report.Usage || e.class.Usage, report.SignIn || e.class.SignIn, report.Issuer || e.class.Issuer}
-			report.Shown += e.shown
-			report.Remedy = strings.TrimSpace(e.remedy + "\n" + report.Remedy)
-		}
-	}
+	report.gather(err)
 	report.Remedy = strings.TrimSpace(networkRemedy(err) + "\n" + report.Remedy)
 	return report
+}
+
+func (r *Report) gather(err error) {
+	switch e := err.(type) { //nolint:errorlint // the recursion visits every error
+	case *Error:
+		r.gather(e.err)
+		r.Usage, r.SignIn = r.Usage || e.class.Usage, r.SignIn || e.class.SignIn
+		r.Issuer, r.Outage = r.Issuer || e.class.Issuer, r.Outage || e.class.Outage
+		r.Shown += e.shown
+		if !strings.Contains(r.Remedy, e.remedy) {
+			r.Remedy = strings.TrimSpace(r.Remedy + "\n" + e.remedy)
+		}
+	case interface{ Unwrap() error }:
+		r.gather(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, joined := range e.Unwrap() {
+			r.gather(joined)
+		}
+	}
 }
 
 // Err turns r back into an error.

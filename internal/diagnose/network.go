@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"slices"
 )
 
@@ -29,7 +28,7 @@ func networkRemedy(err error) string {
 			signer = fmt.Sprintf("The CA is wrong or missing: the server's certificate was signed by %.200q. A recreated cluster has a new CA, often of the same name.\n", chain[0].Issuer)
 		}
 		return signer + "Set cluster_ca_certificate to this cluster's CA, and check that host is the cluster you mean."
-	case errors.Is(err, http.ErrSchemeMismatch), Has[tls.RecordHeaderError](err):
+	case Has[tls.RecordHeaderError](err):
 		return "The server does not speak TLS there: check the port in host."
 	case errors.As(err, &dial) && (dial.Op == "proxyconnect" || dial.Op == "socks connect"):
 		return "Check that the proxy in proxy_url or HTTPS_PROXY is running and can reach the cluster."

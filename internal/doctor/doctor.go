@@ -7,10 +7,11 @@ import (
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/errlog"
+	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/redact"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
-	"github.com/kubemint/kubemint/internal/trail"
 	"github.com/kubemint/kubemint/internal/tunnel"
 	"github.com/kubemint/kubemint/internal/tunnel/pods"
 )
@@ -33,10 +34,10 @@ type Step struct {
 
 // A Report holds no secret.
 type Report struct {
-	Version  int             `json:"version"`
-	OK       bool            `json:"ok"`
-	Steps    []Step          `json:"steps"`
-	Failures []trail.Failure `json:"recent_failures"`
+	Version  int              `json:"version"`
+	OK       bool             `json:"ok"`
+	Steps    []Step           `json:"steps"`
+	Failures []errlog.Failure `json:"recent_failures"`
 }
 
 // A warning is a finding that leaves access working, and a skip says why a step does not apply.
@@ -51,19 +52,19 @@ func (s skip) Error() string { return string(s) }
 type exam struct {
 	request access.Request
 	access  *access.Access
-	contact kubeapi.Contact
+	contact kube.Contact
 	probe   error
-	client  *kubeapi.Client
+	client  *kube.Client
 }
 
 // Run tells of each step as it ends. If the spec could not be read, unread says why.
 func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) Report {
 	// Nothing prompts or waits, and what a plugin says is captured and scrubbed.
-	r.Attended, r.Messages, r.Client.Interactive, r.Strict = false, nil, false, true
+	r.Interactive, r.Stderr, r.Client.Interactive, r.Strict = false, nil, false, true
 	r.Spec = spec.Spec{plugin.TimeoutKey.Name: "30s"}.With(r.Spec).With(spec.Spec{access.WaitKey.Name: "0s"})
-	e, report := &exam{request: r}, Report{Version: 1, OK: true, Failures: []trail.Failure{}}
-	if s, err := access.Store(r.Place.Env); err == nil {
-		report.Failures = append(report.Failures, trail.Read(s)...)
+	e, report := &exam{request: r}, Report{Version: 1, OK: true, Failures: []errlog.Failure{}}
+	if s, err := access.Store(r.Env.Vars); err == nil {
+		report.Failures = append(report.Failures, errlog.Read(s)...)
 	}
 	passed := map[string]bool{}
 	for _, step := range []struct {
@@ -116,9 +117,9 @@ func (s *Step) judge(detail string, err error) {
 			s.Status = Skipped
 		}
 		report := diagnose.Explain(err)
-		detail, s.Remedy = report.Cause, spec.Scrub(report.Remedy)
+		detail, s.Remedy = report.Cause, redact.Scrub(report.Remedy)
 	}
-	s.Detail = spec.Scrub(detail)
+	s.Detail = redact.Scrub(detail)
 }
 
 func (e *exam) spec(ctx context.Context, unread error) (_ string, err error) {
@@ -135,14 +136,14 @@ func (e *exam) variables(context.Context) (string, error) {
 	if err := access.Overridden(e.request); err != nil {
 		return "", err
 	}
-	if err := access.StrayVariables(e.request.Place); err != nil {
+	if err := access.StrayVariables(e.request.Env); err != nil {
 		return "", warning{err}
 	}
 	return "no KUBE_* variable is in the way", nil
 }
 
 func (e *exam) store(ctx context.Context) (string, error) {
-	s, err := access.Store(e.request.Place.Env)
+	s, err := access.Store(e.request.Env.Vars)
 	if err != nil {
 		return "", err
 	}

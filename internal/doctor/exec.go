@@ -13,21 +13,21 @@ import (
 
 	"github.com/kubemint/kubemint/internal/deadline"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/narrow"
-	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 )
 
 // exec does what a provider does: client-go reads our kubeconfig and runs our plugin.
 func (e *exam) exec(ctx context.Context) (string, error) {
-	var loans safefile.Loans
-	defer loans.Return()
+	var loans fsutil.TempFiles
+	defer loans.Remove()
 	dir, err := loans.TempDir(ctx)
 	if err != nil {
 		return "", err
 	}
 	path := filepath.Join(dir, "kubeconfig")
-	if err := e.access.Publish(ctx, path, loans.Borrow); err != nil {
+	if err := e.access.Publish(ctx, path, loans.Create); err != nil {
 		return "", err
 	}
 	said, err := os.Create(filepath.Join(dir, "stderr"))
@@ -39,7 +39,7 @@ func (e *exam) exec(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", diagnose.Failure("client-go refuses the kubeconfig: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*(plugin.Timeout(e.request.Spec)+narrow.Patience)+10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 2*(plugin.Timeout(e.request.Spec)+narrow.Timeout)+10*time.Second)
 	defer cancel()
 	address := e.access.Client().URL("/api")
 	status, err := get(ctx, client, address)
@@ -49,7 +49,7 @@ func (e *exam) exec(ctx context.Context) (string, error) {
 	}
 	switch {
 	case err != nil:
-		words, _ := safefile.ReadText(said.Name())
+		words, _ := fsutil.ReadText(said.Name())
 		return "", diagnose.Failure("client-go got no answer: %w\n%s", err, strings.TrimSpace(words))
 	case status == http.StatusUnauthorized:
 		return "", diagnose.Failure("a new credential is accepted, but the cached one is not").Fix("Run `kubemint cache clear`.")

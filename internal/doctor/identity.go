@@ -11,7 +11,7 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/claims"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 const (
@@ -48,8 +48,8 @@ func (e *exam) mint(ctx context.Context) (string, error) {
 }
 
 func (e *exam) identity(ctx context.Context) (string, error) {
-	reply, err := kubeapi.Post(ctx, e.client, whoamiPath, review{})
-	if code := kubeapi.Code(err); code == http.StatusNotFound || code == http.StatusForbidden {
+	reply, err := kube.Post(ctx, e.client, whoamiPath, review{})
+	if code := kube.Code(err); code == http.StatusNotFound || code == http.StatusForbidden {
 		// Before Kubernetes 1.28, or behind a proxy that passes only some paths.
 		return "accepted, by a cluster that does not say as whom", e.access.Explain(ctx, access.Accepts(ctx, e.client))
 	}
@@ -68,7 +68,7 @@ func (e *exam) permissions(ctx context.Context) (string, error) {
 	namespace := e.access.Namespace
 	var asked review
 	asked.Spec.Namespace = namespace
-	reply, unlisted := kubeapi.Post(ctx, e.client, rulesPath, asked)
+	reply, unlisted := kube.Post(ctx, e.client, rulesPath, asked)
 	var resources []string
 	for _, rule := range reply.Status.ResourceRules {
 		resources = append(resources, rule.Resources...)
@@ -79,8 +79,8 @@ func (e *exam) permissions(ctx context.Context) (string, error) {
 	if resources = slices.Compact(resources); len(resources) > 0 {
 		return fmt.Sprintf("in namespace %s, rights on %s", namespace, diagnose.Some(resources)), nil
 	}
-	_, err := kubeapi.Get[struct{}](ctx, e.client, "/api/v1/namespaces/"+namespace+"/pods?limit=1")
-	if kubeapi.Code(err) != http.StatusForbidden {
+	_, err := kube.Get[struct{}](ctx, e.client, "/api/v1/namespaces/"+namespace+"/pods?limit=1")
+	if kube.Code(err) != http.StatusForbidden {
 		return "in namespace " + namespace + ", pods may be listed", err
 	}
 	refused := diagnose.Failure("authenticated, but not permitted in namespace %s: %w", namespace, err).Fix("If its rights are in another namespace, name that with -n.")

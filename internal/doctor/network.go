@@ -10,14 +10,14 @@ import (
 
 	"github.com/kubemint/kubemint/internal/claims"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 const networkWait = 5 * time.Second
 
 // firstHop is the proxy, if there is one, and otherwise the server.
 func (e *exam) firstHop() (hop *url.URL, isProxy bool, err error) {
-	if hop, err = kubeapi.Proxy(e.access.Cluster); err != nil {
+	if hop, err = kube.Proxy(e.access.Cluster); err != nil {
 		// Its text may hold the proxy's password.
 		return nil, true, diagnose.Usage("HTTPS_PROXY is not a URL")
 	}

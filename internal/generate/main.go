@@ -45,7 +45,7 @@ func render() (map[string][]byte, error) {
 	}
 	files := map[string][]byte{}
 	var page bytes.Buffer
-	if err := templates.ExecuteTemplate(&page, "keys.md.tmpl", tunnel.Table); err != nil {
+	if err := templates.ExecuteTemplate(&page, "keys.md.tmpl", tunnel.Schema); err != nil {
 		return nil, err
 	}
 	files["docs/keys.md"] = page.Bytes()

@@ -17,7 +17,7 @@ type module struct {
 	Name, Kind string
 	Ephemeral  bool
 
-	table     spec.Table
+	table     spec.Schema
 	defaults  map[string]string // HCL; "" makes the variable required
 	templates []string
 }
@@ -25,13 +25,13 @@ type module struct {
 func modules() []module {
 	cluster := module{
 		Kind:      "cluster",
-		table:     access.Table.Without(access.IncludeKey.Name),
+		table:     access.Schema.Without(access.IncludeKey.Name),
 		defaults:  map[string]string{access.RefuseKey.Name: "true"},
 		templates: []string{"variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
 	}
 	tunnels := module{
 		Kind:      "tunnel",
-		table:     tunnel.Table.Without(access.IncludeKey.Name, access.RefuseKey.Name, access.NameKey.Name, tunnel.IdleKey.Name),
+		table:     tunnel.Schema.Without(access.IncludeKey.Name, access.RefuseKey.Name, access.NameKey.Name, tunnel.IdleKey.Name),
 		defaults:  map[string]string{access.WaitKey.Name: `"0"`, tunnel.TargetKey.Name: "", tunnel.PortKey.Name: ""},
 		templates: []string{"variables.tf", "tunnel-outputs.tf"},
 	}
@@ -92,7 +92,7 @@ func (m module) Entries(perCall bool) []string {
 	width := 0
 	for _, group := range m.table {
 		if group.PerCall == perCall {
-			keys = append(keys, spec.Table{group}.Keys()...)
+			keys = append(keys, spec.Schema{group}.Keys()...)
 		}
 	}
 	for _, key := range keys {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 const signature = "SECRETSECRETSECRETSECRET"
@@ -32,7 +32,7 @@ func quote(text string) string {
 
 // forms returns one credential, of the subject alice, as people paste it.
 func forms(t testing.TB) []string {
-	ca, err := rig.NewCA()
+	ca, err := testutil.NewCA()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,7 +32,7 @@ func Text(data []byte, dir, context string) (Report, error) {
 	// Many an opaque token is valid base64, so only something known counts as found inside.
 	inside := bareToken(input)
 	for range maxLayers {
-		decoded, ok := text.Unbase(inside)
+		decoded, ok := text.DecodeBase64(inside)
 		if !ok {
 			break
 		}
@@ -63,7 +63,7 @@ func search(input string) (Report, error) {
 	for _, form := range []string{input, unwrap(input)} {
 		var tokens []string
 		for _, token := range shape.FindAllString(form, -1) {
-			if decoded, ok := text.Unbase(token); ok && strings.HasPrefix(token, "ZXlK") {
+			if decoded, ok := text.DecodeBase64(token); ok && strings.HasPrefix(token, "ZXlK") {
 				token = strings.TrimSpace(string(decoded))
 			}
 			if claims.Token(token).Type != claims.Opaque {

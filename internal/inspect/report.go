@@ -36,7 +36,7 @@ type Report struct {
 
 // An Item is one token or certificate.
 type Item struct {
-	claims.Facts
+	claims.Info
 	Expired   bool   `json:"expired"`
 	Lifetime  string `json:"lifetime"`
 	Signature string `json:"signature"`
@@ -48,7 +48,7 @@ type Item struct {
 func Describe(input string, c credential.Credential) Report {
 	report, now := Report{Version: 1, Input: input, Credentials: []Item{}}, time.Now()
 	for _, facts := range claims.Of(c) {
-		item := Item{Facts: facts, Expired: facts.Expired(now), Lifetime: facts.Lifetime(now), Signature: Unverified}
+		item := Item{Info: facts, Expired: facts.Expired(now), Lifetime: facts.Lifetime(now), Signature: Unverified}
 		if facts.Type != claims.Certificate {
 			item.token = c.Token
 		}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/kubemint/kubemint/internal/claims"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/issuer"
-	"github.com/kubemint/kubemint/internal/safefile"
-	"github.com/kubemint/kubemint/internal/spec"
 )
 
 // A Trust is what the user named to verify against. Nothing is ever taken from
@@ -69,8 +69,8 @@ func (t Trust) keys(ctx context.Context) (*oidc.StaticKeySet, error) {
 		if set, err = issuer.Call[struct{ Keys []json.RawMessage }](ctx, client, issuer.Request{URL: where}); err != nil {
 			return nil, client.Explain(err, remedy)
 		}
-	} else if text, err := safefile.ReadText(where); err != nil {
-		return nil, spec.FileError("--jwks", err)
+	} else if text, err := fsutil.ReadText(where); err != nil {
+		return nil, environ.FileError("--jwks", err)
 	} else {
 		_ = json.Unmarshal([]byte(text), &set)
 	}

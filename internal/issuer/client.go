@@ -20,7 +20,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 	"golang.org/x/oauth2"
 
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/netutil"
 )
 
 const (
@@ -129,7 +129,7 @@ func (c *Client) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (c *Client) exchange(req *http.Request) (*http.Response, []byte, error) {
-	if !spec.Private(req.URL) && (!c.Metadata || !net.ParseIP(req.URL.Hostname()).IsLinkLocalUnicast()) {
+	if !netutil.Private(req.URL) && (!c.Metadata || !net.ParseIP(req.URL.Hostname()).IsLinkLocalUnicast()) {
 		return nil, nil, errPlain
 	}
 	ctx, cancel := context.WithTimeout(req.Context(), Deadline)

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/redact"
 )
 
 // A Refusal is an answer other than success.
@@ -83,13 +83,13 @@ func Explain(service string, err error, remedy string, secrets []string) error {
 		remedy = "Check its address, this machine's network and HTTPS_PROXY."
 	}
 	// As text, so that no advice about the cluster's address is added.
-	return diagnose.Issuer("%s: %.600s", service, spec.Scrub(text, secrets...)).Fix("%s", remedy)
+	return diagnose.Issuer("%s: %.600s", service, redact.Scrub(text, secrets...)).Fix("%s", remedy)
 }
 
 // secretsIn returns what a service must not be quoted as repeating.
 func secretsIn(req *http.Request) (secrets []string) {
 	note := func(name, value string) {
-		if name == "code" || name == "device_code" || name == "code_verifier" || spec.LooksSecret(name, value) {
+		if name == "code" || name == "device_code" || name == "code_verifier" || redact.LooksSecret(name, value) {
 			secrets = append(secrets, value, url.QueryEscape(value), value[strings.IndexByte(value, ' ')+1:])
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/environ"
 )
 
 // GitHubRemedy says how a job gets the right to ID tokens.
@@ -17,7 +17,7 @@ const GitHubRemedy = "Run in a GitHub Actions job that has `permissions: id-toke
 type GitHub struct{ URL, Token string }
 
 // GitHubJob reads the runner's variables.
-func GitHubJob(env spec.Env) (GitHub, bool) {
+func GitHubJob(env environ.Vars) (GitHub, bool) {
 	g := GitHub{URL: env.Get("ACTIONS_ID_TOKEN_REQUEST_URL"), Token: env.Get("ACTIONS_ID_TOKEN_REQUEST_TOKEN")}
 	return g, g.URL != "" && g.Token != ""
 }

@@ -16,7 +16,8 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/retry"
 )
 
 const (
@@ -111,12 +112,12 @@ func (r request) certificate(ctx context.Context, subject string) (credential.Cr
 
 	var certificate []byte
 	err = persist(ctx, http.StatusTooManyRequests, func() error {
-		if _, err := kubeapi.Post(ctx, r.client, requestsPath, csr); kubeapi.Code(err) != http.StatusConflict {
+		if _, err := kube.Post(ctx, r.client, requestsPath, csr); kube.Code(err) != http.StatusConflict {
 			return err
 		}
 		return nil
 	})
-	if kubeapi.Code(err) == 0 {
+	if kube.Code(err) == 0 {
 		defer r.remove(ctx, csr.Metadata.Name)
 	}
 	if err == nil {
@@ -129,7 +130,7 @@ func (r request) certificate(ctx context.Context, subject string) (credential.Cr
 	switch {
 	case errors.Is(err, errUnsigned):
 		return credential.Credential{}, failure.Fix("This cluster does not sign client certificates, as EKS does not. Use service_account.")
-	case kubeapi.Code(err) == http.StatusForbidden:
+	case kube.Code(err) == http.StatusForbidden:
 		return credential.Credential{}, failure.Fix("The source's identity needs create, get and delete on certificatesigningrequests, patch on their approval,\n"+
 			"and approve on the signer %s. No certificate is given for the group system:masters.", signer)
 	}
@@ -141,14 +142,14 @@ func (r request) approve(ctx context.Context, path string) ([]byte, error) {
 	approval := map[string]signingStatus{"status": {Conditions: []condition{{Type: "Approved", Status: "True", Reason: "KubemintApprove"}}}}
 	var csr signingRequest
 	err := persist(ctx, http.StatusConflict, func() (err error) {
-		csr, err = kubeapi.Send[signingRequest](ctx, r.client, http.MethodPatch, path+"/approval", approval)
+		csr, err = kube.Send[signingRequest](ctx, r.client, http.MethodPatch, path+"/approval", approval)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	err = kubeapi.Retry(ctx, func(err error) bool { return errors.Is(err, errUnsigned) || kubeapi.Transient(err) }, func() (err error) {
-		if csr, err = kubeapi.Get[signingRequest](ctx, r.client, path); err != nil || len(csr.Status.Certificate) > 0 {
+	err = retry.Do(ctx, func(err error) bool { return errors.Is(err, errUnsigned) || kube.Transient(err) }, func() (err error) {
+		if csr, err = kube.Get[signingRequest](ctx, r.client, path); err != nil || len(csr.Status.Certificate) > 0 {
 			return err
 		}
 		for _, c := range csr.Status.Conditions {
@@ -164,7 +165,7 @@ func (r request) approve(ctx context.Context, path string) ([]byte, error) {
 func (r request) remove(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalWait)
 	defer cancel()
-	if err := kubeapi.Delete(ctx, r.client, requestsPath+"/"+name); kubeapi.Code(err) != 0 && kubeapi.Code(err) != http.StatusNotFound {
+	if err := kube.Delete(ctx, r.client, requestsPath+"/"+name); kube.Code(err) != 0 && kube.Code(err) != http.StatusNotFound {
 		r.warn(fmt.Errorf("the signing request %s stays until the cluster removes it: %w", name, err))
 	}
 }

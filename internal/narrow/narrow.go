@@ -8,17 +8,18 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/cachekey"
+	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/retry"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
 const (
-	// Patience is how long a service account that is being created, or a signer, is waited for.
-	Patience = 30 * time.Second
+	// Timeout is how long a service account that is being created, or a signer, is waited for.
+	Timeout = 30 * time.Second
 	// A RoleBinding, or a new cluster's own roles, come sooner than that.
-	forbiddenPatience = 3 * time.Second
+	forbiddenTimeout = 3 * time.Second
 )
 
 // The keys of narrowing.
@@ -44,7 +45,7 @@ func Label(s spec.Spec) string {
 }
 
 // Identity returns what s narrows parent to. The client speaks as parent.
-func Identity(s spec.Spec, cluster credential.Cluster, parent source.Identity, client *kubeapi.Client, warn func(error)) source.Identity {
+func Identity(s spec.Spec, cluster credential.Cluster, parent source.Identity, client *kube.Client, warn func(error)) source.Identity {
 	r, key := request{client: client, ttl: s.Duration(TTLKey, time.Hour), warn: warn}, AccountKey
 	mint := r.token
 	if s.Has(SubjectKey) {
@@ -54,15 +55,15 @@ func Identity(s spec.Spec, cluster credential.Cluster, parent source.Identity, c
 		Label:  Label(s),
 		Minted: true,
 		SignIn: parent.SignIn,
-		Key: func() string {
-			return digest.Of(key.Name, s.Get(key), r.ttl.String(), source.ClusterKey(cluster), parent.Key())
+		Key: func() cachekey.Key {
+			return cachekey.New(key.Name, s.Get(key), r.ttl.String(), cachekey.Cluster(cluster)).With(parent.Key())
 		},
 		Source: credential.SourceFunc(func(ctx context.Context) (credential.Credential, error) {
-			// First, so that a slow sign-in does not use up the patience.
+			// First, so that a slow sign-in does not use up the timeout.
 			if _, err := client.Session(ctx); err != nil {
 				return credential.Credential{}, err
 			}
-			ctx, cancel := context.WithTimeout(ctx, Patience)
+			ctx, cancel := context.WithTimeout(ctx, Timeout)
 			defer cancel()
 			return mint(ctx, s.Get(key))
 		}),
@@ -70,15 +71,15 @@ func Identity(s spec.Spec, cluster credential.Cluster, parent source.Identity, c
 }
 
 type request struct {
-	client *kubeapi.Client
+	client *kube.Client
 	ttl    time.Duration
 	warn   func(error)
 }
 
 // persist repeats a call through the faults of a cluster that is being set up, and through that status.
 func persist(ctx context.Context, status int, call func() error) error {
-	forbidden := kubeapi.Grace{Period: forbiddenPatience}
-	return kubeapi.Retry(ctx, func(err error) bool {
-		return forbidden.Allows(kubeapi.Code(err) == http.StatusForbidden) || kubeapi.Code(err) == status || kubeapi.Transient(err)
+	forbidden := retry.Grace{Period: forbiddenTimeout}
+	return retry.Do(ctx, func(err error) bool {
+		return forbidden.Allows(kube.Code(err) == http.StatusForbidden) || kube.Code(err) == status || kube.Transient(err)
 	}, call)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 type tokenRequest struct {
@@ -32,14 +32,14 @@ func (r request) token(ctx context.Context, account string) (credential.Credenti
 
 	var reply tokenRequest
 	err := persist(ctx, http.StatusNotFound, func() (err error) {
-		reply, err = kubeapi.Post(ctx, r.client, path, asked)
+		reply, err = kube.Post(ctx, r.client, path, asked)
 		return err
 	})
 	if err == nil {
 		return credential.Credential{Token: reply.Status.Token, Expiry: reply.Status.ExpirationTimestamp}, nil
 	}
 	failure := diagnose.Failure("no token for service_account %s: %w", account, err)
-	switch kubeapi.Code(err) {
+	switch kube.Code(err) {
 	case http.StatusNotFound:
 		return credential.Credential{}, failure.Fix("If this apply creates it, pass its uid as `after`, or set wait = \"0\".")
 	case http.StatusForbidden:

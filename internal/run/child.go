@@ -9,8 +9,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/proc"
-	"github.com/kubemint/kubemint/internal/safefile"
 )
 
 // Wait starts cmd, lends it the files, passes signals on, and returns its status as a shell would.
@@ -19,7 +19,7 @@ import (
 // each must arrive exactly once. At a terminal the child shares our group and
 // the keyboard reaches it directly. Elsewhere it gets a group of its own, so
 // that a signal sent to ours reaches it only through us.
-func Wait(ctx context.Context, cmd *exec.Cmd, files *safefile.Loans) (int, error) {
+func Wait(ctx context.Context, cmd *exec.Cmd, files *fsutil.TempFiles) (int, error) {
 	atKeyboard := func() bool { return false }
 	if terminal, err := proc.OpenTerminal(); err == nil {
 		defer terminal.Close()
@@ -39,7 +39,7 @@ func Wait(ctx context.Context, cmd *exec.Cmd, files *safefile.Loans) (int, error
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
-	files.Lend(cmd.Process.Pid)
+	files.KeepFor(cmd.Process.Pid)
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
 	for {

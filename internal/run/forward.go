@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/proc"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/tunnel"
@@ -41,7 +42,7 @@ func ParseForwards(values []string) ([]Forward, error) {
 }
 
 // forward returns the variables for the command.
-func (s *session) forward(ctx context.Context, o Options) (env spec.Env, err error) {
+func (s *session) forward(ctx context.Context, o Options) (env environ.Vars, err error) {
 	for _, f := range o.Forwards {
 		r := o.Request
 		r.Spec = r.Spec.With(f.keys)
@@ -66,7 +67,7 @@ func (s *session) startTunnel(ctx context.Context, r access.Request) (tunnel.Sta
 		s.undo = append(s.undo, func() {
 			// The command itself can have seen only a reset connection.
 			if last := lease.Release(); s.failed && last.LastError != "" {
-				fmt.Fprint(r.Messages, diagnose.Report{Cause: "the tunnel to " + last.Target + " last reported: " + last.LastError})
+				fmt.Fprint(r.Stderr, diagnose.Report{Cause: "the tunnel to " + last.Target + " last reported: " + last.LastError})
 			}
 		})
 	}

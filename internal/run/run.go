@@ -11,8 +11,8 @@ import (
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/safefile"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
@@ -28,8 +28,8 @@ type Options struct {
 
 // A session is the things made for one command.
 type session struct {
-	env    spec.Env
-	files  safefile.Loans
+	env    environ.Vars
+	files  fsutil.TempFiles
 	undo   []func()
 	failed bool
 }
@@ -39,8 +39,8 @@ func Run(ctx context.Context, o Options) (int, error) {
 	if _, err := exec.LookPath(o.Command[0]); err != nil {
 		return 0, diagnose.Usage("cannot run the command: %w", err).Fix("Install it, or give its path.")
 	}
-	s := &session{env: o.Request.Place.Env}
-	defer s.files.Return()
+	s := &session{env: o.Request.Env.Vars}
+	defer s.files.Remove()
 	defer func() {
 		for _, undo := range slices.Backward(s.undo) {
 			undo()
@@ -79,7 +79,7 @@ func (s *session) provide(ctx context.Context, o Options) error {
 		return err
 	}
 	path := filepath.Join(dir, "kubeconfig")
-	if err := a.Publish(ctx, path, s.files.Borrow); err != nil {
+	if err := a.Publish(ctx, path, s.files.Create); err != nil {
 		return err
 	}
 	s.env = access.ChildEnv(s.env, path)
@@ -91,16 +91,16 @@ func (s *session) restorePlan(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	place := spec.Place{Root: o.Request.Place.Root, Env: s.env}
+	place := environ.Environment{Dir: o.Request.Env.Dir, Vars: s.env}
 	for _, arg := range o.Command {
 		if dir, ok := strings.CutPrefix(arg, "-chdir="); ok {
-			place.Root = place.Abs(dir)
+			place.Dir = place.Abs(dir)
 			break
 		}
 	}
 	for _, read := range reads {
 		r := o.Request
-		r.Place = spec.Place{Root: place.Abs(read.WorkingDir), Env: place.Env}
+		r.Env = environ.Environment{Dir: place.Abs(read.WorkingDir), Vars: place.Vars}
 		if err := s.restore(ctx, read, r); err != nil {
 			return fmt.Errorf("%s in the plan: %w", read.address, err)
 		}
@@ -111,25 +111,25 @@ func (s *session) restorePlan(ctx context.Context, o Options) error {
 // restore redoes one read without contacting the cluster, held to the context
 // and server that were planned.
 func (s *session) restore(ctx context.Context, read planRead, r access.Request) (err error) {
-	if r.Spec, err = tunnel.Table.Parse(read.Query); err != nil {
+	if r.Spec, err = tunnel.Schema.Parse(read.Query); err != nil {
 		return err
 	}
 	r.Spec[access.WaitKey.Name] = "0s"
 	if r.Pin, err = access.PinOf(read.Result); err != nil {
 		return err
 	}
-	if err := access.CheckKubeEnv(r.Spec, r.Place); err != nil {
+	if err := access.CheckKubeEnv(r.Spec, r.Env); err != nil {
 		return err
 	}
 	a, err := access.Open(ctx, r)
 	if err != nil {
 		return err
 	}
-	path := r.Place.Abs(filepath.FromSlash(read.Result["kubeconfig_relpath"]))
+	path := r.Env.Abs(filepath.FromSlash(read.Result["kubeconfig_relpath"]))
 	if filepath.Base(filepath.Dir(path)) != access.KubeconfigFolder {
 		return diagnose.Usage("its kubeconfig_relpath is not one that kubemint gives").Fix("Plan again.")
 	}
-	if err := a.Publish(ctx, path, s.files.Borrow); err != nil || !r.Spec.Has(tunnel.TargetKey) {
+	if err := a.Publish(ctx, path, s.files.Create); err != nil || !r.Spec.Has(tunnel.TargetKey) {
 		return err
 	}
 	// The providers' settings are frozen in the plan, so no other port will do.

@@ -18,13 +18,13 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/netutil"
 )
 
 // Browser has a person sign in on this machine, and takes the code on loopback
 // at Config.RedirectURL. An empty program means the system's browser.
 func (o OAuth) Browser(ctx context.Context, out io.Writer, program, nonce string) (*oauth2.Token, error) {
-	if page, err := url.Parse(o.Config.Endpoint.AuthURL); err != nil || !spec.Private(page) {
+	if page, err := url.Parse(o.Config.Endpoint.AuthURL); err != nil || !netutil.Private(page) {
 		return nil, diagnose.Issuer("the issuer has no https sign-in page").Fix("Choose another grant.")
 	}
 	listener, redirect, err := listen(ctx, o.Config.RedirectURL)

@@ -11,6 +11,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/signin"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
@@ -21,7 +23,7 @@ type Kind struct {
 	Name string
 	Keys []spec.Key
 	// Cluster, if set, supplies the cluster when the spec names none.
-	Cluster func(spec.Place) (cluster credential.Cluster, namespace string, err error)
+	Cluster func(environ.Environment) (cluster credential.Cluster, namespace string, err error)
 	// LookUp, if set, asks the source's service for what the spec leaves out of the cluster.
 	LookUp func(context.Context, Input) (credential.Cluster, error)
 	// TakesTTL says that the source can choose its credentials' lifetime.
@@ -36,27 +38,38 @@ var ErrNothingToLookUp = errors.New("nothing to look up")
 // Input is all that a source may draw on.
 type Input struct {
 	Spec    spec.Spec
-	Place   spec.Place
+	Env     environ.Environment
 	Cluster credential.Cluster // zero when `credential` was told none
 	User    *api.AuthInfo      // of the kubeconfig's context, if there is one
 	Client  credential.Request
 	Store   store.Store
-	// Strict holds a kubeconfig's plugin to the version that client-go would.
+	// Warn hears of something that the user should know, and that is no failure. It is never nil.
+	Warn func(error)
+	// Strict fails a kubeconfig's plugin that answers in another version than it was asked for, as client-go does.
 	Strict bool
 	// Namespace and TTL are what the spec itself asks of this source, if anything.
 	Namespace string
 	TTL       time.Duration
-	// Messages, if set, shows what a plugin says while it runs.
-	Messages io.Writer
+	// Stderr, if set, shows what a plugin says while it runs.
+	Stderr io.Writer
 	// Unwrap opens a command line in this process if it is kubemint's own.
 	Unwrap func(command string, args []string, in Input) (id Identity, ours bool, err error)
 }
 
+// An ID says whom the user named. Unlike a label it is for comparing, and
+// unlike a cache key it stays the same while files and secrets change.
+type ID struct {
+	Source  string // the Kind's name, or the key that narrows
+	Issuer  string // the service or program that vouches for the account, if any
+	Account string // empty if only the environment says who it is
+}
+
 // An Identity is one account and the means to get its credentials.
 type Identity struct {
+	ID     ID
 	Source credential.Source
-	// Key covers everything that can change the account. It may hold secrets.
-	Key func() string
+	// Key covers everything that can change the account.
+	Key func() cachekey.Key
 	// Label names the account to a person. It holds no secret.
 	Label string
 	// Minted is false for a credential that is merely read: caching one would
@@ -73,12 +86,3 @@ var (
 	IssuerCAKey     = spec.Key{Name: "issuer_ca_certificate", Type: spec.PEM, Check: spec.NoPrivateKey,
 		Help: "CA of the service that a source calls (default: the system's)"}
 )
-
-// ClusterKey tells clusters apart within an identity's key.
-func ClusterKey(c credential.Cluster) string {
-	insecure := ""
-	if c.Insecure {
-		insecure = "insecure"
-	}
-	return spec.JSON([]string{c.Server, c.TLSServerName, string(c.CA), c.ProxyURL, insecure, string(c.Config)})
-}

@@ -12,7 +12,7 @@ import (
 
 // Flags is a table's keys on a command line.
 type Flags struct {
-	table Table
+	table Schema
 	raw   map[string]string
 }
 
@@ -31,7 +31,7 @@ func (v flagValue) Set(value string) error {
 }
 
 // Bind adds a flag for each key that is not secret.
-func (t Table) Bind(set *pflag.FlagSet) Flags {
+func (t Schema) Bind(set *pflag.FlagSet) Flags {
 	f := Flags{table: t, raw: map[string]string{}}
 	keys := slices.DeleteFunc(t.Keys(), func(k Key) bool { return k.Secret })
 	flags, aliases := make(map[string]string, len(keys)), map[string]string{}
@@ -70,7 +70,7 @@ func (f Flags) Spec() (Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, secret := f.table.Split(s)
+	_, secret := f.table.splitFormat1(s)
 	for name := range secret {
 		return nil, diagnose.Usage("--%s seems to hold a secret, and every user can see a command line", name).
 			Fix("Put %s in KUBEMINT_SPEC, or let the plugin inherit the value from the environment.", name)
@@ -80,7 +80,7 @@ func (f Flags) Spec() (Spec, error) {
 
 // Empty returns the name of a flag for one of keys that was given without a value, or "".
 func (f Flags) Empty(keys []Key) string {
-	for _, key := range (Table{{Keys: keys}}).Keys() {
+	for _, key := range (Schema{{Keys: keys}}).Keys() {
 		if value, given := f.raw[key.Name]; given && strings.TrimSpace(value) == "" {
 			return key.FlagName()
 		}
@@ -89,7 +89,7 @@ func (f Flags) Empty(keys []Key) string {
 }
 
 // Args returns the flags that Bind reads back as s, which must hold no secret.
-func (t Table) Args(s Spec) []string {
+func (t Schema) Args(s Spec) []string {
 	var args []string
 	for _, key := range t.Keys() {
 		if value := s[key.Name]; value != "" {

@@ -11,7 +11,7 @@ import (
 // The suffixes of a secret key's other two forms.
 const (
 	FileSuffix = "_file"
-	envSuffix  = "_env"
+	EnvSuffix  = "_env"
 )
 
 // A Key is one setting.
@@ -44,31 +44,31 @@ type Group struct {
 	PerCall bool
 }
 
-// A Table is all the keys that a command takes.
-type Table []Group
+// A Schema is all the keys that a command takes.
+type Schema []Group
 
 // Keys returns every key in every form, in the order declared.
-func (t Table) Keys() []Key {
+func (t Schema) Keys() []Key {
 	keys := make([]Key, 0, 128)
 	for _, group := range t {
 		for _, key := range group.Keys {
 			if keys = append(keys, key); key.Secret {
 				keys = append(keys,
 					Key{Name: key.Name + FileSuffix, Type: Path, Help: "File that holds `" + key.Name + "`, read on every call"},
-					Key{Name: key.Name + envSuffix, Type: variable, Help: "Variable that holds `" + key.Name + "`, read on every call"})
+					Key{Name: key.Name + EnvSuffix, Type: variable, Help: "Variable that holds `" + key.Name + "`, read on every call"})
 			}
 		}
 	}
 	return keys
 }
 
-// Lasting returns the groups that a recipe carries.
-func (t Table) Lasting() Table {
+// Persistent returns the groups that a recipe carries.
+func (t Schema) Persistent() Schema {
 	return slices.DeleteFunc(slices.Clone(t), func(g Group) bool { return g.PerCall })
 }
 
 // Without returns t less the named keys.
-func (t Table) Without(names ...string) Table {
+func (t Schema) Without(names ...string) Schema {
 	t = slices.Clone(t)
 	for i := range t {
 		t[i].Keys = slices.DeleteFunc(slices.Clone(t[i].Keys), func(k Key) bool { return slices.Contains(names, k.Name) })

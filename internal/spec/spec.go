@@ -17,7 +17,7 @@ import (
 type Spec map[string]string
 
 // Parse checks raw against the table.
-func (t Table) Parse(raw map[string]string) (Spec, error) {
+func (t Schema) Parse(raw map[string]string) (Spec, error) {
 	keys := t.Keys()
 	s := Spec{}
 	for _, name := range slices.Sorted(maps.Keys(raw)) {
@@ -74,7 +74,7 @@ func (s Spec) Given(keys ...Key) []string {
 		if s[key.Name] != "" {
 			names = append(names, key.Name)
 		}
-		for _, suffix := range []string{FileSuffix, envSuffix} {
+		for _, suffix := range []string{FileSuffix, EnvSuffix} {
 			if key.Secret && s[key.Name+suffix] != "" {
 				names = append(names, key.Name+suffix)
 			}
@@ -140,7 +140,7 @@ func (s Spec) Hash() string {
 }
 
 // Only returns the part of s that the table declares.
-func (t Table) Only(s Spec) Spec {
+func (t Schema) Only(s Spec) Spec {
 	only := Spec{}
 	for _, key := range t.Keys() {
 		if value := s[key.Name]; value != "" {
@@ -148,57 +148,4 @@ func (t Table) Only(s Spec) Spec {
 		}
 	}
 	return only
-}
-
-// Split divides the table's keys in s into those that may be shown and the
-// inline secrets. A list or object with one secret-looking entry is secret whole.
-func (t Table) Split(s Spec) (public, secret Spec) {
-	public, secret = Spec{}, Spec{}
-	for _, key := range t.Keys() {
-		switch value := s[key.Name]; {
-		case value == "":
-		case s.isSecret(key):
-			secret[key.Name] = value
-		default:
-			public[key.Name] = value
-		}
-	}
-	return public, secret
-}
-
-// Masked returns the table's keys in s with the inline secrets taken out. Unlike
-// Split, it keeps the other entries of a list or object.
-func (t Table) Masked(s Spec) Spec {
-	public, secret := t.Split(s)
-	for _, key := range t.Keys() {
-		switch {
-		case !secret.Has(key):
-		case key.Type.Name == List.Name:
-			args := s.List(key)
-			secrets := SecretArgs(args)
-			for i := range args {
-				args[i] = redact(args[i], secrets)
-			}
-			public[key.Name] = JSON(args)
-		case key.Type.Name == Object.Name:
-			entries := s.Object(key)
-			maps.DeleteFunc(entries, LooksSecret)
-			public[key.Name] = JSON(entries)
-		}
-	}
-	return public
-}
-
-func (s Spec) isSecret(k Key) bool {
-	switch k.Type.Name {
-	case List.Name:
-		return len(SecretArgs(s.List(k))) > 0
-	case Object.Name:
-		for name, value := range s.Object(k) {
-			if LooksSecret(name, value) {
-				return true
-			}
-		}
-	}
-	return k.Secret
 }

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"errors"
-	"net"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/kubemint/kubemint/internal/netutil"
 	"github.com/kubemint/kubemint/internal/text"
 )
 
@@ -75,18 +75,10 @@ func serviceURL(v string) (string, error) {
 	switch {
 	case err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return "", errors.New("must be a URL such as https://example.com, with no user or query")
-	case !Private(u):
+	case !netutil.Private(u):
 		return "", errors.New("must be an https URL, unless it is on loopback")
 	}
 	return v, nil
-}
-
-// Private reports whether nobody on the way can read a request to u.
-func Private(u *url.URL) bool { return u.Scheme == "https" || u.Scheme == "http" && Loopback(u) }
-
-// Loopback reports whether u is on this machine.
-func Loopback(u *url.URL) bool {
-	return u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()
 }
 
 // words takes a JSON list, or words between spaces or commas.

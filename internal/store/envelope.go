@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
 const formatVersion = 1
@@ -31,7 +31,7 @@ type envelope struct {
 
 func readEnvelope(path string) (envelope, error) {
 	var e envelope
-	data, err := safefile.ReadOwn(path)
+	data, err := fsutil.ReadOwn(path)
 	if err != nil {
 		return e, err
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/deadline"
 	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
 // The keyring holds one small key, not the entries: macOS and Windows refuse
@@ -64,7 +64,7 @@ func (s Store) key(ctx context.Context, use keyUse) ([]byte, error) {
 	if use.create {
 		ctx, cancel := context.WithTimeout(ctx, 5*keyringTimeout)
 		defer cancel()
-		unlock, err := safefile.Lock(ctx, filepath.Join(dir, "lock"))
+		unlock, err := fsutil.Lock(ctx, filepath.Join(dir, "lock"))
 		if err != nil {
 			return nil, fmt.Errorf("the keyring's lock is not free: %w", err)
 		}
@@ -77,7 +77,7 @@ func (s Store) key(ctx context.Context, use keyUse) ([]byte, error) {
 	key, err := askKeyring(ctx, use)
 	if err != nil {
 		if ctx.Err() == nil && !errors.Is(err, keyring.ErrNotFound) {
-			_ = safefile.Write(s.failureMark(), nil)
+			_ = fsutil.Write(s.failureMark(), nil)
 		}
 		return nil, fmt.Errorf("the keyring gave no key: %w", err)
 	}

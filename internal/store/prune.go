@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
 const (
@@ -42,7 +42,7 @@ func (c *clock) follow(now time.Time) {
 func (s Store) prune(ctx context.Context) {
 	var c clock
 	path, now := filepath.Join(s.dir, "clock.json"), time.Now()
-	if data, err := safefile.ReadOwn(path); err == nil {
+	if data, err := fsutil.ReadOwn(path); err == nil {
 		_ = json.Unmarshal(data, &c)
 	}
 	before := c
@@ -64,7 +64,7 @@ func (s Store) prune(ctx context.Context) {
 		}
 	}
 	if data, err := json.Marshal(c); err == nil && c != before {
-		_ = safefile.Write(path, data)
+		_ = fsutil.Write(path, data)
 	}
 }
 
@@ -90,7 +90,7 @@ func (s Store) pruneFile(ctx context.Context, kind Kind, file os.DirEntry, cutof
 	case suffix == "json.lock":
 		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
 		defer cancel()
-		if unlock, err := safefile.Lock(ctx, path); err == nil {
+		if unlock, err := fsutil.Lock(ctx, path); err == nil {
 			unlock()
 		}
 	}

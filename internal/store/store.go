@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
 // The values of KUBEMINT_STORE.
@@ -80,7 +80,7 @@ func (s Store) Folder(name string) (string, error) {
 	if err := s.trusted(dir); err != nil {
 		return "", err
 	}
-	return dir, safefile.PrivateDir(dir)
+	return dir, fsutil.PrivateDir(dir)
 }
 
 // trusted checks the folders from dir up to the store's own. That one alone may
@@ -96,7 +96,7 @@ func (s Store) trusted(dir string) error {
 				path, _ = filepath.EvalSymlinks(dir)
 			}
 		}
-		if err := safefile.Trusted(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := fsutil.Trusted(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		if dir == s.dir {
@@ -141,7 +141,7 @@ func (s Store) Lock(ctx context.Context, kind Kind, id string) (unlock func(), e
 	if err != nil {
 		return nil, err
 	}
-	return safefile.Lock(ctx, path+".lock")
+	return fsutil.Lock(ctx, path+".lock")
 }
 
 // Get returns an entry's content. The error is fs.ErrNotExist if there is none.
@@ -170,7 +170,7 @@ func (s Store) Put(ctx context.Context, e Entry, content []byte) error {
 	if err != nil {
 		return err
 	}
-	return safefile.Write(path, data)
+	return fsutil.Write(path, data)
 }
 
 // Remove deletes an entry.

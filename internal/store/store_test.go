@@ -15,7 +15,7 @@ import (
 	"github.com/zalando/go-keyring"
 
 	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/rig"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 func check(t *testing.T, err error) {
@@ -36,7 +36,7 @@ func secret(name string) Entry { return Entry{Kind: Secrets, ID: digest.Of(name)
 // On Linux this starts a Secret Service. Elsewhere it uses the system's keyring.
 func TestRealKeyringWithALargeToken(t *testing.T) {
 	if runtime.GOOS == "linux" {
-		k, err := rig.StartKeyring(t.Context(), t.TempDir())
+		k, err := testutil.StartKeyring(t.Context(), t.TempDir())
 		t.Cleanup(k.Stop)
 		check(t, err)
 		t.Setenv("DBUS_SESSION_BUS_ADDRESS", k.Address)

@@ -2,37 +2,25 @@
 package text
 
 import (
-	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/pem"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
 	"time"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/kubemint/kubemint/internal/deadline"
 )
 
-// Decode drops byte order marks, and decodes the UTF-16 that Windows PowerShell writes.
+// Decode drops a byte order mark, and decodes the UTF-16 that Windows PowerShell writes after one.
 func Decode(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), len(data) > 3 && data[0] != 0 && data[1] == 0 && data[3] == 0:
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return strings.TrimLeft(string(data), "\ufeff")
-	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return strings.TrimLeft(string(utf16.Decode(units)), "\ufeff")
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return string(decoded)
 }
 
 // Dedent removes the indentation that the lines of a heredoc share. The first
@@ -51,8 +39,8 @@ func Dedent(text string) string {
 	return strings.Join(lines, "\n") + "\n"
 }
 
-// Unbase decodes any of base64's four forms, however it is wrapped.
-func Unbase(text string) ([]byte, bool) {
+// DecodeBase64 decodes any of base64's four forms, however it is wrapped.
+func DecodeBase64(text string) ([]byte, bool) {
 	text = strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(strings.Join(strings.Fields(text), ""), "="))
 	data, err := base64.RawStdEncoding.DecodeString(text)
 	return data, err == nil && len(data) > 0
@@ -65,13 +53,13 @@ func PEM(text string) string {
 		return text
 	}
 	loose := text
-	if data, ok := Unbase(text); ok && !strings.Contains(text, "-----") {
+	if data, ok := DecodeBase64(text); ok && !strings.Contains(text, "-----") {
 		loose = Decode(data)
 	}
 	loose = strings.NewReplacer(`\n`, " ", `\r`, " ").Replace(loose)
 	var mended []byte
 	for _, block := range regexp.MustCompile(`-----BEGIN ([A-Z0-9 ]+)-----([^-]*)-----END`).FindAllStringSubmatch(loose, -1) {
-		data, ok := Unbase(block[2])
+		data, ok := DecodeBase64(block[2])
 		if !ok {
 			return text
 		}
@@ -84,8 +72,8 @@ func PEM(text string) string {
 }
 
 // ReadAll reads a stream that might never end, or never stop.
-func ReadAll(ctx context.Context, r io.Reader, limit int, patience time.Duration) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the input did not end within %s", patience))
+func ReadAll(ctx context.Context, r io.Reader, limit int, timeout time.Duration) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the input did not end within %s", timeout))
 	defer cancel()
 	data, err := deadline.Call(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(r, int64(limit)+1)) })
 	if len(data) > limit {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/proc"
 )
 
@@ -42,7 +43,7 @@ func (t *Tunnel) spawn(ctx context.Context, id string) (port int, err error) {
 	}
 	defer output.Close()
 	cmd := exec.Command(self, "tunnel", "serve") //nolint:noctx // it must outlive us
-	cmd.Dir, cmd.Env = string(os.PathSeparator), r.Place.Env.Without(access.SpecVar)
+	cmd.Dir, cmd.Env = string(os.PathSeparator), r.Env.Vars.Without(environ.SpecVar)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), theirs, theirs
 	proc.Detach(cmd)
 	err = cmd.Start()

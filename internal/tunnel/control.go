@@ -14,9 +14,9 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/proc"
-	"github.com/kubemint/kubemint/internal/safefile"
-	"github.com/kubemint/kubemint/internal/spec"
 )
 
 // Each tunnel answers on a Unix socket in a private folder: one JSON request,
@@ -105,7 +105,7 @@ func socketPath(dir, id string, port int) string {
 }
 
 // socketDir is in the store, unless that is unusable or too deep for a socket.
-func socketDir(env spec.Env) (string, error) {
+func socketDir(env environ.Vars) (string, error) {
 	s, err := access.Store(env)
 	if err != nil {
 		return "", err
@@ -120,7 +120,7 @@ func socketDir(env spec.Env) (string, error) {
 		tmp = os.TempDir()
 	}
 	dir := filepath.Join(tmp, fmt.Sprintf("kubemint-%d-%.12s", os.Getuid(), digest.Of(s.Dir())))
-	if err := safefile.PrivateDir(dir); err != nil {
+	if err := fsutil.PrivateDir(dir); err != nil {
 		return "", diagnose.Failure("no folder for the tunnel's socket: %w", err).Fix("Set KUBEMINT_CACHE_DIR to a short path that you can write.")
 	}
 	return dir, nil

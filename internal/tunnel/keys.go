@@ -35,8 +35,8 @@ var (
 		Help: "How long a tunnel that no Terraform asked for lives without a connection (default `10m`)"}
 )
 
-// Table holds every key of a query for a tunnel.
-var Table = append(slices.Clone(access.Table),
+// Schema holds every key of a query for a tunnel.
+var Schema = append(slices.Clone(access.Schema),
 	spec.Group{Title: "Tunnel", PerCall: true, Keys: []spec.Key{TargetKey, PortKey, LocalPortKey, connectionWaitKey, IdleKey}})
 
 func checkPort(v string) error {
@@ -55,7 +55,7 @@ type Tunnel struct {
 	target pods.Target
 }
 
-// Open checks the request, which must have been parsed by Table.
+// Open checks the request, which must have been parsed by Schema.
 func Open(ctx context.Context, r access.Request) (*Tunnel, error) {
 	for _, key := range []spec.Key{TargetKey, PortKey} {
 		if !r.Spec.Has(key) {
@@ -107,5 +107,5 @@ func ParseForward(text string) (spec.Spec, error) {
 	if len(parts) == 3 {
 		raw[LocalPortKey.Name] = parts[1]
 	}
-	return Table.Parse(raw)
+	return Schema.Parse(raw)
 }

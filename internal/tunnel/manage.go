@@ -25,7 +25,7 @@ func List(ctx context.Context) ([]Running, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := socketDir(place.Env)
+	dir, err := socketDir(place.Vars)
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/proc"
-	"github.com/kubemint/kubemint/internal/safefile"
 )
 
 // A Lease is a claim on a background tunnel.
@@ -52,7 +52,7 @@ func (t *Tunnel) Start(ctx context.Context, owner proc.ID, since time.Time) (Lea
 
 // await calls check with what is left of `wait`, unless that was 0.
 func (t *Tunnel) await(since time.Time, check func(time.Duration) error) error {
-	patience := t.Access.Patience()
+	patience := t.Access.WaitTimeout()
 	if patience == 0 {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (t *Tunnel) await(since time.Time, check func(time.Duration) error) error {
 }
 
 func (t *Tunnel) join(ctx context.Context, c claim) (Lease, error) {
-	dir, err := socketDir(t.Access.Request().Place.Env)
+	dir, err := socketDir(t.Access.Request().Env.Vars)
 	if err != nil {
 		return Lease{}, err
 	}
@@ -68,7 +68,7 @@ func (t *Tunnel) join(ctx context.Context, c claim) (Lease, error) {
 	id := t.id()
 	locking, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	unlock, err := safefile.Lock(locking, filepath.Join(dir, id+".lock"))
+	unlock, err := fsutil.Lock(locking, filepath.Join(dir, id+".lock"))
 	if err != nil {
 		return Lease{}, fmt.Errorf("another kubemint process is still starting this tunnel: %w", err)
 	}

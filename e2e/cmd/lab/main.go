@@ -12,9 +12,9 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/e2e/lab"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/proc"
-	"github.com/kubemint/kubemint/internal/rig"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 const usage = `usage:
@@ -64,10 +64,10 @@ func up(dir, tokenLife string) error {
 		return err
 	}
 	self, err := os.Executable()
-	if err = errors.Join(err, safefile.Write(filepath.Join(dir, "kubeconfig"), []byte(text)), safefile.Write(filepath.Join(dir, "wanted"), nil)); err != nil {
+	if err = errors.Join(err, fsutil.Write(filepath.Join(dir, "kubeconfig"), []byte(text)), fsutil.Write(filepath.Join(dir, "wanted"), nil)); err != nil {
 		return err
 	}
-	_, err = rig.StartProcess(filepath.Join(dir, "lab.log"), proc.Detach, self, "serve", dir)
+	_, err = testutil.StartProcess(filepath.Join(dir, "lab.log"), proc.Detach, self, "serve", dir)
 	return err
 }
 
@@ -76,7 +76,7 @@ func up(dir, tokenLife string) error {
 func serve(dir string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), maxAge)
 	defer cancel()
-	unlock, err := safefile.Lock(ctx, filepath.Join(dir, "running"))
+	unlock, err := fsutil.Lock(ctx, filepath.Join(dir, "running"))
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func down(dir string) error {
 	_ = os.Remove(filepath.Join(dir, "wanted"))
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	unlock, err := safefile.Lock(ctx, filepath.Join(dir, "running"))
+	unlock, err := fsutil.Lock(ctx, filepath.Join(dir, "running"))
 	if err == nil {
 		unlock()
 	}

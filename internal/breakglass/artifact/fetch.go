@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/breakglass/resource"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/text"
 	"github.com/kubemint/kubemint/internal/tunnel/forward"
 	"github.com/kubemint/kubemint/internal/tunnel/pods"
@@ -35,7 +35,7 @@ type Artifact struct {
 }
 
 // Fetch downloads the archive through a tunnel, and checks its digest.
-func (a Artifact) Fetch(ctx context.Context, client *kubeapi.Client, patience time.Duration) ([]byte, error) {
+func (a Artifact) Fetch(ctx context.Context, client *kube.Client, patience time.Duration) ([]byte, error) {
 	name, want, _ := strings.Cut(a.Digest, ":")
 	algorithm, known := map[string]crypto.Hash{"sha256": crypto.SHA256, "sha384": crypto.SHA384, "sha512": crypto.SHA512}[name]
 	if !known {
@@ -50,7 +50,7 @@ func (a Artifact) Fetch(ctx context.Context, client *kubeapi.Client, patience ti
 	f := forward.New(ctx, client, target, func(error) {})
 	if err := f.Check(ctx, patience); err != nil {
 		// Its remedies are for a tunnel's keys, unless it was refused.
-		if kubeapi.Code(err) != http.StatusForbidden {
+		if kube.Code(err) != http.StatusForbidden {
 			err = errors.New(err.Error())
 		}
 		return nil, err

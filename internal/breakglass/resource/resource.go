@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 // A Kind is a type of object, at one version of its API.
@@ -54,11 +54,11 @@ func (r Ref) Collection() string {
 func (r Ref) Path() string { return r.Collection() + "/" + r.Name }
 
 // Get reads an object.
-func Get[Object any](ctx context.Context, client *kubeapi.Client, r Ref) (object Object, err error) {
+func Get[Object any](ctx context.Context, client *kube.Client, r Ref) (object Object, err error) {
 	if err := r.Check(); err != nil {
 		return object, err
 	}
-	object, err = kubeapi.Get[Object](ctx, client, r.Path())
+	object, err = kube.Get[Object](ctx, client, r.Path())
 	return object, r.Explain("read", err)
 }
 
@@ -68,14 +68,14 @@ func (r Ref) Explain(verb string, err error) error {
 		return nil
 	}
 	failure := diagnose.Failure("cannot %s %s: %w", verb, r, err)
-	if kubeapi.Code(err) == http.StatusForbidden {
+	if kube.Code(err) == http.StatusForbidden {
 		return failure.Fix("Grant that, or use another identity. `kubemint break-glass --help` lists the permissions.")
 	}
 	return failure
 }
 
 // Missing reports whether err says that there is no such object.
-func Missing(err error) bool { return kubeapi.Code(err) == http.StatusNotFound }
+func Missing(err error) bool { return kube.Code(err) == http.StatusNotFound }
 
 // Raced reports whether err says that someone else changed the object first.
-func Raced(err error) bool { return kubeapi.Code(err) == http.StatusConflict }
+func Raced(err error) bool { return kube.Code(err) == http.StatusConflict }

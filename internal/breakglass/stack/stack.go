@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/breakglass/resource"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 // DefaultWorkspace is the workspace of an object that names none.
@@ -29,7 +29,7 @@ type Stack struct {
 		Plan                struct{ Pending string }
 	}
 
-	client *kubeapi.Client
+	client *kube.Client
 	ref    resource.Ref
 }
 
@@ -71,7 +71,7 @@ func Ref(namespace, name string) resource.Ref {
 }
 
 // Get reads the object that Ref names.
-func Get(ctx context.Context, client *kubeapi.Client, ref resource.Ref) (*Stack, error) {
+func Get(ctx context.Context, client *kube.Client, ref resource.Ref) (*Stack, error) {
 	s, err := resource.Get[Stack](ctx, client, ref)
 	if resource.Missing(err) {
 		err = diagnose.Failure("%w", err).Fix("Check the name, -n and the cluster. `kubectl get terraforms -A` lists them.\nIf it is there, upgrade tofu-controller: the cluster must serve v1alpha2.")
@@ -102,7 +102,7 @@ func (s *Stack) Mark(ctx context.Context, suspend *bool, key string, value *stri
 		} `json:"spec"`
 	}
 	patch.Metadata.Version, patch.Metadata.Annotations, patch.Spec.Suspend = s.Metadata.ResourceVersion, map[string]*string{key: value}, suspend
-	_, err := kubeapi.Send[struct{}](ctx, s.client, http.MethodPatch, s.ref.Path(), patch)
+	_, err := kube.Send[struct{}](ctx, s.client, http.MethodPatch, s.ref.Path(), patch)
 	return s.ref.Explain("change", err)
 }
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
 const backupFormat = 1
@@ -32,10 +32,10 @@ func (b Backup) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	if len(data) >= safefile.MaxSize {
-		return diagnose.Failure("the state's backup would be larger than %d MiB", safefile.MaxSize>>20)
+	if len(data) >= fsutil.MaxSize {
+		return diagnose.Failure("the state's backup would be larger than %d MiB", fsutil.MaxSize>>20)
 	}
-	if err := safefile.Write(path, append(data, '\n')); err != nil {
+	if err := fsutil.Write(path, append(data, '\n')); err != nil {
 		return diagnose.Failure("cannot back the state up: %w", err).Fix("Make room there, or set KUBEMINT_CACHE_DIR to a folder you can write.")
 	}
 	return nil
@@ -43,7 +43,7 @@ func (b Backup) Save(path string) error {
 
 // LoadBackup reads what Save wrote, and the state in it.
 func LoadBackup(path string) (Backup, State, error) {
-	data, err := safefile.Read(path)
+	data, err := fsutil.Read(path)
 	if err != nil {
 		return Backup{}, State{}, diagnose.Usage("cannot read the backup: %w", err)
 	}
@@ -69,7 +69,7 @@ func parseBackup(data []byte) (b Backup, state State, err error) {
 	return b, state, nil
 }
 
-// ReadFile is safefile.Read for files as large as a state.
+// ReadFile is fsutil.Read for files as large as a state.
 func ReadFile(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxSize) {
 		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxSize>>20)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/breakglass/resource"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 const lockAnnotation = "app.terraform.io/lock-info"
@@ -49,7 +49,7 @@ func (p Place) leaseRef() resource.Ref {
 }
 
 // lease is empty if nobody has ever locked the state.
-func (p Place) lease(ctx context.Context, client *kubeapi.Client) (lease, error) {
+func (p Place) lease(ctx context.Context, client *kube.Client) (lease, error) {
 	l, err := resource.Get[lease](ctx, client, p.leaseRef())
 	if resource.Missing(err) {
 		err = nil
@@ -58,7 +58,7 @@ func (p Place) lease(ctx context.Context, client *kubeapi.Client) (lease, error)
 }
 
 // CheckUnlocked returns a Lock if the state has one.
-func (p Place) CheckUnlocked(ctx context.Context, client *kubeapi.Client) error {
+func (p Place) CheckUnlocked(ctx context.Context, client *kube.Client) error {
 	l, err := p.lease(ctx, client)
 	if err != nil || l.Spec.Holder == nil {
 		return err
@@ -67,7 +67,7 @@ func (p Place) CheckUnlocked(ctx context.Context, client *kubeapi.Client) error 
 }
 
 // Lock takes the lock as an engine would, or returns the Lock in its way.
-func (p Place) Lock(ctx context.Context, client *kubeapi.Client, lock Lock) error {
+func (p Place) Lock(ctx context.Context, client *kube.Client, lock Lock) error {
 	l, err := p.lease(ctx, client)
 	switch {
 	case err != nil:
@@ -89,19 +89,19 @@ func (p Place) Lock(ctx context.Context, client *kubeapi.Client, lock Lock) erro
 	}
 	l.Spec.Holder = &lock.ID
 	metav1.SetMetaDataAnnotation(&l.Metadata, lockAnnotation, string(info))
-	_, err = kubeapi.Send[struct{}](ctx, client, method, path, l)
+	_, err = kube.Send[struct{}](ctx, client, method, path, l)
 	return ref.Explain("take", err)
 }
 
 // Unlock frees the lock only if it has this ID.
-func (p Place) Unlock(ctx context.Context, client *kubeapi.Client, id string) error {
+func (p Place) Unlock(ctx context.Context, client *kube.Client, id string) error {
 	l, err := p.lease(ctx, client)
 	if err != nil || l.Spec.Holder == nil || *l.Spec.Holder != id {
 		return err
 	}
 	l.Spec.Holder = nil
 	delete(l.Metadata.Annotations, lockAnnotation)
-	_, err = kubeapi.Send[struct{}](ctx, client, http.MethodPut, p.leaseRef().Path(), l)
+	_, err = kube.Send[struct{}](ctx, client, http.MethodPut, p.leaseRef().Path(), l)
 	return p.leaseRef().Explain("free", err)
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/breakglass/resource"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 const (
@@ -102,7 +102,7 @@ type Copy struct {
 func (c Copy) Chunked() bool { return len(c.Data) > chunkSize }
 
 // Read finds the chunks by name, so that labels cannot hide them.
-func (p Place) Read(ctx context.Context, client *kubeapi.Client) (Copy, error) {
+func (p Place) Read(ctx context.Context, client *kube.Client) (Copy, error) {
 	first, err := resource.Get[secret](ctx, client, p.chunk(0))
 	if err != nil {
 		return Copy{}, err
@@ -140,9 +140,9 @@ func (p Place) BackendLabels(c Copy) map[string]string {
 
 // CheckLabels fails unless c's labels select its Secrets and no others. That is
 // how Terraform finds them, and it overwrites a state that it does not find.
-func (p Place) CheckLabels(ctx context.Context, client *kubeapi.Client, c Copy) error {
+func (p Place) CheckLabels(ctx context.Context, client *kube.Client, c Copy) error {
 	selector := p.labels(c.Labels).String()
-	list, err := kubeapi.Get[struct {
+	list, err := kube.Get[struct {
 		Items []struct{ Metadata struct{ Name string } }
 	}](ctx, client, p.chunk(0).Collection()+"?labelSelector="+url.QueryEscape(selector))
 	if err != nil {
@@ -160,11 +160,11 @@ func (p Place) CheckLabels(ctx context.Context, client *kubeapi.Client, c Copy) 
 }
 
 // CheckWritable finds out before an apply whether its result could be saved.
-func (p Place) CheckWritable(ctx context.Context, client *kubeapi.Client) error {
+func (p Place) CheckWritable(ctx context.Context, client *kube.Client) error {
 	ref := p.chunk(0)
 	// Without a version or data, so that it can neither conflict nor be large.
-	_, err := kubeapi.Send[struct{}](ctx, client, http.MethodPut, ref.Path()+"?dryRun=All", secret{Metadata: metav1.ObjectMeta{Name: ref.Name}})
-	if kubeapi.Code(err) != http.StatusForbidden || !strings.Contains(err.Error(), "cannot update resource") {
+	_, err := kube.Send[struct{}](ctx, client, http.MethodPut, ref.Path()+"?dryRun=All", secret{Metadata: metav1.ObjectMeta{Name: ref.Name}})
+	if kube.Code(err) != http.StatusForbidden || !strings.Contains(err.Error(), "cannot update resource") {
 		return nil // anything else may be about this request alone
 	}
 	return ref.Explain("write", err)

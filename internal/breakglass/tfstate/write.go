@@ -10,12 +10,12 @@ import (
 
 	"github.com/kubemint/kubemint/internal/breakglass/resource"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 // Write replaces the state with c, in as many chunks as c needs. The caller
 // holds the lock. After a failure it can be called again.
-func (p Place) Write(ctx context.Context, client *kubeapi.Client, c Copy) error {
+func (p Place) Write(ctx context.Context, client *kube.Client, c Copy) error {
 	chunks := slices.Collect(slices.Chunk(c.Data, chunkSize))
 	if len(chunks) > maxChunks || len(chunks) > 1 && c.Engine == Tofu {
 		return diagnose.Failure("this state needs %d Secrets: OpenTofu reads one, and kubemint writes up to %d", len(chunks), maxChunks)
@@ -47,13 +47,13 @@ func (p Place) Write(ctx context.Context, client *kubeapi.Client, c Copy) error 
 			s.Data = map[string][]byte{}
 		}
 		s.Data[dataKey], s.Metadata.Labels = data, labels.Merge(s.Metadata.Labels, old[0].Metadata.Labels)
-		if _, err := kubeapi.Send[struct{}](ctx, client, method, path+"?fieldManager="+url.QueryEscape(restorer+c.Engine), s); err != nil {
+		if _, err := kube.Send[struct{}](ctx, client, method, path+"?fieldManager="+url.QueryEscape(restorer+c.Engine), s); err != nil {
 			return ref.Explain("write", err)
 		}
 	}
 	for i := maxChunks - 1; i >= len(chunks); i-- {
 		if old[i].Metadata.Name != "" && old[i].follows(old[0]) {
-			if err := kubeapi.Delete(ctx, client, p.chunk(i).Path()); err != nil && !resource.Missing(err) {
+			if err := kube.Delete(ctx, client, p.chunk(i).Path()); err != nil && !resource.Missing(err) {
 				return p.chunk(i).Explain("delete", err)
 			}
 		}

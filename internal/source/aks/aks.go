@@ -5,10 +5,10 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/source"
-	"github.com/kubemint/kubemint/internal/source/ambient"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -49,7 +49,7 @@ var Kind = source.Kind{Name: "aks", Open: open, Keys: []spec.Key{loginKey, tenan
 type settings struct {
 	login, tenant, client, server string
 	environment, authority, ca    string
-	vars                          ambient.Family
+	vars                          environ.Family
 }
 
 func open(in source.Input) (source.Identity, error) {
@@ -58,21 +58,22 @@ func open(in source.Input) (source.Identity, error) {
 		return source.Identity{}, err
 	}
 	id := source.Identity{Minted: true, Label: strings.TrimSpace("Entra " + s.login + " " + s.client)}
-	var proof func() []string
+	var proof func() cachekey.Key
 	if s.login == deviceCode {
 		id.SignIn = s.account(in)
-		id.Source, proof = id.SignIn, func() []string { return []string{id.SignIn.Session()} }
+		id.Source, proof = id.SignIn, func() cachekey.Key { return cachekey.New(id.SignIn.Session()) }
 	} else if id.Source, proof, err = s.unattended(in); err != nil {
 		return source.Identity{}, err
 	}
-	id.Key = func() string {
-		return digest.Of(append(proof(), "aks", s.login, s.tenant, s.client, s.server, s.authority, s.ca)...)
+	id.ID = source.ID{Source: "aks", Issuer: s.authority + "/" + s.tenant, Account: s.client}
+	id.Key = func() cachekey.Key {
+		return cachekey.New("aks", s.login, s.tenant, s.client, s.server, s.authority, s.ca).With(proof())
 	}
 	return id, nil
 }
 
 func resolve(in source.Input) (s settings, err error) {
-	given, env := in.Spec, in.Place.Env
+	given, vars := in.Spec, in.Env.Vars
 	s = settings{login: given.Get(loginKey), ca: given.Get(source.IssuerCAKey)}
 	proofs := given.Given(source.ClientSecretKey, certificateKey)
 	if len(proofs) > 0 {
@@ -98,20 +99,20 @@ func resolve(in source.Input) (s settings, err error) {
 		s.client = cmp.Or(given.Get(source.ClientIDKey), kept.Get(source.ClientIDKey), publicClient)
 	case azureCLI:
 	default:
-		if s.client, s.vars, err = ambient.Choose(env, source.ClientIDKey, given.Get(source.ClientIDKey), "CLIENT_ID", "ARM_", "AZURE_"); err != nil {
+		if s.client, s.vars, err = environ.Choose(vars, source.ClientIDKey, given.Get(source.ClientIDKey), "CLIENT_ID", "ARM_", "AZURE_"); err != nil {
 			return s, err
 		}
 	}
 	known := kept.With(given)
-	if s.tenant, _, err = ambient.Choose(env, tenantKey, known.Get(tenantKey), "TENANT_ID", "ARM_", "AZURE_"); err != nil {
+	if s.tenant, _, err = environ.Choose(vars, tenantKey, known.Get(tenantKey), "TENANT_ID", "ARM_", "AZURE_"); err != nil {
 		return s, err
 	}
 	s.server = cmp.Or(known.Get(serverKey), serverApp)
-	s.environment = cmp.Or(known.Get(environmentKey), env.Get("ARM_ENVIRONMENT"), env.Get("AZURE_ENVIRONMENT"), "public")
+	s.environment = cmp.Or(known.Get(environmentKey), vars.Get("ARM_ENVIRONMENT"), vars.Get("AZURE_ENVIRONMENT"), "public")
 	if s.authority, err = authorityOf(s.environment); err != nil {
 		return s, diagnose.Usage("ARM_ENVIRONMENT or AZURE_ENVIRONMENT %w", err)
 	}
-	if host := env.Get("AZURE_AUTHORITY_HOST"); host != "" && !given.Has(environmentKey) {
+	if host := vars.Get("AZURE_AUTHORITY_HOST"); host != "" && !given.Has(environmentKey) {
 		if s.authority, err = (spec.Key{Type: spec.URL}).Parse(strings.TrimRight(host, "/")); err != nil {
 			return s, diagnose.Usage("AZURE_AUTHORITY_HOST %w", err)
 		}

@@ -12,13 +12,14 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
 func (s settings) readCertificate(in source.Input) (data []byte, password string, err error) {
-	if password, err = in.Place.Read(in.Spec, passwordKey); err != nil {
+	if password, err = in.Env.Read(in.Spec, passwordKey); err != nil {
 		return nil, "", err
 	}
 	password = cmp.Or(password, s.vars.Get("CLIENT_CERTIFICATE_PASSWORD"))
@@ -26,15 +27,15 @@ func (s settings) readCertificate(in source.Input) (data []byte, password string
 	switch {
 	case file != "":
 	case in.Spec.Has(certificateKey):
-		text, err = in.Place.Read(in.Spec, certificateKey)
+		text, err = in.Env.Read(in.Spec, certificateKey)
 	default:
 		file, text = s.vars.Get("CLIENT_CERTIFICATE_PATH"), s.vars.Get("CLIENT_CERTIFICATE")
 	}
 	switch {
 	case file != "":
 		// Not as text: PKCS #12 is binary.
-		if data, err = safefile.Read(in.Place.Abs(file)); err != nil {
-			err = spec.FileError(certificateKey.Name+spec.FileSuffix, err)
+		if data, err = fsutil.Read(in.Env.Abs(file)); err != nil {
+			err = environ.FileError(certificateKey.Name+spec.FileSuffix, err)
 		}
 		return data, password, err
 	case err == nil && text == "":

@@ -26,7 +26,7 @@ func (s settings) account(in source.Input) *signin.Account {
 	if s.server != serverApp {
 		login[serverKey.Name] = s.server
 	}
-	if in.Place.Env.Get("AZURE_AUTHORITY_HOST") == "" {
+	if in.Env.Vars.Get("AZURE_AUTHORITY_HOST") == "" {
 		login[environmentKey.Name] = s.environment
 	}
 	return &signin.Account{Store: in.Store, Issuer: tenant, Client: s.client, Want: s.server, Login: login,

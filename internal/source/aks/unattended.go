@@ -13,19 +13,20 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/issuer"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/redact"
 	"github.com/kubemint/kubemint/internal/source"
-	"github.com/kubemint/kubemint/internal/source/ambient"
-	"github.com/kubemint/kubemint/internal/spec"
 )
 
 // A method makes the SDK's credential for one mint, since that has a cache of its own.
 type method func(context.Context, azcore.ClientOptions) (azcore.TokenCredential, error)
 
 // unattended returns the source, and what it proves itself with, for the cache key.
-func (s settings) unattended(in source.Input) (credential.Source, func() []string, error) {
+func (s settings) unattended(in source.Input) (credential.Source, func() cachekey.Key, error) {
 	var m method
 	var proof []string
 	var err error
@@ -33,15 +34,15 @@ func (s settings) unattended(in source.Input) (credential.Source, func() []strin
 	case spn:
 		m, proof, err = s.servicePrincipal(in)
 	case workloadIdentity:
-		m, proof, err = s.federated(in.Place)
+		m, proof, err = s.federated(in.Env)
 	default:
-		return s.source(in.Place, s.local), func() []string { return ambient.Azure.Inputs(in.Place, nil) }, ambient.Azure.InProcess(in.Place)
+		return s.source(in.Env, s.local), func() cachekey.Key { return cachekey.Azure.Key(in.Env) }, source.InProcess(cachekey.Azure, in.Env)
 	}
-	return s.source(in.Place, m), func() []string { return proof }, err
+	return s.source(in.Env, m), func() cachekey.Key { return cachekey.New(proof...) }, err
 }
 
 func (s settings) servicePrincipal(in source.Input) (method, []string, error) {
-	secret, err := in.Place.Read(in.Spec, source.ClientSecretKey)
+	secret, err := in.Env.Read(in.Spec, source.ClientSecretKey)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -64,15 +65,15 @@ func (s settings) servicePrincipal(in source.Input) (method, []string, error) {
 }
 
 // federated prefers GitHub's endpoint, which gives a new assertion for each renewal.
-func (s settings) federated(place spec.Place) (method, []string, error) {
-	github, inJob := issuer.GitHubJob(place.Env)
+func (s settings) federated(env environ.Environment) (method, []string, error) {
+	github, inJob := issuer.GitHubJob(env.Vars)
 	assertion := s.vars.Get("OIDC_TOKEN")
 	switch file := cmp.Or(s.vars.Get("FEDERATED_TOKEN_FILE"), s.vars.Get("OIDC_TOKEN_FILE_PATH")); {
 	case inJob:
 	case file != "":
-		text, err := safefile.ReadText(place.Abs(file))
+		text, err := fsutil.ReadText(env.Abs(file))
 		if err != nil {
-			return nil, nil, spec.FileError("the federated token file", err)
+			return nil, nil, environ.FileError("the federated token file", err)
 		}
 		assertion = strings.TrimSpace(text)
 	case assertion == "":
@@ -103,7 +104,7 @@ func (s settings) local(context.Context, azcore.ClientOptions) (azcore.TokenCred
 	return azidentity.NewManagedIdentityCredential(&options)
 }
 
-func (s settings) source(place spec.Place, m method) credential.SourceFunc {
+func (s settings) source(env environ.Environment, m method) credential.SourceFunc {
 	return func(ctx context.Context) (credential.Credential, error) {
 		client := issuer.New("Entra", s.ca)
 		azure, err := m(ctx, azcore.ClientOptions{
@@ -116,25 +117,25 @@ func (s settings) source(place spec.Place, m method) credential.SourceFunc {
 		defer cancel()
 		token, err := azure.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{s.scope()}})
 		if err != nil {
-			return credential.Credential{}, s.explain(client, place, err)
+			return credential.Credential{}, s.explain(client, env, err)
 		}
 		return credential.Credential{Token: token.Token, Expiry: token.ExpiresOn}, nil
 	}
 }
 
-func (s settings) explain(client *issuer.Client, place spec.Place, err error) error {
+func (s settings) explain(client *issuer.Client, env environ.Environment, err error) error {
 	switch s.login {
 	case azureCLI:
 		if strings.Contains(err.Error(), "az login") {
 			return diagnose.SignIn("sign-in needed: the Azure CLI has none that is current").Fix("Run: az login")
 		}
-		return issuer.Explain("Azure CLI", err, "Check that az is on PATH, and that `az account show` works.", place.Env.Secrets())
+		return issuer.Explain("Azure CLI", err, "Check that az is on PATH, and that `az account show` works.", redact.Variables(env.Vars))
 	case managedIdentity:
 		if failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err); ok && failed.RawResponse != nil {
 			body, _ := runtime.Payload(failed.RawResponse)
 			err = issuer.NewRefusal("the metadata service", failed.RawResponse, body)
 		}
-		return issuer.Explain("Managed identity", err, "Check that this machine has that identity; client_id chooses among several.", place.Env.Secrets())
+		return issuer.Explain("Managed identity", err, "Check that this machine has that identity; client_id chooses among several.", redact.Variables(env.Vars))
 	}
 	return client.Explain(err, "Check tenant_id and client_id, and that the application's secret, certificate or federated credential is current.")
 }

@@ -8,10 +8,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/source"
-	"github.com/kubemint/kubemint/internal/source/ambient"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -34,7 +34,7 @@ var Kind = source.Kind{Name: "eks", Open: open, LookUp: lookUp,
 
 // A caller is an AWS identity with the cluster that it is for.
 type caller struct {
-	place                       spec.Place
+	env                         environ.Environment
 	cluster, region, profile    string
 	role, external, session, ca string
 }
@@ -42,7 +42,7 @@ type caller struct {
 func newCaller(in source.Input) (*caller, error) {
 	s := in.Spec
 	c := &caller{
-		place: in.Place, cluster: s.Get(clusterKey), region: s.Get(regionKey), profile: s.Get(profileKey),
+		env: in.Env, cluster: s.Get(clusterKey), region: s.Get(regionKey), profile: s.Get(profileKey),
 		role: s.Get(roleKey), external: s.Get(externalKey), session: cmp.Or(s.Get(sessionKey), "kubemint"), ca: s.Get(source.IssuerCAKey),
 	}
 	if whole, err := arn.Parse(c.cluster); err == nil {
@@ -54,7 +54,7 @@ func newCaller(in source.Input) (*caller, error) {
 	if s.Has(externalKey, sessionKey) && c.role == "" {
 		return nil, s.Need(s.Given(externalKey, sessionKey)[0], roleKey)
 	}
-	return c, cmp.Or(s.Need("source eks", clusterKey), ambient.AWS.InProcess(in.Place))
+	return c, cmp.Or(s.Need("source eks", clusterKey), source.InProcess(cachekey.AWS, in.Env))
 }
 
 func open(in source.Input) (source.Identity, error) {
@@ -64,8 +64,9 @@ func open(in source.Input) (source.Identity, error) {
 	}
 	return source.Identity{
 		Source: c, Minted: true, Label: "AWS " + cmp.Or(c.role, c.profile, "credentials") + " for EKS cluster " + c.cluster,
-		Key: func() string {
-			return digest.Of(append(ambient.AWS.Inputs(c.place, nil), "eks", c.cluster, c.region, c.profile, c.role, c.external, c.session, c.ca)...)
+		ID: source.ID{Source: "eks", Account: cmp.Or(c.role, c.profile)},
+		Key: func() cachekey.Key {
+			return cachekey.New("eks", c.cluster, c.region, c.profile, c.role, c.external, c.session, c.ca).With(cachekey.AWS.Key(c.env))
 		},
 	}, nil
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/issuer"
-	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/source"
 )
 
@@ -34,8 +34,8 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 	if err != nil {
 		return credential.Cluster{}, err
 	}
-	env := c.place.Env
-	address := strings.TrimRight(cmp.Or(env.Get("AWS_ENDPOINT_URL_EKS"), env.Get("AWS_ENDPOINT_URL"), "https://"+s.eksHost()), "/") + "/clusters/" + c.cluster
+	vars := c.env.Vars
+	address := strings.TrimRight(cmp.Or(vars.Get("AWS_ENDPOINT_URL_EKS"), vars.Get("AWS_ENDPOINT_URL"), "https://"+s.eksHost()), "/") + "/clusters/" + c.cluster
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return credential.Cluster{}, diagnose.Usage("AWS_ENDPOINT_URL_EKS or AWS_ENDPOINT_URL is not a URL")
@@ -43,7 +43,7 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 	if err := v4.NewSigner().SignHTTP(ctx, s.keys, req, emptyHash, "eks", s.region, time.Now()); err != nil {
 		return credential.Cluster{}, err
 	}
-	bundle, _ := safefile.ReadText(c.place.Abs(env.Get("AWS_CA_BUNDLE"))) // the SDK has complained if it is unreadable
+	bundle, _ := fsutil.ReadText(c.env.Abs(vars.Get("AWS_CA_BUNDLE"))) // the SDK has complained if it is unreadable
 	client := issuer.New("EKS", cmp.Or(c.ca, bundle))
 	reply, err := issuer.Call[description](ctx, client, issuer.Request{URL: address, Header: req.Header})
 	switch found := reply.Cluster; {

@@ -23,8 +23,9 @@ import (
 
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/issuer"
-	"github.com/kubemint/kubemint/internal/source/ambient"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/netutil"
+	"github.com/kubemint/kubemint/internal/redact"
+	"github.com/kubemint/kubemint/internal/source"
 )
 
 // A session is keys to sign with, and where they are good.
@@ -39,7 +40,7 @@ type session struct {
 func (c *caller) signIn(ctx context.Context) (session, error) {
 	ctx, cancel := context.WithTimeout(ctx, issuer.Deadline)
 	defer cancel()
-	defer ambient.Enter(c.place)()
+	defer source.Enter(c.env)()
 	cfg, err := config.LoadDefaultConfig(ctx, c.options()...)
 	if err != nil {
 		return session{}, c.explain(err)
@@ -61,7 +62,7 @@ func (c *caller) signIn(ctx context.Context) (session, error) {
 		return s, c.explain(err)
 	}
 	// The SDK does not read the end that `aws configure export-credentials` sets beside the keys.
-	if end, err := time.Parse(time.RFC3339, c.place.Env.Get("AWS_CREDENTIAL_EXPIRATION")); err == nil && s.keys.Source == config.CredentialsSourceName {
+	if end, err := time.Parse(time.RFC3339, c.env.Vars.Get("AWS_CREDENTIAL_EXPIRATION")); err == nil && s.keys.Source == config.CredentialsSourceName {
 		s.keys.CanExpire, s.keys.Expires = true, end
 	}
 	return s, s.locate(ctx)
@@ -122,7 +123,7 @@ func needHTTPS(stack *middleware.Stack) error {
 	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("NeedHTTPS",
 		func(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
 			service := awsmiddleware.GetServiceID(ctx)
-			if req, ok := in.Request.(*smithyhttp.Request); ok && (service == sts.ServiceID || strings.HasPrefix(service, "SSO")) && !spec.Private(req.URL) {
+			if req, ok := in.Request.(*smithyhttp.Request); ok && (service == sts.ServiceID || strings.HasPrefix(service, "SSO")) && !netutil.Private(req.URL) {
 				return middleware.DeserializeOutput{}, middleware.Metadata{}, errors.New("the endpoint must be an https URL, unless it is on loopback")
 			}
 			return next.HandleDeserialize(ctx, in)
@@ -130,7 +131,7 @@ func needHTTPS(stack *middleware.Stack) error {
 }
 
 func (c *caller) explain(err error) error {
-	profile := cmp.Or(c.profile, c.place.Env.Get("AWS_PROFILE"), "default")
+	profile := cmp.Or(c.profile, c.env.Vars.Get("AWS_PROFILE"), "default")
 	text := err.Error()
 	switch {
 	case diagnose.Has[config.SharedConfigProfileNotExistError](err):
@@ -149,5 +150,5 @@ func (c *caller) explain(err error) error {
 		return diagnose.Issuer("AWS: no credentials were found in the environment, profile %q or an instance role", profile).
 			Fix("Set profile, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
 	}
-	return issuer.Explain("AWS", err, "Check profile and the AWS_* variables, and that role_arn trusts this caller and its external_id.", c.place.Env.Secrets())
+	return issuer.Explain("AWS", err, "Check profile and the AWS_* variables, and that role_arn trusts this caller and its external_id.", redact.Variables(c.env.Vars))
 }

@@ -15,13 +15,13 @@ import (
 	"golang.org/x/oauth2/google"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/deadline"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/issuer"
-	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/source"
-	"github.com/kubemint/kubemint/internal/source/ambient"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -39,7 +39,7 @@ var scopes = []string{"https://www.googleapis.com/auth/cloud-platform", "https:/
 var Kind = source.Kind{Name: "gke", Keys: []spec.Key{credentialsKey, impersonateKey, source.IssuerCAKey}, Open: open}
 
 type account struct {
-	place                        spec.Place
+	env                          environ.Environment
 	credentials, impersonate, ca string
 }
 
@@ -55,41 +55,43 @@ func describe(text string) (d description) {
 }
 
 func open(in source.Input) (source.Identity, error) {
-	text, err := in.Place.Read(in.Spec, credentialsKey)
-	if err = cmp.Or(err, ambient.Google.InProcess(in.Place)); err != nil {
+	text, err := in.Env.Read(in.Spec, credentialsKey)
+	if err = cmp.Or(err, source.InProcess(cachekey.Google, in.Env)); err != nil {
 		return source.Identity{}, err
 	}
 	if text != "" && describe(text).Type == "" {
 		return source.Identity{}, diagnose.Usage("credentials is not the JSON of Google credentials").Fix("It takes the file's text, and credentials_file its path.")
 	}
-	a := account{place: in.Place, credentials: text, impersonate: in.Spec.Get(impersonateKey), ca: in.Spec.Get(source.IssuerCAKey)}
+	a := account{env: in.Env, credentials: text, impersonate: in.Spec.Get(impersonateKey), ca: in.Spec.Get(source.IssuerCAKey)}
 	return source.Identity{
 		Source: a, Minted: true, Label: "Google account " + cmp.Or(a.impersonate, "of the credentials"),
-		Key: func() string {
-			return digest.Of(append(a.inputs(), "gke", a.credentials, a.impersonate, a.ca)...)
+		ID: source.ID{Source: "gke", Account: a.impersonate},
+		Key: func() cachekey.Key {
+			return cachekey.New("gke", a.credentials, a.impersonate, a.ca).With(a.inputs())
 		},
 	}, nil
 }
 
 // inputs returns what else decides the account. A key decides it alone. Under
 // federation it is whoever the subject token speaks for.
-func (a account) inputs() []string {
-	var inputs []string
-	switch d := describe(a.credentials); d.Type {
+func (a account) inputs() cachekey.Key {
+	var key cachekey.Key
+	texts := []string{a.credentials}
+	switch describe(a.credentials).Type {
 	case google.ServiceAccount, google.AuthorizedUser:
-		return nil
+		return key
 	case "":
-		inputs = ambient.Google.Inputs(a.place, nil)
+		key, texts = cachekey.Google.Key(a.env), cachekey.Google.Texts(a.env)
 	default:
-		inputs = append(ambient.Everything(a.place), a.credentials)
+		key = cachekey.Everything(a.env)
 	}
-	for _, text := range inputs {
+	for _, text := range texts {
 		if file := describe(text).Source.File; file != "" {
-			subject, _ := safefile.Read(a.place.Abs(file))
-			inputs = append(inputs, string(subject))
+			subject, _ := cachekey.File(a.env.Abs(file))
+			key = key.With(subject)
 		}
 	}
-	return inputs
+	return key
 }
 
 func (a account) Credential(ctx context.Context) (credential.Credential, error) {
@@ -122,7 +124,7 @@ func (a account) Credential(ctx context.Context) (credential.Credential, error) 
 func (a account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, google.CredentialsType, error) {
 	ctx, cancel := context.WithTimeout(c.Context(ctx), issuer.Deadline)
 	defer cancel()
-	defer ambient.Enter(a.place)()
+	defer source.Enter(a.env)()
 	found, err := deadline.Call(ctx, func() (*google.Credentials, error) { return a.find(ctx) })
 	if err != nil {
 		return nil, "", err
@@ -136,11 +138,11 @@ func (a account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, go
 }
 
 func (a account) find(ctx context.Context) (*google.Credentials, error) {
-	text, env := a.credentials, a.place.Env
+	text, vars := a.credentials, a.env.Vars
 	// gcloud writes to this folder. The library would go by the home folder's account instead.
-	if dir := env.Get("CLOUDSDK_CONFIG"); text == "" && dir != "" && env.Get("GOOGLE_APPLICATION_CREDENTIALS") == "" {
+	if dir := vars.Get("CLOUDSDK_CONFIG"); text == "" && dir != "" && vars.Get("GOOGLE_APPLICATION_CREDENTIALS") == "" {
 		var err error
-		if text, err = safefile.ReadText(a.place.Abs(filepath.Join(dir, "application_default_credentials.json"))); errors.Is(err, fs.ErrNotExist) {
+		if text, err = fsutil.ReadText(a.env.Abs(filepath.Join(dir, "application_default_credentials.json"))); errors.Is(err, fs.ErrNotExist) {
 			return &google.Credentials{TokenSource: google.ComputeTokenSource("", scopes...)}, nil
 		} else if err != nil || text == "" {
 			return nil, cmp.Or(err, errors.New("the credentials in CLOUDSDK_CONFIG are empty"))

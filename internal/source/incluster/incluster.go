@@ -10,10 +10,10 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/source/static"
-	"github.com/kubemint/kubemint/internal/spec"
 )
 
 // Kind registers the source. It has no keys, so it is never inferred.
@@ -27,22 +27,22 @@ func (m mount) kind() source.Kind {
 }
 
 func (m mount) read(name string) (string, error) {
-	text, err := safefile.ReadText(filepath.Join(string(m), name))
+	text, err := fsutil.ReadText(filepath.Join(string(m), name))
 	if err != nil {
 		return "", diagnose.Usage("source in-cluster: %w", err).Fix("Run in a pod that has automountServiceAccountToken on.")
 	}
 	return strings.TrimSpace(text), nil
 }
 
-func (m mount) cluster(place spec.Place) (credential.Cluster, string, error) {
-	host := place.Env.Get("KUBERNETES_SERVICE_HOST")
+func (m mount) cluster(env environ.Environment) (credential.Cluster, string, error) {
+	host := env.Vars.Get("KUBERNETES_SERVICE_HOST")
 	if host == "" {
 		return credential.Cluster{}, "", diagnose.Usage("source is in-cluster, but KUBERNETES_SERVICE_HOST is not set").
 			Fix("Run in a pod, or choose another source.")
 	}
 	ca, err := m.read("ca.crt")
 	namespace, _ := m.read("namespace")
-	address := net.JoinHostPort(host, cmp.Or(place.Env.Get("KUBERNETES_SERVICE_PORT"), "443"))
+	address := net.JoinHostPort(host, cmp.Or(env.Vars.Get("KUBERNETES_SERVICE_PORT"), "443"))
 	return credential.Cluster{Server: "https://" + address, CA: []byte(ca + "\n")}, namespace, err
 }
 

@@ -6,8 +6,8 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/source"
-	"github.com/kubemint/kubemint/internal/spec"
 )
 
 func TestAPodsMount(t *testing.T) {
@@ -19,7 +19,7 @@ func TestAPodsMount(t *testing.T) {
 	if err := os.CopyFS(dir, fstest.MapFS{"token": {Data: []byte("t\n")}, "ca.crt": {Data: []byte("ca\n")}, "namespace": {Data: []byte("apps")}}); err != nil {
 		t.Fatal(err)
 	}
-	cluster, namespace, err := kind.Cluster(spec.Place{Env: spec.Env{"KUBERNETES_SERVICE_HOST=::1", "KUBERNETES_SERVICE_PORT=6443"}})
+	cluster, namespace, err := kind.Cluster(environ.Environment{Vars: environ.Vars{"KUBERNETES_SERVICE_HOST=::1", "KUBERNETES_SERVICE_PORT=6443"}})
 	if err != nil || cluster.Server != "https://[::1]:6443" || string(cluster.CA) != "ca\n" || namespace != "apps" {
 		t.Errorf("got %+v, %q, %v", cluster, namespace, err)
 	}

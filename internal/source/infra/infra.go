@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/issuer"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/spec"
@@ -37,7 +37,7 @@ func newServer(in source.Input) (server, error) {
 	if err := in.Spec.Need("source infra", urlKey, accessKey); err != nil {
 		return server{}, err
 	}
-	key, err := in.Place.Read(in.Spec, accessKey)
+	key, err := in.Env.Read(in.Spec, accessKey)
 	return server{url: strings.TrimRight(in.Spec.Get(urlKey), "/"), key: key, ca: in.Spec.Get(source.IssuerCAKey)}, err
 }
 
@@ -49,7 +49,8 @@ func open(in source.Input) (source.Identity, error) {
 	s, err := newServer(in)
 	return source.Identity{
 		Source: s, Minted: true, Label: "an access key of " + s.url,
-		Key: func() string { return digest.Of("infra", s.url, s.key, s.ca) },
+		ID:  source.ID{Source: "infra", Issuer: s.url},
+		Key: func() cachekey.Key { return cachekey.New("infra", s.url, s.key, s.ca) },
 	}, err
 }
 

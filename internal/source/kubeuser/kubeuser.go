@@ -10,11 +10,11 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/safefile"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/source/static"
-	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/text"
 )
 
@@ -31,7 +31,7 @@ func open(in source.Input) (source.Identity, error) {
 	}
 	c, err := Fixed(user)
 	if err != nil {
-		return source.Identity{}, spec.FileError("the kubeconfig's user", err)
+		return source.Identity{}, environ.FileError("the kubeconfig's user", err)
 	}
 	// As in kubectl, a token or certificate comes before the plugin.
 	if c.Token == "" && c.Certificate == "" && user.Exec != nil {
@@ -74,7 +74,7 @@ func Fixed(user *api.AuthInfo) (c credential.Credential, err error) {
 		if *field.value != "" || field.path == "" {
 			continue
 		}
-		if *field.value, err = safefile.ReadText(field.path); err != nil {
+		if *field.value, err = fsutil.ReadText(field.path); err != nil {
 			return c, err
 		}
 		if strings.TrimSpace(*field.value) == "" {

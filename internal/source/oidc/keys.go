@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 
+	"github.com/kubemint/kubemint/internal/netutil"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/spec"
 )
@@ -57,7 +58,7 @@ var keys = []spec.Key{IssuerKey, source.ClientIDKey, source.ClientSecretKey, gra
 	refreshKey, subjectKey, subjectTypeKey, redirectKey, authKey, paramsKey, source.IssuerCAKey}
 
 func checkRedirect(v string) error {
-	if u, err := url.Parse(v); err != nil || u.Scheme != "http" || !spec.Loopback(u) {
+	if u, err := url.Parse(v); err != nil || u.Scheme != "http" || !netutil.Loopback(u) {
 		return errors.New("must be an http URL on localhost or 127.0.0.1")
 	}
 	return nil

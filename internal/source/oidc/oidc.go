@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/issuer"
@@ -28,7 +29,7 @@ func open(in source.Input) (source.Identity, error) {
 	if err != nil {
 		return source.Identity{}, err
 	}
-	own := spec.Table{{Keys: keys}}.Only(in.Spec)
+	own := spec.Schema{{Keys: keys}}.Only(in.Spec)
 	key := digest.Of("oidc", own.Hash(), c.secret, c.refresh, c.subject, c.github.URL, c.github.Token)
 	id := source.Identity{
 		Source: credential.SourceFunc(c.mint), Minted: true,
@@ -45,13 +46,14 @@ func open(in source.Input) (source.Identity, error) {
 		}
 		id.Source = id.SignIn
 	}
-	id.Key = func() string { return key + id.SignIn.Session() }
+	id.ID = source.ID{Source: "oidc", Issuer: own.Get(IssuerKey), Account: own.Get(source.ClientIDKey)}
+	id.Key = func() cachekey.Key { return cachekey.New(key, id.SignIn.Session()) }
 	return id, nil
 }
 
 func newClient(in source.Input) (*client, error) {
 	s := in.Spec
-	c := &client{spec: s, grant: cmp.Or(s.Get(grantKey), impliedGrant(s)), browser: in.Place.Env.Get("BROWSER")}
+	c := &client{spec: s, grant: cmp.Or(s.Get(grantKey), impliedGrant(s)), browser: in.Env.Vars.Get("BROWSER")}
 	if c.grant == "" {
 		return nil, s.Need("source oidc", grantKey)
 	}
@@ -74,7 +76,7 @@ func newClient(in source.Input) (*client, error) {
 		needs = append(needs, refreshKey)
 	case githubActions:
 		var inJob bool
-		if c.github, inJob = issuer.GitHubJob(in.Place.Env); !inJob {
+		if c.github, inJob = issuer.GitHubJob(in.Env.Vars); !inJob {
 			return nil, diagnose.Usage("grant is github_actions, but ACTIONS_ID_TOKEN_REQUEST_URL or its token is not set").Fix(issuer.GitHubRemedy)
 		}
 		needs = nil
@@ -84,9 +86,9 @@ func newClient(in source.Input) (*client, error) {
 		return nil, err
 	}
 	var errs [3]error
-	c.secret, errs[0] = in.Place.Read(s, source.ClientSecretKey)
-	c.refresh, errs[1] = in.Place.Read(s, refreshKey)
-	c.subject, errs[2] = in.Place.Read(s, subjectKey)
+	c.secret, errs[0] = in.Env.Read(s, source.ClientSecretKey)
+	c.refresh, errs[1] = in.Env.Read(s, refreshKey)
+	c.subject, errs[2] = in.Env.Read(s, subjectKey)
 	return c, cmp.Or(errs[:]...)
 }
 

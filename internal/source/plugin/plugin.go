@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/spec"
 )
@@ -81,31 +82,31 @@ func Open(c Command, in source.Input) (source.Identity, error) {
 		return source.Identity{}, diagnose.Usage("command is missing").Fix("Set it to the exec plugin to run.")
 	}
 	// Our own spec may hold secrets, and would redirect a kubemint below us.
-	in.Place.Env = in.Place.Env.Without("KUBEMINT_SPEC")
+	in.Env.Vars = in.Env.Vars.Without("KUBEMINT_SPEC")
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
-		in.Place.Env = append(in.Place.Env, name+"="+c.Env[name])
+		in.Env.Vars = append(in.Env.Vars, name+"="+c.Env[name])
 	}
 	if id, ours, err := in.Unwrap(c.Name, c.Args, in); ours {
 		return id, err
 	}
-	path, err := find(c.Name, in.Place)
+	path, err := find(c.Name, in.Env)
 	if err != nil {
 		return source.Identity{}, diagnose.Usage("command %q cannot be run: %w", strings.Fields(c.Name)[0], err).
 			Fix("%s", cmp.Or(c.InstallHint, "Install it, or give its path. Its arguments belong in args."))
 	}
 	p := &plugin{Command: c, in: in, path: path}
-	callers := strings.Fields(in.Place.Env.Get(callersVar))
+	callers := strings.Fields(in.Env.Vars.Get(callersVar))
 	// The key reads files, and nearly every call has no callers to compare it with.
-	if len(callers) >= maxCallers || len(callers) > 0 && slices.Contains(callers, p.key()) {
+	if len(callers) >= maxCallers || len(callers) > 0 && slices.Contains(callers, p.key().String()) {
 		return source.Identity{}, diagnose.Failure("%s calls kubemint for the very credential it is minting", p.name()).
 			Fix("Give the plugin an identity of its own, for example by setting KUBECONFIG in its env.")
 	}
 	return source.Identity{Source: p, Key: p.key, Label: "plugin " + p.name(), Minted: true}, nil
 }
 
-func find(name string, place spec.Place) (string, error) {
+func find(name string, env environ.Environment) (string, error) {
 	if strings.ContainsAny(name, "/"+string(filepath.Separator)) {
-		name = place.Abs(name)
+		name = env.Abs(name)
 	}
 	path, err := exec.LookPath(name)
 	for errors.Unwrap(err) != nil {

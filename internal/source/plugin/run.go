@@ -16,7 +16,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/proc"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/redact"
 )
 
 const maxOutput = 1 << 20
@@ -47,7 +47,7 @@ func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) 
 // judge returns the credential of an attempt that ended with err, or says what went wrong.
 func (p *plugin) judge(ctx context.Context, a attempt, err error) (c credential.Credential, _ *diagnose.Error) {
 	said, shown := a.said, ""
-	if p.in.Messages != nil {
+	if p.in.Stderr != nil {
 		said, shown = "", a.said
 	}
 	switch {
@@ -89,13 +89,13 @@ func (a attempt) mayRefuseVersion() bool {
 
 func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 	stdout := &capped{}
-	stderr := &transcript{secrets: p.secrets(), live: p.in.Messages}
+	stderr := &transcript{secrets: p.secrets(), live: p.in.Stderr}
 	cmd := exec.CommandContext(ctx, p.path, p.Args...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	// A helper that the plugin leaves running may keep its output open.
 	cmd.WaitDelay = time.Second
-	if _, err := os.Stat(p.in.Place.Root); err == nil {
-		cmd.Dir = p.in.Place.Root
+	if _, err := os.Stat(p.in.Env.Dir); err == nil {
+		cmd.Dir = p.in.Env.Dir
 	}
 
 	request := credential.Request{APIVersion: version}
@@ -119,9 +119,9 @@ func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 	if err != nil {
 		return attempt{}, err
 	}
-	cmd.Env = append(slices.Clone(p.in.Place.Env),
+	cmd.Env = append(slices.Clone(p.in.Env.Vars),
 		"KUBERNETES_EXEC_INFO="+string(info),
-		callersVar+"="+p.in.Place.Env.Get(callersVar)+" "+p.key())
+		callersVar+"="+p.in.Env.Vars.Get(callersVar)+" "+p.key().String())
 	started := time.Now()
 	if err = cmd.Run(); errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
@@ -131,7 +131,7 @@ func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 
 // secrets returns the values that must not be repeated from the plugin's stderr.
 func (p *plugin) secrets() []string {
-	return append(strings.Fields(strings.Join(spec.SecretArgs(p.Args), " ")), p.in.Place.Env.Secrets()...)
+	return append(strings.Fields(strings.Join(redact.Args(p.Args), " ")), redact.Variables(p.in.Env.Vars)...)
 }
 
 // capped stops a plugin that prints without end.

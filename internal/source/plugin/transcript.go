@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/redact"
 )
 
 const (
@@ -50,7 +50,7 @@ func (t *transcript) flush() {
 		line = "[redacted private key]"
 	}
 	// The line's own, as `sh -x` and `curl -v` print them, may be ones that we were never given.
-	line = spec.Scrub(line, slices.Concat(t.secrets, spec.SecretsIn(line))...)
+	line = redact.Scrub(line, slices.Concat(t.secrets, redact.Line(line))...)
 	slog.Debug("the plugin says", "line", line)
 	if t.live != nil {
 		fmt.Fprintln(t.live, diagnose.Printable(line))

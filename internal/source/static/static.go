@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/spec"
 )
@@ -32,10 +32,10 @@ var Kind = source.Kind{Name: "static", Keys: []spec.Key{token, CertificateKey, k
 func open(in source.Input) (source.Identity, error) {
 	c := credential.Credential{Certificate: in.Spec.Get(CertificateKey)}
 	var err error
-	if c.Token, err = in.Place.Read(in.Spec, token); err != nil {
+	if c.Token, err = in.Env.Read(in.Spec, token); err != nil {
 		return source.Identity{}, err
 	}
-	if c.Key, err = in.Place.Read(in.Spec, key); err != nil {
+	if c.Key, err = in.Env.Read(in.Spec, key); err != nil {
 		return source.Identity{}, err
 	}
 	if err := c.Validate(); err != nil {
@@ -50,7 +50,8 @@ func open(in source.Input) (source.Identity, error) {
 func Identity(c credential.Credential, label string, fromFile bool) source.Identity {
 	return source.Identity{
 		Label: label,
-		Key:   func() string { return digest.Of("static", c.Token, c.Certificate, c.Key) },
+		ID:    source.ID{Source: "static"},
+		Key:   func() cachekey.Key { return cachekey.New("static", c.Token, c.Certificate, c.Key) },
 		Source: credential.SourceFunc(func(context.Context) (credential.Credential, error) {
 			c := c
 			if fromFile {

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/issuer"
-	"github.com/kubemint/kubemint/internal/safefile"
 	"github.com/kubemint/kubemint/internal/source"
-	"github.com/kubemint/kubemint/internal/source/ambient"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -54,7 +54,7 @@ func open(in source.Input) (source.Identity, error) {
 	if err := s.Need("source vault", roleKey); err != nil {
 		return source.Identity{}, err
 	}
-	address, vars, err := ambient.Choose(in.Place.Env, addressKey, s.Get(addressKey), "ADDR", "BAO_", "VAULT_")
+	address, vars, err := environ.Choose(in.Env.Vars, addressKey, s.Get(addressKey), "ADDR", "BAO_", "VAULT_")
 	if err != nil || address == "" {
 		return source.Identity{}, cmp.Or(err, s.Need("source vault", addressKey))
 	}
@@ -63,15 +63,15 @@ func open(in source.Input) (source.Identity, error) {
 		credsPath: strings.Trim(cmp.Or(s.Get(mountKey), "kubernetes"), "/") + "/creds/" + s.Get(roleKey), credsBody: credsBody(in),
 	}
 	if file := vars.Get("CACERT"); e.ca == "" && file != "" {
-		if e.ca, err = safefile.ReadText(in.Place.Abs(file)); err != nil {
-			return source.Identity{}, spec.FileError("VAULT_CACERT or BAO_CACERT", err)
+		if e.ca, err = fsutil.ReadText(in.Env.Abs(file)); err != nil {
+			return source.Identity{}, environ.FileError("VAULT_CACERT or BAO_CACERT", err)
 		}
 	}
 	if err := e.readProof(in, vars); err != nil {
 		return source.Identity{}, err
 	}
-	return source.Identity{Source: e, Minted: true, Label: "Vault role " + s.Get(roleKey), Key: func() string {
-		return digest.Of("vault", e.address, e.namespace, e.ca, e.token, e.loginPath, e.loginBody, e.credsPath, e.credsBody)
+	return source.Identity{Source: e, Minted: true, Label: "Vault role " + s.Get(roleKey), ID: source.ID{Source: "vault", Issuer: e.address, Account: e.credsPath}, Key: func() cachekey.Key {
+		return cachekey.New("vault", e.address, e.namespace, e.ca, e.token, e.loginPath, e.loginBody, e.credsPath, e.credsBody)
 	}}, nil
 }
 
@@ -89,10 +89,10 @@ func credsBody(in source.Input) string {
 	return spec.JSON(body)
 }
 
-func (e *engine) readProof(in source.Input, vars ambient.Family) (err error) {
+func (e *engine) readProof(in source.Input, vars environ.Family) (err error) {
 	s := in.Spec
 	if !s.Has(jwtKey, authRoleKey, authMountKey) {
-		e.token, err = in.Place.Read(s, tokenKey)
+		e.token, err = in.Env.Read(s, tokenKey)
 		if e.token = cmp.Or(e.token, vars.Get("TOKEN")); err == nil && e.token == "" {
 			return diagnose.Usage("source vault needs vault_token or jwt").Fix(`After "vault login", set vault_token_file = "~/.vault-token".`)
 		}
@@ -101,7 +101,7 @@ func (e *engine) readProof(in source.Input, vars ambient.Family) (err error) {
 	if s.Has(tokenKey) {
 		return diagnose.Usage("vault_token and a JWT login exclude each other").Fix("Keep one of them.")
 	}
-	jwt, err := in.Place.Read(s, jwtKey)
+	jwt, err := in.Env.Read(s, jwtKey)
 	e.loginPath = "auth/" + strings.Trim(cmp.Or(s.Get(authMountKey), "jwt"), "/") + "/login"
 	e.loginBody = spec.JSON(map[string]string{"role": s.Get(authRoleKey), "jwt": jwt})
 	return cmp.Or(err, s.Need("a JWT login", jwtKey))

@@ -15,7 +15,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/tunnel/spdy"
 )
 
@@ -27,7 +27,7 @@ const (
 // A dialer upgrades requests to a pod's portforward endpoint. client-go's
 // dialers take no deadline, and hide the status of a refusal.
 type dialer struct {
-	client   *kubeapi.Client
+	client   *kube.Client
 	buffers  sync.Pool
 	spdyOnly atomic.Bool // WebSocket was refused where SPDY worked
 }
@@ -41,7 +41,7 @@ func (d *dialer) dial(ctx context.Context, path string) (io.ReadWriteCloser, err
 	defer cancel()
 	if !d.spdyOnly.Load() {
 		wire, err := d.overWebSocket(ctx, session, path)
-		if err == nil || ctx.Err() != nil || kubeapi.Code(err) == http.StatusUnauthorized {
+		if err == nil || ctx.Err() != nil || kube.Code(err) == http.StatusUnauthorized {
 			return wire, err
 		}
 		slog.Debug("falling back to SPDY", "reason", err)
@@ -51,7 +51,7 @@ func (d *dialer) dial(ctx context.Context, path string) (io.ReadWriteCloser, err
 	return wire, err
 }
 
-func upgradeTransport(session *kubeapi.Session) *http.Transport {
+func upgradeTransport(session *kube.Session) *http.Transport {
 	transport := session.UpgradeTransport()
 	dial := transport.DialContext
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -64,7 +64,7 @@ func upgradeTransport(session *kubeapi.Session) *http.Transport {
 	return transport
 }
 
-func (d *dialer) overWebSocket(ctx context.Context, session *kubeapi.Session, path string) (_ io.ReadWriteCloser, err error) {
+func (d *dialer) overWebSocket(ctx context.Context, session *kube.Session, path string) (_ io.ReadWriteCloser, err error) {
 	// The library panics if a proxy's refusal has no reason phrase.
 	defer func() {
 		if problem := recover(); problem != nil {
@@ -93,7 +93,7 @@ func (d *dialer) overWebSocket(ctx context.Context, session *kubeapi.Session, pa
 	return &messages{conn: conn}, nil
 }
 
-func (d *dialer) direct(ctx context.Context, session *kubeapi.Session, path string) (io.ReadWriteCloser, error) {
+func (d *dialer) direct(ctx context.Context, session *kube.Session, path string) (io.ReadWriteCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, d.client.URL(path), nil)
 	if err != nil {
 		return nil, err

@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/retry"
 	"github.com/kubemint/kubemint/internal/tunnel/pods"
 	"github.com/kubemint/kubemint/internal/tunnel/spdy"
 )
@@ -42,7 +43,7 @@ type Forwarder struct {
 
 // New makes no contact until the first connection or check, and stops when ctx
 // ends. notice hears of connections that wait long or give up.
-func New(ctx context.Context, client *kubeapi.Client, target pods.Target, notice func(error)) *Forwarder {
+func New(ctx context.Context, client *kube.Client, target pods.Target, notice func(error)) *Forwarder {
 	f := &Forwarder{target: target, watcher: pods.NewWatcher(client, target), notice: notice}
 	f.dialer.client = client
 	f.watch = sync.OnceFunc(func() {
@@ -90,7 +91,7 @@ func (f *Forwarder) reach(ctx context.Context, w waiting, use func(*line, *spdy.
 	f.watch()
 	search, cancel := context.WithTimeout(ctx, w.patience)
 	defer cancel()
-	final, noticeAt := kubeapi.Grace{Period: finalGrace}, time.Now().Add(slowNotice)
+	final, noticeAt := retry.Grace{Period: finalGrace}, time.Now().Add(slowNotice)
 	var last error
 	for pause := 25 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		view := f.watcher.View()
@@ -134,7 +135,7 @@ func (f *Forwarder) attempt(ctx context.Context, ready []pods.Endpoint, use func
 	// Its node may be gone while it still counts as ready.
 	f.current.CompareAndSwap(endpoint.UID, ready[(i+1)%len(ready)].UID)
 	remote := diagnose.Has[spdy.RemoteError](err)
-	if code := kubeapi.Code(err); remote || errors.Is(err, spdy.ErrLost) || code == http.StatusNotFound || code == http.StatusBadRequest {
+	if code := kube.Code(err); remote || errors.Is(err, spdy.ErrLost) || code == http.StatusNotFound || code == http.StatusBadRequest {
 		return pods.NotYet(fmt.Sprintf("pod %s is Ready, but its port %d cannot be reached: %v", endpoint.Pod, endpoint.Port, err))
 	}
 	return f.target.ExplainRefusal(ctx, f.dialer.client, err)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 type permission struct {
@@ -51,8 +51,8 @@ func (t Target) needs() []permission {
 
 // ExplainRefusal adds to a 403 all that the identity lacks, so that one change
 // to its role is enough. Other errors pass through.
-func (t Target) ExplainRefusal(ctx context.Context, client *kubeapi.Client, refusal error) error {
-	if kubeapi.Code(refusal) != http.StatusForbidden {
+func (t Target) ExplainRefusal(ctx context.Context, client *kube.Client, refusal error) error {
+	if kube.Code(refusal) != http.StatusForbidden {
 		return refusal
 	}
 	all, missing, _ := t.review(ctx, client)
@@ -63,7 +63,7 @@ func (t Target) ExplainRefusal(ctx context.Context, client *kubeapi.Client, refu
 }
 
 // CheckPermissions returns an error unless the identity has all that a tunnel needs.
-func (t Target) CheckPermissions(ctx context.Context, client *kubeapi.Client) error {
+func (t Target) CheckPermissions(ctx context.Context, client *kube.Client) error {
 	_, missing, err := t.review(ctx, client)
 	if len(missing) > 0 {
 		return t.lacking(fmt.Errorf("a tunnel to %s would get 403 Forbidden", t), missing)
@@ -75,12 +75,12 @@ func (t Target) lacking(cause error, missing []string) error {
 	return diagnose.Failure("%w", cause).Fix("Grant what is missing in namespace %s: %s.", t.Namespace, strings.Join(missing, ", "))
 }
 
-func (t Target) review(ctx context.Context, client *kubeapi.Client) (all, missing []string, failure error) {
+func (t Target) review(ctx context.Context, client *kube.Client) (all, missing []string, failure error) {
 	for _, need := range t.needs() {
 		need.Namespace = t.Namespace
 		review := accessReview{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}
 		review.Spec.Permission = need
-		review, err := kubeapi.Post(ctx, client, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
+		review, err := kube.Post(ctx, client, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
 		if all, failure = append(all, need.String()), cmp.Or(failure, err); err == nil && !review.Status.Allowed {
 			missing = append(missing, need.String())
 		}

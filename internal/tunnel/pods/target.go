@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 // A kind is a type of object that can be a target. Its first name is the usual one.
@@ -78,7 +78,7 @@ func (n NotYet) Error() string { return string(n) }
 // errMisfit marks a target that exists but cannot be forwarded to as asked.
 var errMisfit = errors.New("cannot forward")
 
-func (t Target) resolve(ctx context.Context, client *kubeapi.Client) (s selection, err error) {
+func (t Target) resolve(ctx context.Context, client *kube.Client) (s selection, err error) {
 	s.port = intstr.Parse(t.Port)
 	var selector labels.Selector
 	switch path := "/namespaces/" + t.Namespace + "/" + t.kind.resource + "/" + t.name; {
@@ -89,12 +89,12 @@ func (t Target) resolve(ctx context.Context, client *kubeapi.Client) (s selectio
 		selector, s.port, err = t.resolveService(ctx, client, "/api/v1"+path)
 	default:
 		var w workload
-		if w, err = kubeapi.Get[workload](ctx, client, "/apis/apps/v1"+path); err == nil {
+		if w, err = kube.Get[workload](ctx, client, "/apis/apps/v1"+path); err == nil {
 			selector, err = metav1.LabelSelectorAsSelector(&w.Spec.Selector)
 		}
 	}
 	switch {
-	case kubeapi.Code(err) == http.StatusNotFound:
+	case kube.Code(err) == http.StatusNotFound:
 		return s, t.missing()
 	case err != nil:
 		return s, err
@@ -124,8 +124,8 @@ type service struct {
 	}
 }
 
-func (t Target) resolveService(ctx context.Context, client *kubeapi.Client, path string) (labels.Selector, intstr.IntOrString, error) {
-	svc, err := kubeapi.Get[service](ctx, client, path)
+func (t Target) resolveService(ctx context.Context, client *kube.Client, path string) (labels.Selector, intstr.IntOrString, error) {
+	svc, err := kube.Get[service](ctx, client, path)
 	if err != nil || len(svc.Spec.Selector) == 0 {
 		return labels.Everything(), intstr.IntOrString{}, err
 	}

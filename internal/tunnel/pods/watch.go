@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/kubeapi"
+	"github.com/kubemint/kubemint/internal/kube"
 )
 
 const (
@@ -32,13 +32,13 @@ type View struct {
 
 // A Watcher keeps a View of one target up to date.
 type Watcher struct {
-	client *kubeapi.Client
+	client *kube.Client
 	target Target
 	view   atomic.Pointer[View]
 }
 
 // NewWatcher makes no contact until Run is called.
-func NewWatcher(client *kubeapi.Client, target Target) *Watcher {
+func NewWatcher(client *kube.Client, target Target) *Watcher {
 	w := &Watcher{client: client, target: target}
 	w.view.Store(&View{Err: NotYet("there is no credential or no answer from the API server yet"), Changed: make(chan struct{})})
 	return w
@@ -53,7 +53,7 @@ func (w *Watcher) publish(ready []Endpoint, err error) {
 
 // Passing reports whether waiting may mend err.
 func Passing(err error) bool {
-	return diagnose.Has[NotYet](err) || kubeapi.Transient(err)
+	return diagnose.Has[NotYet](err) || kube.Transient(err)
 }
 
 // Run follows the target until ctx ends.
@@ -75,7 +75,7 @@ func nextPause(last time.Duration, err error) time.Duration {
 	switch {
 	case err == nil, Passing(err), errors.Is(err, errMisfit):
 		return 250 * time.Millisecond
-	case kubeapi.Code(err) == http.StatusForbidden:
+	case kube.Code(err) == http.StatusForbidden:
 		return 750 * time.Millisecond // each explanation costs several requests
 	}
 	return min(max(2*last, time.Second), 30*time.Second) // a failing sign-in, which haste could lock out
@@ -102,7 +102,7 @@ func (w *Watcher) follow(ctx context.Context) error {
 		return err
 	}
 	path := w.target.PodsPath() + "?" + selected.query
-	list, err := kubeapi.Get[podList](ctx, w.client, path)
+	list, err := kube.Get[podList](ctx, w.client, path)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (w *Watcher) follow(ctx context.Context) error {
 	}
 	limited := &io.LimitedReader{R: stream}
 	for events := json.NewDecoder(limited); ; {
-		limited.N = kubeapi.MaxReply // for each event
+		limited.N = kube.MaxReply // for each event
 		w.publish(w.target.endpoints(pods, selected))
 		var event struct {
 			Type   string

@@ -1,0 +1,51 @@
+// Package fsutil reads, writes and locks files that hold or guard secrets.
+package fsutil
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/kubemint/kubemint/internal/text"
+)
+
+// MaxSize leaves room for a kubeconfig of 10,000 contexts with their certificates.
+const MaxSize = 64 << 20
+
+// Read returns a regular file's content. A pipe or device is refused, since
+// reading one can block for ever and cannot be repeated.
+func Read(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, &fs.PathError{Op: "read", Path: path, Err: errors.New("not a regular file")}
+	case info.Size() > MaxSize:
+		return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("larger than %d MiB", MaxSize>>20)}
+	}
+	return os.ReadFile(path)
+}
+
+// ReadText is Read for files that people save, in whichever encoding.
+func ReadText(path string) (string, error) {
+	data, err := Read(path)
+	return text.Decode(data), err
+}
+
+// Write replaces path with a mode 0600 file. A reader sees the old content or
+// the new, never a part.
+func Write(path string, data []byte) error {
+	tmp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".tmp*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(tmp.Name())
+	_, err = tmp.Write(data)
+	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(tmp.Name(), path)
+}

@@ -1,0 +1,35 @@
+//go:build unix
+
+package fsutil
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"syscall"
+)
+
+const hasModes = true
+
+func checkOwner(dir string, info fs.FileInfo) error {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
+		return fmt.Errorf("%s belongs to another user", dir)
+	}
+	return nil
+}
+
+// othersCanWrite makes an exception for a user's private group, which is why
+// some systems have umask 002. Root's group is often shared.
+func othersCanWrite(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if mode := info.Mode().Perm() & 0o022; mode != 0o020 || !ok || stat.Uid == 0 {
+		return mode != 0
+	}
+	owner, err := user.LookupId(fmt.Sprint(stat.Uid))
+	if err != nil || owner.Gid != fmt.Sprint(stat.Gid) {
+		return true
+	}
+	group, err := user.LookupGroupId(owner.Gid)
+	return err != nil || group.Name != owner.Username
+}
