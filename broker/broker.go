@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/store"
 )
@@ -36,6 +37,9 @@ type Config struct {
 	// is due. If it asks again sooner, the cluster has refused that credential,
 	// and a new one is minted: once in 10 seconds at most.
 	Caller string
+	// MinTTL, if set, is how long a credential must have left. One with less is
+	// minted anew, and if the new one has less too, that is an error.
+	MinTTL time.Duration
 	// Warn, if set, hears of faults that the Broker worked around.
 	Warn func(error)
 }
@@ -62,20 +66,23 @@ func New(source credential.Source, config Config) (*Broker, error) {
 // Credential returns the cached credential, or mints one if renewal is due. If
 // that fails while the old one is still valid, it returns the old one.
 func (b *Broker) Credential(ctx context.Context) (credential.Credential, error) {
-	if b.config.Key == nil {
-		return b.mint(ctx)
+	c, err := b.cachedOrMinted(ctx)
+	if err != nil {
+		return credential.Credential{}, err
 	}
+	return b.guarantee(c)
+}
+
+func (b *Broker) cachedOrMinted(ctx context.Context) (credential.Credential, error) {
 	for range 4 {
 		id := b.id()
+		if id == "" {
+			return b.mint(ctx)
+		}
 		old := b.load(ctx, id)
 		if old.fresh() {
 			slog.Debug("cache hit", "entry", id[:12])
-			c := old.credential()
-			if b.serve(id, c) {
-				c = b.replace(ctx, id, old)
-				b.serve(id, c)
-			}
-			return c, nil
+			return b.issue(ctx, id, old), nil
 		}
 		attempt, cancel := old.renewalContext(ctx)
 		c, err := b.renew(attempt, id)
@@ -83,11 +90,12 @@ func (b *Broker) Credential(ctx context.Context) (credential.Credential, error) 
 		cancel()
 		switch {
 		case err == nil && !c.Expiry.IsZero():
-			b.serve(id, c)
+			b.markIssued(id, c)
 			return c, nil
 		case err == nil || ctx.Err() != nil:
 			return c, err
 		case errors.Is(err, errKeyMoved):
+			continue
 		case old.usable():
 			b.warn(fmt.Errorf("renewal failed, so the credential that ends at %s stays in use: %w", old.Expiry.Format(time.RFC3339), err))
 			return old.postponed().credential(), nil
@@ -100,7 +108,7 @@ func (b *Broker) Credential(ctx context.Context) (credential.Credential, error) 
 
 func (b *Broker) renew(ctx context.Context, id string) (credential.Credential, error) {
 	queued := time.Now()
-	unlock, err := b.lock(ctx, id)
+	unlock, err := b.lockIfShared(ctx, id)
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
 		return credential.Credential{}, fmt.Errorf("another kubemint process is still minting for %s; finish or stop it: %w", b.config.Label, err)
 	}
@@ -117,15 +125,29 @@ func (b *Broker) renew(ctx context.Context, id string) (credential.Credential, e
 		return old.credential(), nil
 	}
 	c, err := b.mintOnce(ctx, id, queued)
-	switch {
-	case err != nil && old.usable():
-		// Spare the processes in the queue the same failure.
-		b.save(ctx, id, old.postponed())
-	case err == nil && !c.Expiry.IsZero() && b.id() == id:
-		// Had the key moved, c might belong to another account.
-		b.save(ctx, id, newRecord(c))
+	if err != nil {
+		if old.usable() {
+			b.save(ctx, id, old.postponed()) // spares the processes in the queue the same failure
+		}
+		return c, err
 	}
-	return c, err
+	// Had the key moved, c might belong to another account.
+	if b.id() == id {
+		shared := !c.Expiry.IsZero() && b.save(ctx, id, newRecord(c))
+		b.store.MarkUnshared(id, !shared)
+	}
+	return c, nil
+}
+
+// lockIfShared takes the entry's lock, unless the last mint left nothing for others to use:
+// they would only wait, and then mint one by one.
+func (b *Broker) lockIfShared(ctx context.Context, id string) (unlock func(), err error) {
+	unlock, err = b.lock(ctx, id)
+	if err != nil || !b.store.Unshared(id) {
+		return unlock, err
+	}
+	unlock()
+	return func() {}, nil
 }
 
 func (b *Broker) mint(ctx context.Context) (credential.Credential, error) {
@@ -141,10 +163,10 @@ func (b *Broker) mint(ctx context.Context) (credential.Credential, error) {
 // next call mints. A credential minted after since stays: a cluster that is
 // still starting rejects good ones too.
 func (b *Broker) Refuse(ctx context.Context, c credential.Credential, since time.Time) {
-	if b.config.Key == nil {
+	id := b.id()
+	if id == "" {
 		return
 	}
-	id := b.id()
 	unlock, err := b.lock(ctx, id)
 	if err != nil {
 		return
@@ -155,7 +177,18 @@ func (b *Broker) Refuse(ctx context.Context, c credential.Credential, since time
 	}
 }
 
-func (b *Broker) id() string { return digest.Of(b.config.Key()) }
+// id names the entry. It is empty if the cache is off.
+func (b *Broker) id() string {
+	if b.config.Key == nil {
+		return ""
+	}
+	key := b.config.Key()
+	if key == cachekey.Off {
+		slog.Debug("not caching: an input of the key is a pipe, or cannot be read")
+		return ""
+	}
+	return digest.Of(key)
+}
 
 func (b *Broker) lock(ctx context.Context, id string) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(b.config.LockWait, defaultLockWait))

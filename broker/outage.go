@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
@@ -22,10 +23,10 @@ func (b *Broker) mintOnce(ctx context.Context, id string, queued time.Time) (cre
 		return credential.Credential{}, o.Report.Err()
 	}
 	c, err := b.mint(ctx)
-	if err != nil && ctx.Err() == nil {
-		if o := (outage{At: time.Now(), Report: diagnose.Explain(err)}); o.Report.Issuer {
-			_ = store.Save(ctx, b.store, store.Entry{Kind: store.Notes, ID: id, Expires: o.At.Add(time.Minute)}, o)
-		}
+	if ctx.Err() == nil && errors.Is(err, diagnose.ErrIssuer) {
+		o := outage{At: time.Now(), Report: diagnose.Explain(err)}
+		o.Report.Cause += o.Report.Shown // the others have not seen it
+		_ = store.Save(ctx, b.store, store.Entry{Kind: store.Notes, ID: id, Expires: o.At.Add(time.Minute)}, o)
 	}
 	return c, err
 }

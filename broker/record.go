@@ -39,11 +39,16 @@ func (b *Broker) load(ctx context.Context, id string) record {
 	if time.Until(r.Minted) > time.Second {
 		return record{}
 	}
+	if b.config.MinTTL > 0 && time.Until(r.Expiry) < b.config.MinTTL+minMargin {
+		return record{}
+	}
 	return r
 }
 
-func (b *Broker) save(ctx context.Context, id string, r record) {
-	if err := store.Save(ctx, b.store, store.Entry{Kind: store.Credentials, ID: id, Label: b.config.Label, Expires: r.Expiry}, r); err != nil {
+func (b *Broker) save(ctx context.Context, id string, r record) (saved bool) {
+	err := store.Save(ctx, b.store, store.Entry{Kind: store.Credentials, ID: id, Label: b.config.Label, Expires: r.Expiry}, r)
+	if err != nil {
 		b.warn(fmt.Errorf("the credential was not cached: %w", err))
 	}
+	return err == nil
 }

@@ -12,8 +12,18 @@ import (
 // forcedPause keeps a cluster that refuses every credential from causing a mint at each request.
 const forcedPause = 10 * time.Second
 
-// serve notes that the caller gets c, and reports whether it had been given c before.
-func (b *Broker) serve(id string, c credential.Credential) (again bool) {
+// issue returns a cached credential, or a new one if this caller has had it before.
+func (b *Broker) issue(ctx context.Context, id string, r record) credential.Credential {
+	c := r.credential()
+	if b.markIssued(id, c) {
+		c = b.replace(ctx, id, r)
+		b.markIssued(id, c)
+	}
+	return c
+}
+
+// markIssued notes that the caller gets c, and reports whether it had been given c before.
+func (b *Broker) markIssued(id string, c credential.Credential) (again bool) {
 	return b.config.Caller != "" && b.store.MarkIssued(id, b.config.Caller, c.Token, c.Certificate, c.RenewAt.Format(time.RFC3339))
 }
 
@@ -42,7 +52,8 @@ func (b *Broker) replace(ctx context.Context, id string, refused record) credent
 		c, next = refused.credential(), refused
 		next.RenewAt = time.Time{}
 	}
-	if next.Forced = time.Now().UTC(); b.id() == id {
+	next.Forced = time.Now().UTC()
+	if b.id() == id {
 		b.save(ctx, id, next)
 	}
 	return c

@@ -35,6 +35,22 @@ func schedule(c credential.Credential, now time.Time) (credential.Credential, er
 	return c, nil
 }
 
+// guarantee holds c to MinTTL, and has its client ask again before it falls short.
+func (b *Broker) guarantee(c credential.Credential) (credential.Credential, error) {
+	least := b.config.MinTTL
+	if least == 0 || c.Expiry.IsZero() {
+		return c, nil
+	}
+	if left := time.Until(c.Expiry); left < least {
+		return credential.Credential{}, diagnose.Failure("the newest credential has %s left, and min_ttl is %s", claims.Span(left), least).
+			Fix("Lower min_ttl, or use a source whose credentials last longer.")
+	}
+	if due := c.Expiry.Add(-least); due.Before(c.RenewAt) {
+		c.RenewAt = due
+	}
+	return c, nil
+}
+
 func (r record) fresh() bool { return time.Now().Before(r.RenewAt) }
 
 func (r record) usable() bool { return time.Until(r.Expiry) > minMargin }

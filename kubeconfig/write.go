@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubemint/kubemint/internal/recipe"
 )
 
 const header = "# Written by kubemint (format 1). It holds no secret, and edits are overwritten.\n"
@@ -42,6 +43,6 @@ func Rendered(data []byte) bool {
 		return false
 	}
 	user := slices.Collect(maps.Values(config.AuthInfos))[0]
-	return user.Exec != nil && slices.ContainsFunc(user.Exec.Args, func(arg string) bool { return strings.HasPrefix(arg, "--recipe=") }) &&
+	return user.Exec != nil && recipe.Generated(user.Exec.Args) &&
 		user.Token+user.TokenFile+user.ClientCertificate+user.Username+user.Impersonate == "" && len(user.ClientCertificateData) == 0
 }

@@ -4,6 +4,13 @@
 // not expire mid-run.
 package main
 
-import "os"
+import (
+	"os"
 
-func main() { os.Exit(execute()) }
+	"github.com/kubemint/kubemint/internal/cli"
+)
+
+// version is set by the linker.
+var version string
+
+func main() { os.Exit(cli.Main(version)) }

@@ -9,10 +9,12 @@ import (
 	"os"
 
 	"github.com/spf13/cobra/doc"
+
+	"github.com/kubemint/kubemint/internal/cli"
 )
 
 func main() {
-	root := newRoot(nil)
+	root := cli.NewRoot("", nil)
 	root.DisableAutoGenTag = true
 	if err := doc.GenManTree(root, &doc.GenManHeader{Source: "kubemint", Manual: "kubemint manual"}, os.Args[1]); err != nil {
 		log.Fatal(err)

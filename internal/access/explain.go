@@ -2,29 +2,27 @@ package access
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 
 	"github.com/kubemint/kubemint/broker"
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/claims"
+	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/errlog"
+	"github.com/kubemint/kubemint/internal/identity"
 	"github.com/kubemint/kubemint/internal/kube"
-	"github.com/kubemint/kubemint/internal/proc"
-	"github.com/kubemint/kubemint/internal/redact"
 )
 
 // Flaw returns what is wrong with the kubeconfig's user, even if kubemint can work with it.
-func (a *Access) Flaw() error { return a.flaw }
+func (a *Access) Flaw() error { return a.identity.Flaw }
 
 // UserFiles returns the kubeconfig's files, if its own user is the source.
 func (a *Access) UserFiles() []string {
-	if len(identityKeys(a.request.Spec)) > 0 || StandsAlone(a.request.Spec) {
+	if len(identity.SourceKeys(a.request.Spec)) > 0 || identity.StandsAlone(a.request.Spec) {
 		return nil
 	}
-	return configPaths(a.request)
+	return cluster.Paths(a.request.Spec.Get(cluster.PathKey), a.request.Env)
 }
 
 // Explain adds to a failure what only a look at the cluster's clock, or at the kubeconfig, shows.
@@ -36,8 +34,8 @@ func (a *Access) Explain(ctx context.Context, err error) error {
 			return fmt.Errorf("%s, by a wrong clock: %w", err.Error(), clock)
 		}
 	}
-	if a.flaw != nil && (expired || kube.Code(err) == http.StatusUnauthorized) {
-		flaw := diagnose.Explain(a.flaw)
+	if a.identity.Flaw != nil && (expired || kube.Code(err) == http.StatusUnauthorized) {
+		flaw := diagnose.Explain(a.identity.Flaw)
 		return diagnose.Failure("%w", err).Fix("Also, %s.\n%s", flaw.Cause, flaw.Remedy)
 	}
 	return err
@@ -50,19 +48,6 @@ func (a *Access) Mint(ctx context.Context) (credential.Credential, *kube.Client,
 		return credential.Credential{}, nil, err
 	}
 	c, err := uncached.Credential(ctx)
-	return c, kube.New(a.Cluster, kube.Fixed(c)), a.withLoginCommand(ctx, err)
-}
-
-// Record leaves a failure for `doctor` to show, and returns it.
-func (r Request) Record(ctx context.Context, err error) error {
-	s, unusable := Store(r.Env.Vars)
-	if err == nil || unusable != nil || errors.Is(ctx.Err(), context.Canceled) {
-		return err
-	}
-	report, kind := diagnose.Explain(err), "unknown"
-	if k, err := chooseSource(r.Spec); err == nil {
-		kind = k.Name
-	}
-	errlog.Add(ctx, s, errlog.Failure{Caller: proc.ParentName(), Source: kind, Cause: redact.Scrub(report.Cause + report.Shown), Remedy: redact.Scrub(report.Remedy)})
-	return err
+	client := kube.NewClient(kube.NewTransport(a.Target(), kube.Fixed(c)))
+	return c, client, withLoginCommand(ctx, a.identity, a.request, err)
 }

@@ -9,57 +9,46 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
-	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/identity"
+	"github.com/kubemint/kubemint/internal/recipe"
 	"github.com/kubemint/kubemint/internal/store"
 )
 
-// Credential returns a credential that is not yet due for renewal. If that takes
-// a sign-in, it asks whoever is at the terminal, or else says how to make one.
-func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
+// credentialOf asks whoever is at the terminal if it takes a sign-in, or else says how to make one.
+func credentialOf(ctx context.Context, id *identity.Identity, r Request) (credential.Credential, error) {
 	asked := time.Now()
-	c, err := a.broker.Credential(ctx)
-	if a.needsPerson(err) && a.request.Interactive {
-		if err = a.identity.SignIn.Prompt(ctx, a.request.Stderr, asked, false); err == nil {
-			c, err = a.broker.Credential(ctx)
-		}
+	c, err := id.Broker.Credential(ctx)
+	if !r.Interactive || !needsPerson(id, err) {
+		return c, withLoginCommand(ctx, id, r, err)
 	}
-	return c, a.withLoginCommand(ctx, err)
-}
-
-func (a *Access) withLoginCommand(ctx context.Context, err error) error {
-	if a.needsPerson(err) {
-		return diagnose.Failure("%w", err).Fix("Run: %s", a.loginCommand(ctx))
+	err = id.SignIn.Prompt(ctx, r.Stderr, asked, false)
+	if err == nil {
+		c, err = id.Broker.Credential(ctx)
 	}
-	return err
+	return c, withLoginCommand(ctx, id, r, err)
 }
 
-func (a *Access) needsPerson(err error) bool {
-	return err != nil && a.identity.SignIn != nil && diagnose.Explain(err).SignIn
+func needsPerson(id *identity.Identity, err error) bool {
+	return id.SignIn != nil && errors.Is(err, diagnose.ErrSignIn)
 }
 
-// loginCommand works in any folder. An inline secret is stored for it.
-func (a *Access) loginCommand(ctx context.Context) string {
-	login, where := a.identity.SignIn.Login, a.identity.SignIn.Store
+// withLoginCommand adds a command that works in any folder. An inline secret is stored for it.
+func withLoginCommand(ctx context.Context, id *identity.Identity, r Request, err error) error {
+	if !needsPerson(id, err) {
+		return err
+	}
+	login, where := id.SignIn.Login, id.SignIn.Store
 	public, secret := Schema.Split(login)
-	self, _ := ownCommand()
-	words := append([]string{self, "login"}, TypedArgs(public, a.request.Env)...)
+	words := append([]string{recipe.Command(r.Env), "login"}, identity.TypedArgs(public, r.Env)...)
 	if len(secret) > 0 {
-		_ = store.Save(ctx, where, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: a.identity.Label}, secret)
+		_ = store.Save(ctx, where, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: id.Label}, secret)
 		words = append(words, "--secrets="+login.Hash())
 	}
+	command := diagnose.Command(words...)
 	if usual, _ := store.Open("", ""); where.Dir() != usual.Dir() {
-		return cacheDirVar + "=" + diagnose.Command(where.Dir()) + " " + diagnose.Command(words...)
+		command = environ.CacheDirVar + "=" + diagnose.Command(where.Dir()) + " " + command
 	}
-	return diagnose.Command(words...)
-}
-
-// WithStoredSecrets returns s with the inline secrets that a login command refers to.
-func WithStoredSecrets(ctx context.Context, s spec.Spec, id string, env environ.Vars) (spec.Spec, error) {
-	if id == "" {
-		return s, nil
-	}
-	secrets, err := recall(ctx, id, env)
-	return s.With(secrets), err
+	return diagnose.Failure("%w", err).Fix("Run: %s", command)
 }
 
 // Login signs a person in anew, if the source has such a thing, and then mints.
@@ -70,14 +59,14 @@ func (a *Access) Login(ctx context.Context) (c credential.Credential, prompted b
 		}
 		prompted = true
 	}
-	c, err = a.broker.Credential(ctx)
+	c, err = a.identity.Broker.Credential(ctx)
 	return c, prompted, err
 }
 
 // Logout removes the spec's sign-in and inline secrets, and every cached
 // credential, since any may stem from them. It returns how many entries went.
 func (a *Access) Logout(ctx context.Context) (removed int, err error) {
-	secrets, where := []string{lasting(a.request.Spec).Hash()}, a.store
+	secrets, where := []string{identity.SecretsID(a.request.Spec)}, a.Store()
 	if account := a.identity.SignIn; account != nil {
 		// A recipe may name another store than this process's.
 		secrets, where = append(secrets, account.Login.Hash()), account.Store

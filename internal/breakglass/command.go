@@ -69,7 +69,7 @@ func (s *session) runCommand(ctx context.Context, program string) (int, error) {
 	}
 	defer release()
 	s.exposed = true
-	return run.Wait(ctx, cmd, &s.loans)
+	return run.Wait(ctx, cmd, &s.loans, s.Signals)
 }
 
 // hangUpAfter ends an interactive shell, which ignores SIGTERM. A hang-up would

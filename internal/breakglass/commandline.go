@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/identity"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -13,12 +13,12 @@ import (
 // same cluster as the same identity, from any folder and under any current context.
 func (s *session) commandLine(flags ...string) string {
 	r := s.access.Request()
-	keys, _ := access.Schema.Persistent().Split(r.Spec)
+	keys, _ := identity.Schema.Split(r.Spec)
 	keys["config_context"], keys["namespace"] = r.Pin.Context, s.ref.Namespace
 	// What KUBEMINT_SPEC gives stays there, with its secrets.
-	inherited, _ := access.Amend(spec.Spec{}, r.Env.Vars)
+	inherited, _ := identity.Amend(spec.Spec{}, r.Env.Vars)
 	maps.DeleteFunc(keys, func(name, value string) bool { return value == inherited[name] })
-	return diagnose.Command(slices.Concat([]string{"kubemint", "break-glass", s.ref.Name}, flags, access.TypedArgs(keys, r.Env))...)
+	return diagnose.Command(slices.Concat([]string{"kubemint", "break-glass", s.ref.Name}, flags, identity.TypedArgs(keys, r.Env))...)
 }
 
 func (s *session) restoreLine(backup string) string {

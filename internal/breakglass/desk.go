@@ -30,7 +30,7 @@ type desk struct {
 }
 
 func openDesk(a *access.Access, ref resource.Ref) (*desk, error) {
-	st, err := access.Store(a.Request().Env.Vars)
+	st, err := store.ForEnv(a.Request().Env)
 	if err != nil {
 		return nil, err
 	}

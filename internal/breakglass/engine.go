@@ -84,7 +84,7 @@ func (s *session) runEngine(ctx context.Context, in io.Reader, out io.Writer, ar
 	defer cancel()
 	cmd := exec.CommandContext(limit, s.Engine, args...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.stateDir, s.env, in, out, log
-	status, err := run.Wait(ctx, cmd, &s.loans)
+	status, err := run.Wait(ctx, cmd, &s.loans, s.Signals)
 	slog.Debug("ran the engine", "command", cmd.String(), "status", status)
 	switch {
 	case err != nil || status == 0:

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/breakglass/stack"
 	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/kubeenv"
 )
 
 const (
@@ -52,7 +52,7 @@ type environment struct {
 }
 
 func newEnvironment(operator environ.Vars, kubeconfig string) *environment {
-	return &environment{vars: access.ChildEnv(operator, kubeconfig), was: map[string]string{}}
+	return &environment{vars: kubeenv.Child(operator, kubeconfig), was: map[string]string{}}
 }
 
 func (e *environment) unset(name string) {

@@ -6,10 +6,9 @@ import (
 	"os"
 	"slices"
 
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubemint/kubemint/internal/fsutil"
+	"github.com/kubemint/kubemint/internal/publish"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
@@ -36,22 +35,11 @@ func RestoreEnvironment() {
 }
 
 func (s *session) publish(ctx context.Context, env *environment) error {
-	own := s.desk.work(kubeconfigFile)
-	return s.access.Publish(ctx, own, func(ctx context.Context, path string, data []byte) error {
-		if path != own {
-			return s.loans.Create(ctx, path, data)
-		}
-		config, err := clientcmd.Load(data)
-		if err != nil {
-			return err
-		}
-		for _, user := range config.AuthInfos {
-			user.Exec.Args = slices.Concat([]string{"break-glass", CredentialCommand}, user.Exec.Args[1:])
-			user.Exec.Env = append(user.Exec.Env, api.ExecEnvVar{Name: operatorVar, Value: spec.JSON(env.was)})
-		}
-		if data, err = clientcmd.Write(*config); err != nil {
-			return err
-		}
-		return fsutil.Write(path, data)
+	return publish.Kubeconfig(ctx, s.access, s.desk.work(kubeconfigFile), publish.Options{
+		Write: s.loans.Create, ForChild: true,
+		Adjust: func(exec *api.ExecConfig) {
+			exec.Args = slices.Concat([]string{"break-glass", CredentialCommand}, exec.Args[1:])
+			exec.Env = append(exec.Env, api.ExecEnvVar{Name: operatorVar, Value: spec.JSON(env.was)})
+		},
 	})
 }

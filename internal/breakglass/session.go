@@ -21,6 +21,7 @@ import (
 	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/retry"
+	"github.com/kubemint/kubemint/internal/run"
 )
 
 // leastPatience holds even with wait = 0: a moment's fault must not leave the
@@ -39,7 +40,8 @@ type Options struct {
 	RunTimeout time.Duration
 	NoWait     bool
 	// Force sets aside the doubts of Resume and Restore.
-	Force bool
+	Force   bool
+	Signals run.SignalsFunc
 }
 
 // A session is one command's work on one object.
@@ -77,7 +79,6 @@ type session struct {
 }
 
 func open(ctx context.Context, o Options) (s *session, err error) {
-	o.Request.ForChild = true
 	s = &session{Options: o}
 	if s.access, err = access.Open(ctx, o.Request); err != nil {
 		return nil, err

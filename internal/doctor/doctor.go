@@ -12,6 +12,8 @@ import (
 	"github.com/kubemint/kubemint/internal/redact"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/store"
+	"github.com/kubemint/kubemint/internal/terraform"
 	"github.com/kubemint/kubemint/internal/tunnel"
 	"github.com/kubemint/kubemint/internal/tunnel/pods"
 )
@@ -61,9 +63,9 @@ type exam struct {
 func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) Report {
 	// Nothing prompts or waits, and what a plugin says is captured and scrubbed.
 	r.Interactive, r.Stderr, r.Client.Interactive, r.Strict = false, nil, false, true
-	r.Spec = spec.Spec{plugin.TimeoutKey.Name: "30s"}.With(r.Spec).With(spec.Spec{access.WaitKey.Name: "0s"})
+	r.Spec = spec.Spec{plugin.TimeoutKey.Name: "30s"}.With(r.Spec).With(spec.Spec{spec.WaitKey.Name: "0s"})
 	e, report := &exam{request: r}, Report{Version: 1, OK: true, Failures: []errlog.Failure{}}
-	if s, err := access.Store(r.Env.Vars); err == nil {
+	if s, err := store.ForEnv(r.Env); err == nil {
 		report.Failures = append(report.Failures, errlog.Read(s)...)
 	}
 	passed := map[string]bool{}
@@ -133,17 +135,17 @@ func (e *exam) spec(ctx context.Context, unread error) (_ string, err error) {
 }
 
 func (e *exam) variables(context.Context) (string, error) {
-	if err := access.Overridden(e.request); err != nil {
+	if err := terraform.Overridden(e.request); err != nil {
 		return "", err
 	}
-	if err := access.StrayVariables(e.request.Env); err != nil {
+	if err := terraform.StrayVariables(e.request.Env); err != nil {
 		return "", warning{err}
 	}
 	return "no KUBE_* variable is in the way", nil
 }
 
 func (e *exam) store(ctx context.Context) (string, error) {
-	s, err := access.Store(e.request.Env.Vars)
+	s, err := store.ForEnv(e.request.Env)
 	if err != nil {
 		return "", err
 	}

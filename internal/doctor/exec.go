@@ -15,19 +15,20 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/narrow"
+	"github.com/kubemint/kubemint/internal/publish"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 )
 
 // exec does what a provider does: client-go reads our kubeconfig and runs our plugin.
 func (e *exam) exec(ctx context.Context) (string, error) {
-	var loans fsutil.TempFiles
-	defer loans.Remove()
-	dir, err := loans.TempDir(ctx)
+	var files fsutil.TempFiles
+	defer files.Remove()
+	dir, err := files.TempDir(ctx)
 	if err != nil {
 		return "", err
 	}
 	path := filepath.Join(dir, "kubeconfig")
-	if err := e.access.Publish(ctx, path, loans.Create); err != nil {
+	if err := publish.Kubeconfig(ctx, e.access, path, publish.Options{Write: files.Create}); err != nil {
 		return "", err
 	}
 	said, err := os.Create(filepath.Join(dir, "stderr"))

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/claims"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/kube"
@@ -51,7 +50,7 @@ func (e *exam) identity(ctx context.Context) (string, error) {
 	reply, err := kube.Post(ctx, e.client, whoamiPath, review{})
 	if code := kube.Code(err); code == http.StatusNotFound || code == http.StatusForbidden {
 		// Before Kubernetes 1.28, or behind a proxy that passes only some paths.
-		return "accepted, by a cluster that does not say as whom", e.access.Explain(ctx, access.Accepts(ctx, e.client))
+		return "accepted, by a cluster that does not say as whom", e.access.Explain(ctx, e.client.Accepted(ctx))
 	}
 	user := reply.Status.UserInfo
 	switch {

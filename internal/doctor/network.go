@@ -13,11 +13,9 @@ import (
 	"github.com/kubemint/kubemint/internal/kube"
 )
 
-const networkWait = 5 * time.Second
-
 // firstHop is the proxy, if there is one, and otherwise the server.
 func (e *exam) firstHop() (hop *url.URL, isProxy bool, err error) {
-	if hop, err = kube.Proxy(e.access.Cluster); err != nil {
+	if hop, err = e.access.Target().Proxy(); err != nil {
 		// Its text may hold the proxy's password.
 		return nil, true, diagnose.Usage("HTTPS_PROXY is not a URL")
 	}
@@ -33,7 +31,7 @@ func (e *exam) atHop(isProxy bool, err error) error {
 	if isProxy {
 		err = &net.OpError{Op: "proxyconnect", Net: "tcp", Err: err}
 	}
-	return e.access.Client().Unreachable(err)
+	return e.access.Client().NetworkError(err)
 }
 
 func (e *exam) dns(ctx context.Context) (string, error) {
@@ -44,7 +42,7 @@ func (e *exam) dns(ctx context.Context) (string, error) {
 	if net.ParseIP(hop.Hostname()) != nil {
 		return "", skip(hop.Hostname() + " is an address")
 	}
-	ctx, cancel := context.WithTimeout(ctx, networkWait)
+	ctx, cancel := context.WithTimeout(ctx, kube.DialTimeout)
 	defer cancel()
 	addresses, err := net.DefaultResolver.LookupHost(ctx, hop.Hostname())
 	if err != nil {
@@ -56,7 +54,7 @@ func (e *exam) dns(ctx context.Context) (string, error) {
 func (e *exam) tcp(ctx context.Context) (string, error) {
 	hop, isProxy, _ := e.firstHop()
 	port := cmp.Or(hop.Port(), map[string]string{"http": "80", "https": "443"}[hop.Scheme], "1080")
-	conn, err := (&net.Dialer{Timeout: networkWait}).DialContext(ctx, "tcp", net.JoinHostPort(hop.Hostname(), port))
+	conn, err := (&net.Dialer{Timeout: kube.DialTimeout}).DialContext(ctx, "tcp", net.JoinHostPort(hop.Hostname(), port))
 	if err != nil {
 		return "", e.atHop(isProxy, err)
 	}

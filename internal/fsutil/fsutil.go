@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/rogpeppe/go-internal/robustio"
+
 	"github.com/kubemint/kubemint/internal/text"
 )
 
@@ -26,7 +28,7 @@ func Read(path string) ([]byte, error) {
 	case info.Size() > MaxSize:
 		return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("larger than %d MiB", MaxSize>>20)}
 	}
-	return os.ReadFile(path)
+	return robustio.ReadFile(path)
 }
 
 // ReadText is Read for files that people save, in whichever encoding.
@@ -47,5 +49,13 @@ func Write(path string, data []byte) error {
 	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
 		return err
 	}
-	return os.Rename(tmp.Name(), path)
+	// Windows refuses for as long as another process has the old file open.
+	return robustio.Rename(tmp.Name(), path)
+}
+
+// Same reports whether two paths lead to one file.
+func Same(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }

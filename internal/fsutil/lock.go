@@ -3,6 +3,7 @@ package fsutil
 import (
 	"context"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -29,11 +30,17 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 		// Holders remove the file, so that none pile up. A lock on a removed
 		// file guards nothing: start again.
 		if named, err := os.Stat(path); err == nil && os.SameFile(held, named) {
-			return func() {
-				_ = os.Remove(path)
-				_ = lock.Close()
-			}, nil
+			return func() { release(lock) }, nil
 		}
 		_ = lock.Close()
 	}
+}
+
+func release(lock *flock.Flock) {
+	// Windows removes no file that is open, so there it goes afterwards, unless a waiter has it.
+	if runtime.GOOS == "windows" {
+		_ = lock.Close()
+	}
+	_ = os.Remove(lock.Path())
+	_ = lock.Close()
 }

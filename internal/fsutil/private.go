@@ -30,6 +30,16 @@ func Trusted(dir string) error {
 	return err
 }
 
+// RevokeGroupWrite takes that right away from a folder of this user's. A pod's fsGroup
+// grants it anew at each start. What the group may have written meanwhile, ReadOwn refuses.
+func RevokeGroupWrite(dir string) {
+	info, err := ownDir(dir)
+	// A folder that everyone can write, such as /tmp, is meant to be so.
+	if err == nil && othersCanWrite(info) && info.Mode()&(fs.ModeSticky|0o002) == 0 {
+		_ = os.Chmod(dir, info.Mode()&^0o020)
+	}
+}
+
 func ownDir(dir string) (fs.FileInfo, error) {
 	info, err := os.Lstat(dir)
 	switch {
@@ -55,10 +65,17 @@ func refuseLink(path string) error {
 	return nil
 }
 
-// ReadOwn is Read for a file that kubemint wrote: it follows no link.
+// ReadOwn is Read for a file that kubemint wrote. It follows no link, and refuses
+// a file that another user could have written.
 func ReadOwn(path string) ([]byte, error) {
-	if err := refuseLink(path); err != nil {
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
 		return nil, err
+	case info.Mode()&fs.ModeSymlink != 0:
+		return nil, errLink(path)
+	case checkOwner(path, info) != nil || othersCanWrite(info):
+		return nil, fmt.Errorf("others could have written %s, so it is not used", path)
 	}
 	return Read(path)
 }

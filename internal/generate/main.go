@@ -11,6 +11,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/kubemint/kubemint/internal/terraform"
 	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
@@ -45,7 +46,7 @@ func render() (map[string][]byte, error) {
 	}
 	files := map[string][]byte{}
 	var page bytes.Buffer
-	if err := templates.ExecuteTemplate(&page, "keys.md.tmpl", tunnel.Schema); err != nil {
+	if err := templates.ExecuteTemplate(&page, "keys.md.tmpl", terraform.WithReadKeys(tunnel.Schema)); err != nil {
 		return nil, err
 	}
 	files["docs/keys.md"] = page.Bytes()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/tunnel"
 )
@@ -23,24 +24,24 @@ type module struct {
 }
 
 func modules() []module {
-	cluster := module{
+	clusters := module{
 		Kind:      "cluster",
-		table:     access.Schema.Without(access.IncludeKey.Name),
-		defaults:  map[string]string{access.RefuseKey.Name: "true"},
-		templates: []string{"variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
+		table:     access.Schema.Without(spec.IncludeKey.Name),
+		defaults:  map[string]string{spec.RefuseKey.Name: "true"},
+		templates: []string{"main.tf", "variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
 	}
 	tunnels := module{
 		Kind:      "tunnel",
-		table:     tunnel.Schema.Without(access.IncludeKey.Name, access.RefuseKey.Name, access.NameKey.Name, tunnel.IdleKey.Name),
-		defaults:  map[string]string{access.WaitKey.Name: `"0"`, tunnel.TargetKey.Name: "", tunnel.PortKey.Name: ""},
-		templates: []string{"variables.tf", "tunnel-outputs.tf"},
+		table:     tunnel.Schema.Without(spec.IncludeKey.Name, spec.RefuseKey.Name, spec.NameKey.Name, tunnel.IdleKey.Name),
+		defaults:  map[string]string{spec.WaitKey.Name: `"0"`, tunnel.TargetKey.Name: "", tunnel.PortKey.Name: ""},
+		templates: []string{"main.tf", "variables.tf", "tunnel-outputs.tf"},
 	}
 	var all []module
-	for _, m := range []module{cluster, tunnels} {
+	for _, m := range []module{clusters, tunnels} {
 		m.Name = m.Kind
 		all = append(all, m)
 		m.Name, m.Ephemeral, m.defaults = m.Kind+"-ephemeral", true, maps.Clone(m.defaults)
-		m.defaults[access.RequireContextKey.Name] = "true"
+		m.defaults[cluster.RequireContextKey.Name] = "true"
 		all = append(all, m)
 	}
 	return all
@@ -86,11 +87,11 @@ func isCollection(k spec.Key) bool {
 	return k.Type.Name == spec.List.Name || k.Type.Name == spec.Object.Name
 }
 
-// Entries returns the lines of the object that holds the per-call keys, or the others.
+// Entries returns the lines of the object that holds the per-call keys, or the others. main.tf adds `after`.
 func (m module) Entries(perCall bool) []string {
 	var keys []spec.Key
 	width := 0
-	for _, group := range m.table {
+	for _, group := range m.table.Without(spec.AfterKey.Name) {
 		if group.PerCall == perCall {
 			keys = append(keys, spec.Schema{group}.Keys()...)
 		}
@@ -104,9 +105,7 @@ func (m module) Entries(perCall bool) []string {
 		switch {
 		case isCollection(key):
 			value = "jsonencode(" + value + ")"
-		case key.Name == access.AfterKey.Name:
-			value = "sha256(jsonencode(" + value + ")) # unknown for as long as any part of it is"
-		case key.Name == access.NameKey.Name:
+		case key.Name == spec.NameKey.Name:
 			value = `var.name == null || var.name == "" ? null : "${var.name}-${replace(terraform.workspace, "/[^-.\\w]/", "_")}"`
 		}
 		lines = append(lines, fmt.Sprintf("%-*s = %s", width, key.Name, value))

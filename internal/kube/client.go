@@ -1,65 +1,61 @@
-// Package kube makes plain JSON requests to an API server on credentials
-// that renew. client-go's typed clients would double the start-up of every
-// call, and its transport cannot tell a broker that a credential was refused.
 package kube
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
+	"net/url"
 	"time"
 
-	"github.com/kubemint/kubemint/credential"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubemint/kubemint/internal/retry"
 )
 
 const (
-	requestTimeout = 15 * time.Second
 	// MaxReply is the largest answer that is read.
 	MaxReply = 64 << 20
-	// A credential younger than this is not minted again when it is refused.
-	remintPause = 10 * time.Second
+
+	requestTimeout = 15 * time.Second
+	// throttleTimeout is how long a request is repeated while the server answers 429.
+	throttleTimeout = time.Minute
 )
 
-// Credentials is a source that can be told of a refusal, as a broker can.
-type Credentials interface {
-	credential.Source
-	Refuse(ctx context.Context, c credential.Credential, since time.Time)
-}
-
-// Fixed is a credential that is never replaced.
-type Fixed credential.Credential
-
-// Credential returns f.
-func (f Fixed) Credential(context.Context) (credential.Credential, error) {
-	return credential.Credential(f), nil
-}
-
-// Refuse does nothing.
-func (Fixed) Refuse(context.Context, credential.Credential, time.Time) {}
-
-// A Client talks to one cluster as one identity. It is safe for concurrent use.
+// A Client makes JSON requests through a Transport. client-go's typed clients
+// would double the start-up of every call.
 type Client struct {
-	cluster credential.Cluster
-	source  Credentials
-	started time.Time
-
-	turn    chan struct{} // guards session; a channel, so that waiting can end
-	session *Session
+	*Transport
+	rest *rest.RESTClient
 }
 
-// New makes no contact.
-func New(cluster credential.Cluster, source Credentials) *Client {
-	return &Client{cluster: cluster, source: source, started: time.Now(), turn: make(chan struct{}, 1)}
+// NewClient makes no contact.
+func NewClient(t *Transport) *Client {
+	client, _ := rest.NewRESTClient(t.server, "", rest.ClientContentConfig{}, nil, &http.Client{Transport: successOnly{t}}) // it cannot fail
+	return &Client{Transport: t, rest: client}
 }
 
-// URL is the address of an API path.
-func (c *Client) URL(path string) string { return strings.TrimRight(c.cluster.Server, "/") + path }
+// successOnly turns every other answer into a StatusError. client-go's own errors
+// quote a body that is no Status, and its http.Client would follow a redirect.
+type successOnly struct{ *Transport }
 
-// Get decodes the object at path into reply.
+func (t successOnly) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.Transport.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return nil, t.Rejected(resp)
+	}
+	if req.URL.Query().Get("watch") == "" {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, MaxReply)
+	}
+	return resp, nil
+}
+
+// Get decodes the object at path, which may have a query.
 func Get[Reply any](ctx context.Context, c *Client, path string) (Reply, error) {
 	return exchange[Reply](ctx, c, http.MethodGet, path, nil)
 }
@@ -85,58 +81,73 @@ func Delete(ctx context.Context, c *Client, path string) error {
 }
 
 func exchange[Reply any](ctx context.Context, c *Client, method, path string, body []byte) (reply Reply, err error) {
-	// Minting has its own deadline, so the request's starts afterwards.
-	session, err := c.Session(ctx)
+	var data []byte
+	giveUp := time.Now().Add(throttleTimeout)
+	throttled := func(err error) bool {
+		status, ok := errors.AsType[*StatusError](err)
+		return ok && status.Code == http.StatusTooManyRequests && status.retryAfter < time.Until(giveUp)
+	}
+	err = retry.Do(ctx, throttled, func() error {
+		data, err = c.read(ctx, method, path, body)
+		return err
+	})
 	if err != nil {
 		return reply, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	stream, err := c.send(ctx, session, method, path, body)
-	if err != nil {
-		return reply, err
-	}
-	defer stream.Close()
-	data, err := io.ReadAll(io.LimitReader(stream, MaxReply+1))
-	if err != nil {
-		return reply, c.Unreachable(err)
-	}
-	if len(data) > MaxReply {
-		return reply, fmt.Errorf("the answer of %s is larger than %d MiB", c.cluster.Server, MaxReply>>20)
 	}
 	if json.Unmarshal(data, &reply) != nil {
-		return reply, fmt.Errorf("%s does not answer as a Kubernetes API server does; check host", c.cluster.Server)
+		return reply, fmt.Errorf("%s does not answer as a Kubernetes API server does; check host", c.target.Server)
 	}
 	return reply, nil
 }
 
-// Stream returns the body at path, which stays open until ctx ends.
-func (c *Client) Stream(ctx context.Context, path string) (io.ReadCloser, error) {
-	session, err := c.Session(ctx)
+func (c *Client) read(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	if err := c.Authenticate(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stream, err := c.open(ctx, method, path, body)
 	if err != nil {
 		return nil, err
 	}
-	return c.send(ctx, session, http.MethodGet, path, nil)
+	defer stream.Close()
+	data, err := io.ReadAll(stream)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, fmt.Errorf("the answer of %s is larger than %d MiB", c.target.Server, MaxReply>>20)
+	}
+	if err != nil {
+		return nil, c.NetworkError(err)
+	}
+	return data, nil
 }
 
-func (c *Client) send(ctx context.Context, s *Session, method, path string, body []byte) (io.ReadCloser, error) {
-	req, err := http.NewRequestWithContext(ctx, method, c.URL(path), bytes.NewReader(body))
+// Stream returns the body of a watch, which stays open until ctx ends.
+func (c *Client) Stream(ctx context.Context, path string) (io.ReadCloser, error) {
+	return c.open(ctx, http.MethodGet, path, nil)
+}
+
+func (c *Client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	u, err := url.Parse(path)
 	if err != nil {
 		return nil, err
 	}
-	req.Header = s.Header()
-	req.Header.Set("Accept", "application/json")
-	req.Header.Set("Content-Type", "application/json")
+	// Without client-go's own retries: the program has one backoff policy.
+	req := c.rest.Verb(method).AbsPath(u.Path).MaxRetries(0).WarningHandlerWithContext(rest.NoWarnings{}).SetHeader("Accept", "application/json")
+	for name, values := range u.Query() {
+		req.Param(name, values[0])
+	}
+	if body != nil {
+		req.Body(body).SetHeader("Content-Type", "application/json")
+	}
 	if method == http.MethodPatch {
-		req.Header.Set("Content-Type", "application/merge-patch+json")
+		req.SetHeader("Content-Type", "application/merge-patch+json")
 	}
-	// No http.Client: a redirect must not carry the credential elsewhere.
-	resp, err := s.transport.RoundTrip(req)
+	stream, err := req.Stream(ctx)
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return nil, wrapped.Err
+	}
 	if err != nil {
-		return nil, c.Unreachable(err)
+		return nil, c.NetworkError(err)
 	}
-	if resp.StatusCode >= http.StatusMultipleChoices {
-		return nil, c.Rejected(ctx, s, resp)
-	}
-	return resp.Body, nil
+	return stream, nil
 }

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -9,19 +8,23 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/claims"
 	"github.com/kubemint/kubemint/internal/diagnose"
 )
 
 // A StatusError is an answer other than success.
 type StatusError struct {
-	Code    int
-	Message string
-	server  string
+	Code       int
+	Message    string
+	server     string
+	retryAfter time.Duration
 }
+
+// RetryAfter is the pause that the server asked for, or 0.
+func (e *StatusError) RetryAfter() time.Duration { return e.retryAfter }
 
 func (e *StatusError) Error() string {
 	text := fmt.Sprintf("%s answered %d %s", e.server, e.Code, http.StatusText(e.Code))
@@ -39,32 +42,28 @@ type unreachableError struct {
 func (e *unreachableError) Error() string { return fmt.Sprintf("cannot reach %s: %v", e.server, e.err) }
 func (e *unreachableError) Unwrap() error { return e.err }
 
-// Unreachable marks err as a failure of the way to the server.
-func (c *Client) Unreachable(err error) error { return &unreachableError{c.cluster.Server, err} }
+// NetworkError marks err as a failure of the way to the server.
+func (t *Transport) NetworkError(err error) error { return &unreachableError{t.target.Server, err} }
 
-// Rejected turns a response into an error and closes it. After a 401, the next
-// request gets a new credential.
-func (c *Client) Rejected(ctx context.Context, s *Session, resp *http.Response) error {
+// Unreachable reports whether err is a failure of the way to an API server, as against a refusal or a failed mint.
+func Unreachable(err error) bool { return diagnose.Has[*unreachableError](err) }
+
+// Rejected turns a response of t's into an error, and closes it.
+func (t *Transport) Rejected(resp *http.Response) error {
 	defer resp.Body.Close()
 	// Only a Status is quoted: a proxy's error page may repeat our headers.
 	var status struct{ Message string }
-	_ = json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&status)
-	if token := s.credential.Token; token != "" {
-		status.Message = strings.ReplaceAll(status.Message, token, "[redacted]")
+	_ = json.NewDecoder(io.LimitReader(resp.Body, maxErrorPage)).Decode(&status)
+	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
+	err := &StatusError{
+		Code: resp.StatusCode, Message: fmt.Sprintf("%.600s", status.Message),
+		server: t.target.Server, retryAfter: time.Duration(seconds) * time.Second,
 	}
-	if resp.StatusCode == http.StatusUnauthorized && !s.refused.Swap(true) {
-		since := time.Now().Add(-remintPause)
-		if since.Before(c.started) {
-			since = c.started
-		}
-		c.source.Refuse(ctx, s.credential, since)
-	}
-	err := &StatusError{Code: resp.StatusCode, Message: fmt.Sprintf("%.600s", status.Message), server: c.cluster.Server}
 	switch {
 	case err.Code == http.StatusUnauthorized:
-		skew, _ := ahead(resp)
-		why := diagnose.Explain(claims.WhyRefused(s.credential, skew))
-		return diagnose.Failure("%w: %s", err, why.Cause).Fix("%s", why.Remedy)
+		cause, remedy, _ := strings.Cut(status.Message, "\n")
+		err.Message = cause
+		return diagnose.Failure("%w", err).Fix("%s", remedy)
 	case err.Code == http.StatusForbidden && Known(err):
 		return diagnose.Failure("%w", err).Fix("The credential is good, or this would be a 401: what is missing is a role for this user.")
 	}
@@ -95,5 +94,5 @@ func Transient(err error) bool {
 		return invalid.Reason == x509.Expired && early > 0 && early < 5*time.Minute
 	}
 	untrusted, notTLS := diagnose.Has[*tls.CertificateVerificationError](err), diagnose.Has[tls.RecordHeaderError](err)
-	return diagnose.Has[*unreachableError](err) && !untrusted && !notTLS
+	return Unreachable(err) && !untrusted && !notTLS
 }

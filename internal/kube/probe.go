@@ -5,26 +5,11 @@ import (
 	"crypto/tls"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"sync/atomic"
 	"time"
 
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-
 	"github.com/kubemint/kubemint/credential"
 )
-
-// Proxy returns the proxy on the way to the cluster, or nil.
-func Proxy(cluster credential.Cluster) (*url.URL, error) {
-	if cluster.ProxyURL != "" {
-		return url.Parse(cluster.ProxyURL)
-	}
-	server, err := url.Parse(cluster.Server)
-	if err != nil {
-		return nil, err
-	}
-	return utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)(&http.Request{URL: server})
-}
 
 // A Contact is how far a request without a credential got.
 type Contact struct {
@@ -35,12 +20,12 @@ type Contact struct {
 }
 
 // Probe asks for the version as a stranger. Any answer will do, a refusal too.
-func (c *Client) Probe(ctx context.Context) (Contact, error) {
-	transport, err := newTransport(c.cluster, credential.Credential{})
+func (t *Transport) Probe(ctx context.Context) (Contact, error) {
+	pools, err := t.target.connect(credential.Credential{})
 	if err != nil {
 		return Contact{}, err
 	}
-	defer transport.CloseIdleConnections()
+	defer pools.requests.CloseIdleConnections()
 	var begun, done atomic.Int32
 	ctx, cancel := context.WithTimeout(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		TLSHandshakeStart: func() { begun.Add(1) },
@@ -51,19 +36,19 @@ func (c *Client) Probe(ctx context.Context) (Contact, error) {
 		},
 	}), requestTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL("/version"), nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.URL("/version"), nil)
 	if err != nil {
 		return Contact{}, err
 	}
-	req.Header = new(Session).Header()
-	resp, err := transport.RoundTrip(req)
+	req.Header.Set("User-Agent", "kubemint")
+	resp, err := pools.requests.RoundTrip(req)
 	var ofProxy int32
-	if proxy, _ := Proxy(c.cluster); proxy != nil && proxy.Scheme == "https" {
+	if proxy, _ := t.target.Proxy(); proxy != nil && proxy.Scheme == "https" {
 		ofProxy = 1
 	}
 	contact := Contact{Greeted: begun.Load() > ofProxy, Trusted: done.Load() > ofProxy}
 	if err != nil {
-		return contact, c.Unreachable(err)
+		return contact, t.NetworkError(err)
 	}
 	contact.Ahead, contact.Dated = ahead(resp)
 	return contact, resp.Body.Close()

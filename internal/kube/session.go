@@ -2,108 +2,138 @@ package kube
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"fmt"
-	"net"
 	"net/http"
-	"net/url"
 	"sync/atomic"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
 )
 
-// A Session is one credential with the connections that may carry it.
-type Session struct {
+// A cluster that is starting refuses good credentials too, and a pod behind its
+// proxy may refuse all. These pauses keep either from causing a mint at each request.
+const (
+	pauseIfNeverAccepted = 10 * time.Second
+	pauseIfAccepted      = time.Second
+)
+
+// A session is one credential with the connections that may carry it.
+type session struct {
 	credential credential.Credential
-	transport  *http.Transport
-	refused    atomic.Bool
+	connections
+	started  time.Time
+	accepted atomic.Bool // the server has answered it with something other than 401
+	dropped  atomic.Bool
 }
 
-// Header returns new request headers that carry the token.
-func (s *Session) Header() http.Header {
-	h := http.Header{"User-Agent": {"kubemint"}}
-	if s.credential.Token != "" {
-		h.Set("Authorization", "Bearer "+s.credential.Token)
+func (s *session) usable() bool {
+	return s != nil && !s.dropped.Load() && (s.credential.RenewAt.IsZero() || time.Now().Before(s.credential.RenewAt))
+}
+
+func (s *session) sameCredential(other *session) bool {
+	return s.credential.Token == other.credential.Token && s.credential.Certificate == other.credential.Certificate
+}
+
+// authenticate returns a copy of header with this credential and no other.
+func (s *session) authenticate(header http.Header) http.Header {
+	if header = header.Clone(); header == nil {
+		header = http.Header{}
 	}
-	return h
+	header.Del("Authorization")
+	if s.credential.Token != "" {
+		header.Set("Authorization", "Bearer "+s.credential.Token)
+	}
+	if header.Get("User-Agent") == "" {
+		header.Set("User-Agent", "kubemint")
+	}
+	return header
 }
 
-// UpgradeTransport returns a new transport that speaks only HTTP/1.1, since
-// HTTP/2 cannot switch protocols.
-func (s *Session) UpgradeTransport() *http.Transport {
-	t := s.transport.Clone()
-	t.Protocols = new(http.Protocols)
-	t.Protocols.SetHTTP1(true)
-	t.TLSNextProto, t.TLSClientConfig.NextProtos = nil, nil
-	t.DisableKeepAlives = true
-	return t
+// Authenticate gets a credential, unless t holds one. A caller whose request has
+// a short deadline calls it first, since a mint or a sign-in has its own.
+func (t *Transport) Authenticate(ctx context.Context) error {
+	_, err := t.current(ctx)
+	return err
 }
 
-func (s *Session) current() bool {
-	due := s.credential.RenewAt
-	return !s.refused.Load() && (due.IsZero() || time.Now().Before(due))
+// Reset makes the next request ask the source again.
+func (t *Transport) Reset() {
+	if s := t.session.Load(); s != nil {
+		s.dropped.Store(true)
+	}
 }
 
-// Session returns a credential that is not yet due for renewal.
-func (c *Client) Session(ctx context.Context) (*Session, error) {
+// CloseIdleConnections closes the connections that carry no request.
+func (t *Transport) CloseIdleConnections() {
+	if s := t.session.Load(); s != nil {
+		s.requests.CloseIdleConnections()
+	}
+}
+
+func (t *Transport) current(ctx context.Context) (*session, error) {
+	if s := t.session.Load(); s.usable() {
+		return s, nil
+	}
+	return t.renew(ctx, nil)
+}
+
+// renew returns a usable session. If refused is set, the server has answered that one with 401.
+func (t *Transport) renew(ctx context.Context, refused *session) (*session, error) {
+	queued := time.Now()
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case t.renewing <- struct{}{}:
+		defer func() { <-t.renewing }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	old := c.session
-	if old != nil && old.current() {
+	old := t.session.Load()
+	if old != nil && old == refused {
+		t.refuse(ctx, old)
+	}
+	if old.usable() {
 		return old, nil
 	}
-	cred, err := c.source.Credential(ctx)
+	if t.failed.After(queued) {
+		return nil, t.failure
+	}
+	next, err := t.newSession(ctx, old)
+	if err != nil && ctx.Err() == nil {
+		t.failed, t.failure = time.Now(), err
+	}
+	if err == nil {
+		t.session.Store(next)
+	}
+	return next, err
+}
+
+// refuse drops s, here and in the source's cache, unless it is too soon for another mint.
+func (t *Transport) refuse(ctx context.Context, s *session) {
+	mintedBefore := time.Now()
+	switch {
+	case s.dropped.Load():
+		return
+	case s.accepted.Load() && time.Since(t.refused) >= pauseIfAccepted, time.Since(s.started) >= pauseIfNeverAccepted:
+	case t.refused.IsZero():
+		mintedBefore = t.started // one from the cache may be stale, but one minted for us is not
+	default:
+		return
+	}
+	t.refused = time.Now()
+	s.dropped.Store(true)
+	t.source.Refuse(ctx, s.credential, mintedBefore)
+}
+
+func (t *Transport) newSession(ctx context.Context, old *session) (*session, error) {
+	c, err := t.source.Credential(ctx)
 	if err != nil {
 		return nil, err
 	}
-	next := &Session{credential: cred}
-	if old != nil && old.credential.Certificate == cred.Certificate {
-		next.transport = old.transport
-	} else if next.transport, err = newTransport(c.cluster, cred); err != nil {
-		return nil, err
+	next := &session{credential: c, started: time.Now()}
+	if old != nil && old.credential.Certificate == c.Certificate {
+		next.connections = old.connections
+		return next, nil
 	}
-	c.session = next
-	return next, nil
-}
-
-func newTransport(cluster credential.Cluster, cred credential.Credential) (*http.Transport, error) {
-	config := &tls.Config{ServerName: cluster.TLSServerName, InsecureSkipVerify: cluster.Insecure}
-	if len(cluster.CA) > 0 {
-		config.RootCAs = x509.NewCertPool()
-		config.RootCAs.AppendCertsFromPEM(cluster.CA)
-	}
-	if cred.Certificate != "" {
-		pair, err := tls.X509KeyPair([]byte(cred.Certificate), []byte(cred.Key))
-		if err != nil {
-			return nil, err
-		}
-		// Sent even if the server lists other CAs: holding it back would make us anonymous.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-	}
-	return &http.Transport{
-		Proxy:                  func(*http.Request) (*url.URL, error) { return Proxy(cluster) },
-		OnProxyConnectResponse: checkProxy,
-		DialContext:            (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSClientConfig:        config,
-		TLSHandshakeTimeout:    10 * time.Second,
-		ResponseHeaderTimeout:  requestTimeout,
-		IdleConnTimeout:        30 * time.Second,
-		ForceAttemptHTTP2:      true,
-		// Without pings, a watch would never notice a server that vanished.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 5 * time.Second},
-	}, nil
-}
-
-// checkProxy says that a refusal is the proxy's. net/http would give the bare status text.
-func checkProxy(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
-	if resp.StatusCode == http.StatusOK {
-		return nil
-	}
-	return &net.OpError{Op: "proxyconnect", Net: "tcp", Err: fmt.Errorf("the proxy answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))}
+	// A connection speaks for the certificate that it was opened with. Streams on the old ones run on.
+	t.CloseIdleConnections()
+	next.connections, err = t.target.connect(c)
+	return next, err
 }

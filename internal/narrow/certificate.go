@@ -99,7 +99,7 @@ func newKey(subjectText string) (key, request []byte, err error) {
 	return pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request}), err
 }
 
-func (r request) certificate(ctx context.Context, subject string) (credential.Credential, error) {
+func (r Request) certificate(ctx context.Context, subject string) (credential.Credential, error) {
 	csr := signingRequest{APIVersion: "certificates.k8s.io/v1", Kind: "CertificateSigningRequest"}
 	key, asked, err := newKey(subject)
 	if err != nil {
@@ -108,11 +108,11 @@ func (r request) certificate(ctx context.Context, subject string) (credential.Cr
 	// Named here, so that it can be removed even if the answer to its creation is lost.
 	csr.Metadata.Name = "kubemint-" + strings.ToLower(rand.Text())
 	csr.Spec.Request, csr.Spec.SignerName, csr.Spec.Usages = asked, signer, []string{"digital signature", "client auth"}
-	csr.Spec.ExpirationSeconds = int64(r.ttl.Seconds())
+	csr.Spec.ExpirationSeconds = int64(r.TTL.Seconds())
 
 	var certificate []byte
 	err = persist(ctx, http.StatusTooManyRequests, func() error {
-		if _, err := kube.Post(ctx, r.client, requestsPath, csr); kube.Code(err) != http.StatusConflict {
+		if _, err := kube.Post(ctx, r.Client, requestsPath, csr); kube.Code(err) != http.StatusConflict {
 			return err
 		}
 		return nil
@@ -138,18 +138,18 @@ func (r request) certificate(ctx context.Context, subject string) (credential.Cr
 }
 
 // approve returns the certificate once it is signed.
-func (r request) approve(ctx context.Context, path string) ([]byte, error) {
+func (r Request) approve(ctx context.Context, path string) ([]byte, error) {
 	approval := map[string]signingStatus{"status": {Conditions: []condition{{Type: "Approved", Status: "True", Reason: "KubemintApprove"}}}}
 	var csr signingRequest
 	err := persist(ctx, http.StatusConflict, func() (err error) {
-		csr, err = kube.Send[signingRequest](ctx, r.client, http.MethodPatch, path+"/approval", approval)
+		csr, err = kube.Send[signingRequest](ctx, r.Client, http.MethodPatch, path+"/approval", approval)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	err = retry.Do(ctx, func(err error) bool { return errors.Is(err, errUnsigned) || kube.Transient(err) }, func() (err error) {
-		if csr, err = kube.Get[signingRequest](ctx, r.client, path); err != nil || len(csr.Status.Certificate) > 0 {
+		if csr, err = kube.Get[signingRequest](ctx, r.Client, path); err != nil || len(csr.Status.Certificate) > 0 {
 			return err
 		}
 		for _, c := range csr.Status.Conditions {
@@ -162,10 +162,10 @@ func (r request) approve(ctx context.Context, path string) ([]byte, error) {
 	return csr.Status.Certificate, err
 }
 
-func (r request) remove(ctx context.Context, name string) {
+func (r Request) remove(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalWait)
 	defer cancel()
-	if err := kube.Delete(ctx, r.client, requestsPath+"/"+name); kube.Code(err) != 0 && kube.Code(err) != http.StatusNotFound {
-		r.warn(fmt.Errorf("the signing request %s stays until the cluster removes it: %w", name, err))
+	if err := kube.Delete(ctx, r.Client, requestsPath+"/"+name); kube.Code(err) != 0 && kube.Code(err) != http.StatusNotFound {
+		r.Warn(fmt.Errorf("the signing request %s stays until the cluster removes it: %w", name, err))
 	}
 }

@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	// DefaultTTL is the lifetime that is asked for without `ttl`.
+	DefaultTTL = time.Hour
 	// Timeout is how long a service account that is being created, or a signer, is waited for.
 	Timeout = 30 * time.Second
 	// A RoleBinding, or a new cluster's own roles, come sooner than that.
@@ -36,44 +38,48 @@ var (
 // Asked reports whether s narrows its source.
 func Asked(s spec.Spec) bool { return s.Has(AccountKey, SubjectKey) }
 
-// Label names the identity that s narrows to.
-func Label(s spec.Spec) string {
+// ID is the account that s narrows to.
+func ID(s spec.Spec) source.ID {
 	if s.Has(SubjectKey) {
-		return "certificate for " + s.Get(SubjectKey)
+		return source.ID{Source: SubjectKey.Name, Account: s.Get(SubjectKey)}
 	}
-	return "service account " + s.Get(AccountKey)
+	return source.ID{Source: AccountKey.Name, Account: s.Get(AccountKey)}
 }
 
-// Identity returns what s narrows parent to. The client speaks as parent.
-func Identity(s spec.Spec, cluster credential.Cluster, parent source.Identity, client *kube.Client, warn func(error)) source.Identity {
-	r, key := request{client: client, ttl: s.Duration(TTLKey, time.Hour), warn: warn}, AccountKey
-	mint := r.token
-	if s.Has(SubjectKey) {
-		mint, key = r.certificate, SubjectKey
+// A Request asks for the account that Spec narrows to.
+type Request struct {
+	Spec       spec.Spec
+	TTL        time.Duration
+	Parent     source.Identity
+	ClusterKey string
+	// Client speaks as Parent.
+	Client *kube.Client
+	Warn   func(error)
+}
+
+// Identity returns that account. It makes no contact.
+func (r Request) Identity() source.Identity {
+	id := ID(r.Spec)
+	mint, label := r.token, "service account "+id.Account
+	if id.Source == SubjectKey.Name {
+		mint, label = r.certificate, "certificate for "+id.Account
 	}
 	return source.Identity{
-		Label:  Label(s),
-		Minted: true,
-		SignIn: parent.SignIn,
+		ID: id, Label: label, Minted: true, SignIn: r.Parent.SignIn,
 		Key: func() cachekey.Key {
-			return cachekey.New(key.Name, s.Get(key), r.ttl.String(), cachekey.Cluster(cluster)).With(parent.Key())
+			return cachekey.New(id.Source, id.Account, r.TTL.String(), r.ClusterKey).With(r.Parent.Key())
 		},
 		Source: credential.SourceFunc(func(ctx context.Context) (credential.Credential, error) {
+			defer r.Client.CloseIdleConnections()
 			// First, so that a slow sign-in does not use up the timeout.
-			if _, err := client.Session(ctx); err != nil {
+			if err := r.Client.Authenticate(ctx); err != nil {
 				return credential.Credential{}, err
 			}
 			ctx, cancel := context.WithTimeout(ctx, Timeout)
 			defer cancel()
-			return mint(ctx, s.Get(key))
+			return mint(ctx, id.Account)
 		}),
 	}
-}
-
-type request struct {
-	client *kube.Client
-	ttl    time.Duration
-	warn   func(error)
 }
 
 // persist repeats a call through the faults of a cluster that is being set up, and through that status.

@@ -24,15 +24,15 @@ type tokenRequest struct {
 	} `json:"status,omitzero"`
 }
 
-func (r request) token(ctx context.Context, account string) (credential.Credential, error) {
+func (r Request) token(ctx context.Context, account string) (credential.Credential, error) {
 	namespace, name, _ := strings.Cut(account, "/")
 	path := fmt.Sprintf("/api/v1/namespaces/%s/serviceaccounts/%s/token", namespace, name)
 	asked := tokenRequest{APIVersion: "authentication.k8s.io/v1", Kind: "TokenRequest"}
-	asked.Spec.ExpirationSeconds = int64(r.ttl.Seconds())
+	asked.Spec.ExpirationSeconds = int64(r.TTL.Seconds())
 
 	var reply tokenRequest
 	err := persist(ctx, http.StatusNotFound, func() (err error) {
-		reply, err = kube.Post(ctx, r.client, path, asked)
+		reply, err = kube.Post(ctx, r.Client, path, asked)
 		return err
 	})
 	if err == nil {
@@ -41,7 +41,7 @@ func (r request) token(ctx context.Context, account string) (credential.Credenti
 	failure := diagnose.Failure("no token for service_account %s: %w", account, err)
 	switch kube.Code(err) {
 	case http.StatusNotFound:
-		return credential.Credential{}, failure.Fix("If this apply creates it, pass its uid as `after`, or set wait = \"0\".")
+		return credential.Credential{}, failure.Fix("If this apply creates it, give the module its uid as `after`, or set wait = \"0\".")
 	case http.StatusForbidden:
 		return credential.Credential{}, failure.Fix("Grant the source's identity `create` on serviceaccounts/token in namespace %s.", namespace)
 	}

@@ -6,20 +6,22 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"os/signal"
 	"syscall"
 
 	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/proc"
 )
 
-// Wait starts cmd, lends it the files, passes signals on, and returns its status as a shell would.
+// A SignalsFunc starts listening for the signals that a child is to get.
+type SignalsFunc func() (received <-chan os.Signal, stop func())
+
+// Wait starts cmd, keeps the files for it, passes signals on, and returns its status as a shell would.
 //
 // Terraform stops gracefully on one interrupt and abandons its work on two, so
 // each must arrive exactly once. At a terminal the child shares our group and
 // the keyboard reaches it directly. Elsewhere it gets a group of its own, so
 // that a signal sent to ours reaches it only through us.
-func Wait(ctx context.Context, cmd *exec.Cmd, files *fsutil.TempFiles) (int, error) {
+func Wait(ctx context.Context, cmd *exec.Cmd, files *fsutil.TempFiles, listen SignalsFunc) (int, error) {
 	atKeyboard := func() bool { return false }
 	if terminal, err := proc.OpenTerminal(); err == nil {
 		defer terminal.Close()
@@ -27,12 +29,8 @@ func Wait(ctx context.Context, cmd *exec.Cmd, files *fsutil.TempFiles) (int, err
 	} else {
 		proc.OwnGroup(cmd)
 	}
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup, which the child must inherit
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	defer signal.Stop(signals)
+	signals, stop := listen()
+	defer stop()
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}

@@ -3,7 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
-	"os"
+	"io"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -13,6 +13,11 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/fsutil"
+	"github.com/kubemint/kubemint/internal/kubeenv"
+	"github.com/kubemint/kubemint/internal/proxy"
+	"github.com/kubemint/kubemint/internal/publish"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/terraform"
 	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
@@ -21,9 +26,14 @@ type Options struct {
 	Command []string
 	// Request is the access for KUBECONFIG. With an empty spec, the child's
 	// environment is left as it is.
-	Request  access.Request
-	Plan     string
-	Forwards []Forward
+	Request access.Request
+	// Proxy makes that kubeconfig lead to an endpoint.
+	Proxy          bool
+	Plan           string
+	Forwards       []Forward
+	Signals        SignalsFunc
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
 }
 
 // A session is the things made for one command.
@@ -62,47 +72,63 @@ func Run(ctx context.Context, o Options) (int, error) {
 	}
 	s.env = append(s.env, addresses...)
 	cmd := exec.Command(o.Command[0], o.Command[1:]...) //nolint:noctx // it ends on the signals we pass on, in its own time
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, os.Stdin, os.Stdout, os.Stderr
-	status, err := Wait(ctx, cmd, &s.files)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, o.Stdin, o.Stdout, o.Stderr
+	status, err := Wait(ctx, cmd, &s.files, o.Signals)
 	s.failed = status != 0
 	return status, err
 }
 
 func (s *session) provide(ctx context.Context, o Options) error {
-	o.Request.ForChild = true
 	a, err := access.Open(ctx, o.Request)
 	if err != nil {
 		return err
 	}
+	write := s.writeRecipe
+	if o.Proxy {
+		write = s.startEndpoint
+	}
+	path, err := write(ctx, a)
+	s.env = kubeenv.Child(s.env, path)
+	return err
+}
+
+func (s *session) writeRecipe(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
 	dir, err := s.files.TempDir(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	path := filepath.Join(dir, "kubeconfig")
-	if err := a.Publish(ctx, path, s.files.Create); err != nil {
-		return err
+	return path, publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, ForChild: true})
+}
+
+// startEndpoint serves on after an interrupt, since the command needs the cluster to stop gracefully.
+func (s *session) startEndpoint(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
+	endpoint, path, err := proxy.Serve(ctx, a, &s.files)
+	if err == nil {
+		s.undo = append(s.undo, endpoint.Close)
 	}
-	s.env = access.ChildEnv(s.env, path)
-	return nil
+	return path, err
 }
 
 func (s *session) restorePlan(ctx context.Context, o Options) error {
-	reads, err := readPlan(o.Plan)
+	reads, err := terraform.ReadPlan(o.Plan)
 	if err != nil {
 		return err
 	}
-	place := environ.Environment{Dir: o.Request.Env.Dir, Vars: s.env}
+	env := o.Request.Env
+	env.Vars = s.env
 	for _, arg := range o.Command {
 		if dir, ok := strings.CutPrefix(arg, "-chdir="); ok {
-			place.Dir = place.Abs(dir)
+			env.Dir = env.Abs(dir)
 			break
 		}
 	}
 	for _, read := range reads {
 		r := o.Request
-		r.Env = environ.Environment{Dir: place.Abs(read.WorkingDir), Vars: place.Vars}
+		r.Env = env
+		r.Env.Dir = env.Abs(read.WorkingDir)
 		if err := s.restore(ctx, read, r); err != nil {
-			return fmt.Errorf("%s in the plan: %w", read.address, err)
+			return fmt.Errorf("%s in the plan: %w", read.Address, err)
 		}
 	}
 	return nil
@@ -110,15 +136,15 @@ func (s *session) restorePlan(ctx context.Context, o Options) error {
 
 // restore redoes one read without contacting the cluster, held to the context
 // and server that were planned.
-func (s *session) restore(ctx context.Context, read planRead, r access.Request) (err error) {
-	if r.Spec, err = tunnel.Schema.Parse(read.Query); err != nil {
+func (s *session) restore(ctx context.Context, read terraform.PlannedRead, r access.Request) (err error) {
+	if r.Spec, err = terraform.WithReadKeys(tunnel.Schema).Parse(read.Query); err != nil {
 		return err
 	}
-	r.Spec[access.WaitKey.Name] = "0s"
-	if r.Pin, err = access.PinOf(read.Result); err != nil {
+	r.Spec[spec.WaitKey.Name] = "0s"
+	if r.Pin, err = read.Pin(); err != nil {
 		return err
 	}
-	if err := access.CheckKubeEnv(r.Spec, r.Env); err != nil {
+	if err := terraform.CheckKubeEnv(r.Spec, r.Env); err != nil {
 		return err
 	}
 	a, err := access.Open(ctx, r)
@@ -126,10 +152,10 @@ func (s *session) restore(ctx context.Context, read planRead, r access.Request) 
 		return err
 	}
 	path := r.Env.Abs(filepath.FromSlash(read.Result["kubeconfig_relpath"]))
-	if filepath.Base(filepath.Dir(path)) != access.KubeconfigFolder {
+	if filepath.Base(filepath.Dir(path)) != terraform.KubeconfigFolder {
 		return diagnose.Usage("its kubeconfig_relpath is not one that kubemint gives").Fix("Plan again.")
 	}
-	if err := a.Publish(ctx, path, s.files.Create); err != nil || !r.Spec.Has(tunnel.TargetKey) {
+	if err := publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create}); err != nil || !r.Spec.Has(tunnel.TargetKey) {
 		return err
 	}
 	// The providers' settings are frozen in the plan, so no other port will do.

@@ -52,8 +52,6 @@ type Input struct {
 	TTL       time.Duration
 	// Stderr, if set, shows what a plugin says while it runs.
 	Stderr io.Writer
-	// Unwrap opens a command line in this process if it is kubemint's own.
-	Unwrap func(command string, args []string, in Input) (id Identity, ours bool, err error)
 }
 
 // An ID says whom the user named. Unlike a label it is for comparing, and

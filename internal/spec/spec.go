@@ -54,17 +54,33 @@ func (k Key) Parse(value string) (string, error) {
 }
 
 func unknownKey(name string, keys []Key) error {
-	err := diagnose.Usage("unknown key %.40q", name)
-	typed := strings.ToLower(name[:min(len(name), 64)])
-	nearest := slices.MinFunc(keys, func(a, b Key) int { return distance(typed, a) - distance(typed, b) })
-	if distance(typed, nearest) <= max(2, len(typed)/2) {
-		return err.Fix("Did you mean %q?", nearest.Name)
+	var spellings []string
+	for _, key := range keys {
+		spellings = append(spellings, key.Name, key.FlagName())
 	}
-	return err.Fix("`kubemint help keys` lists the keys.")
+	err := diagnose.Usage("unknown key %.40q", name)
+	nearest, ok := Nearest(name, spellings)
+	if !ok {
+		return err.Fix("`kubemint help keys` lists the keys.")
+	}
+	// A name may be another key's flag too, as kubeconfig is, and then means its own key.
+	i := slices.IndexFunc(keys, func(k Key) bool { return k.Name == nearest })
+	if i < 0 {
+		i = slices.Index(spellings, nearest) / 2
+	}
+	return err.Fix("Did you mean %q?", keys[i].Name)
 }
 
-func distance(typed string, k Key) int {
-	return min(levenshtein.ComputeDistance(typed, k.Name), 1+levenshtein.ComputeDistance(typed, k.FlagName()))
+// Nearest returns the known name that a mistyped one most likely stands for, if any is close.
+func Nearest(typed string, known []string) (string, bool) {
+	typed = strings.ToLower(typed[:min(len(typed), 64)])
+	nearest, least := "", max(2, len(typed)/2)+1
+	for _, name := range known {
+		if distance := levenshtein.ComputeDistance(typed, name); distance < least {
+			nearest, least = name, distance
+		}
+	}
+	return nearest, nearest != ""
 }
 
 // Given returns the names under which s sets any of keys, in any form.

@@ -85,7 +85,7 @@ func (s Store) pruneFile(ctx context.Context, kind Kind, file os.DirEntry, cutof
 		return
 	}
 	switch _, missing := os.Lstat(s.file(entry)); {
-	case strings.HasPrefix(suffix, "json.tmp"), suffix == servedSuffix && missing != nil:
+	case strings.HasPrefix(suffix, "json.tmp"), suffix == unsharedSuffix, suffix == servedSuffix && missing != nil:
 		_ = os.Remove(path)
 	case suffix == "json.lock":
 		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)

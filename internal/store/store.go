@@ -12,7 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
@@ -68,6 +70,15 @@ func Open(dir, mode string) (Store, error) {
 	return s, err
 }
 
+// ForEnv returns the store that an environment's variables choose.
+func ForEnv(env environ.Environment) (Store, error) {
+	s, err := Open(env.Vars.Get(environ.CacheDirVar), env.Vars.Get(environ.StoreVar))
+	if err != nil {
+		return s, diagnose.Usage("%s: %w", environ.StoreVar, err)
+	}
+	return s, nil
+}
+
 // Dir is the store's folder, which may not exist.
 func (s Store) Dir() string { return s.dir }
 
@@ -96,6 +107,7 @@ func (s Store) trusted(dir string) error {
 				path, _ = filepath.EvalSymlinks(dir)
 			}
 		}
+		fsutil.RevokeGroupWrite(path)
 		if err := fsutil.Trusted(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

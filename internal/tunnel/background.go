@@ -27,10 +27,6 @@ type launch struct {
 
 // spawn starts the background process, and returns its port once it listens.
 func (t *Tunnel) spawn(ctx context.Context, id string) (port int, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
 	r := t.Access.Request()
 	input, err := json.Marshal(launch{ID: id, Request: r})
 	if err != nil {
@@ -42,7 +38,7 @@ func (t *Tunnel) spawn(ctx context.Context, id string) (port int, err error) {
 		return 0, err
 	}
 	defer output.Close()
-	cmd := exec.Command(self, "tunnel", "serve") //nolint:noctx // it must outlive us
+	cmd := exec.Command(r.Env.Executable, "tunnel", "serve") //nolint:noctx // it must outlive us
 	cmd.Dir, cmd.Env = string(os.PathSeparator), r.Env.Vars.Without(environ.SpecVar)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), theirs, theirs
 	proc.Detach(cmd)

@@ -11,12 +11,12 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/store"
 )
 
 // Each tunnel answers on a Unix socket in a private folder: one JSON request,
@@ -105,8 +105,8 @@ func socketPath(dir, id string, port int) string {
 }
 
 // socketDir is in the store, unless that is unusable or too deep for a socket.
-func socketDir(env environ.Vars) (string, error) {
-	s, err := access.Store(env)
+func socketDir(env environ.Environment) (string, error) {
+	s, err := store.ForEnv(env)
 	if err != nil {
 		return "", err
 	}

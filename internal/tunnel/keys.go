@@ -55,17 +55,31 @@ type Tunnel struct {
 	target pods.Target
 }
 
+// Check fails if s lacks a key that every tunnel needs.
+func Check(s spec.Spec) error {
+	for _, key := range []spec.Key{TargetKey, PortKey} {
+		if !s.Has(key) {
+			return diagnose.Usage("%s is missing", key.Name).Fix(`A tunnel needs both, such as target = "svc/postgres" and port = 5432.`)
+		}
+	}
+	return nil
+}
+
 // Open checks the request, which must have been parsed by Schema.
 func Open(ctx context.Context, r access.Request) (*Tunnel, error) {
-	for _, key := range []spec.Key{TargetKey, PortKey} {
-		if !r.Spec.Has(key) {
-			return nil, diagnose.Usage("%s is missing", key.Name).Fix(`A tunnel needs both, such as target = "svc/postgres" and port = 5432.`)
-		}
+	if err := Check(r.Spec); err != nil {
+		return nil, err
 	}
 	a, err := access.Open(ctx, r)
 	if err != nil {
 		return nil, err
 	}
+	return New(a)
+}
+
+// New is Open for an access that is open already, whose spec has passed Check.
+func New(a *access.Access) (*Tunnel, error) {
+	r := a.Request()
 	target, err := pods.ParseTarget(r.Spec.Get(TargetKey))
 	target.Namespace, target.Port = a.Namespace, r.Spec.Get(PortKey)
 	if number, err := LocalPortKey.Parse(target.Port); err == nil {

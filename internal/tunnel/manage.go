@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/environ"
 )
 
 // A Running is a tunnel that answered.
@@ -20,12 +20,8 @@ type Running struct {
 
 // List returns this user's tunnels, by local port. It also returns those that
 // it found when the error says that another does not answer.
-func List(ctx context.Context) ([]Running, error) {
-	place, err := access.Here()
-	if err != nil {
-		return nil, err
-	}
-	dir, err := socketDir(place.Vars)
+func List(ctx context.Context, env environ.Environment) ([]Running, error) {
+	dir, err := socketDir(env)
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ type server struct {
 
 // newServer binds the tunnel's port and its socket, which is named after id.
 func (t *Tunnel) newServer(ctx context.Context, id string) (*server, context.Context, error) {
-	dir, err := socketDir(t.Access.Request().Env.Vars)
+	dir, err := socketDir(t.Access.Request().Env)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/digest"
@@ -60,7 +59,7 @@ func (t *Tunnel) await(since time.Time, check func(time.Duration) error) error {
 }
 
 func (t *Tunnel) join(ctx context.Context, c claim) (Lease, error) {
-	dir, err := socketDir(t.Access.Request().Env.Vars)
+	dir, err := socketDir(t.Access.Request().Env)
 	if err != nil {
 		return Lease{}, err
 	}
@@ -91,23 +90,6 @@ func joinAt(ctx context.Context, socket string, c claim) (Lease, error) {
 		err = errGone
 	}
 	return Lease{Status: r.Status, socket: socket, claim: c}, err
-}
-
-// External does the work of a query for a tunnel and returns its result.
-func (t *Tunnel) External(ctx context.Context) (map[string]string, error) {
-	// First, while the provider that links us to Terraform is sure to be there.
-	owner, _ := proc.Terraform()
-	since := time.Now()
-	result, err := t.Access.External(ctx)
-	if err != nil {
-		return nil, err
-	}
-	lease, err := t.Start(ctx, owner, since)
-	if err != nil {
-		return nil, err
-	}
-	result["local_host"], result["local_port"], result["address"] = host, strconv.Itoa(lease.Status.LocalPort), lease.Status.Address
-	return result, nil
 }
 
 // Foreground runs the tunnel in this process until ctx ends or it is stopped.

@@ -66,11 +66,11 @@ output "namespace" {
 output "kubeconfig_path" {
   description = "Absolute path of a kubeconfig that holds the recipe and no secret."
   ephemeral   = true
-  value       = local.result.kubeconfig_path
+  value       = local.kubeconfig.kubeconfig_path
 }
 
 output "kubeconfig_relpath" {
   description = "The same path from the root module, which is the same in every checkout."
   ephemeral   = true
-  value       = local.result.kubeconfig_relpath
+  value       = local.kubeconfig.kubeconfig_relpath
 }

@@ -22,7 +22,7 @@ variable "cluster_ca_certificate" {
 }
 
 variable "tls_server_name" {
-  description = "Name to expect on the server's certificate, when `host` is a hop."
+  description = "Name to expect on the server's certificate, when `host` is a forwarded port."
   type        = string
   default     = null
   ephemeral   = true
@@ -94,6 +94,29 @@ variable "credential_source" {
 
 variable "exec_timeout" {
   description = "How long a plugin may run, a sign-in included (default `2m`)."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "cache_env" {
+  description = "Variables that decide a plugin's account. With this or `cache_files`, other variables and the folder do not."
+  type        = list(string)
+  default     = null
+  sensitive   = true
+  ephemeral   = true
+}
+
+variable "cache_files" {
+  description = "Files and folders that decide a plugin's account."
+  type        = list(string)
+  default     = null
+  sensitive   = true
+  ephemeral   = true
+}
+
+variable "min_ttl" {
+  description = "Mint anew unless the credential has this long left, and fail if a new one does not."
   type        = string
   default     = null
   ephemeral   = true
@@ -626,7 +649,7 @@ variable "wait" {
 }
 
 variable "after" {
-  description = "Ignored. Pass a computed value to put the read off until it is known."
+  description = "A computed value of whatever must exist before the cluster is used. kubemint ignores it, and Terraform waits for it."
   type        = any
   default     = null
   ephemeral   = true
@@ -683,6 +706,9 @@ locals {
     config_context                  = var.config_context
     source                          = var.credential_source
     exec_timeout                    = var.exec_timeout
+    cache_env                       = jsonencode(var.cache_env)
+    cache_files                     = jsonencode(var.cache_files)
+    min_ttl                         = var.min_ttl
     token                           = var.token
     token_file                      = var.token_file
     token_env                       = var.token_env
@@ -759,7 +785,6 @@ locals {
 
   query = merge(local.spec, {
     wait            = var.wait
-    after           = sha256(jsonencode(var.after)) # unknown for as long as any part of it is
     require_context = var.require_context
     target          = var.target
     port            = var.port

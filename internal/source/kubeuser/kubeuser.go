@@ -29,13 +29,12 @@ func open(in source.Input) (source.Identity, error) {
 	if err := unsupported(user); err != nil {
 		return source.Identity{}, err
 	}
+	if command, ok := Plugin(in); ok {
+		return plugin.Open(command, in)
+	}
 	c, err := Fixed(user)
 	if err != nil {
 		return source.Identity{}, environ.FileError("the kubeconfig's user", err)
-	}
-	// As in kubectl, a token or certificate comes before the plugin.
-	if c.Token == "" && c.Certificate == "" && user.Exec != nil {
-		return plugin.Open(command(user.Exec, in.Strict), in)
 	}
 	if err := c.Validate(); err != nil {
 		return source.Identity{}, diagnose.Usage("the kubeconfig's user: %w", err).
@@ -85,7 +84,13 @@ func Fixed(user *api.AuthInfo) (c credential.Credential, err error) {
 	return c, nil
 }
 
-func command(exec *api.ExecConfig, strict bool) plugin.Command {
+// Plugin returns the user's exec plugin, if that is what gives its credentials.
+// As in kubectl, a token or certificate comes before the plugin.
+func Plugin(in source.Input) (plugin.Command, bool) {
+	if in.User == nil || in.User.Exec == nil || Static(in.User) != "" || unsupported(in.User) != nil {
+		return plugin.Command{}, false
+	}
+	exec := in.User.Exec
 	c := plugin.Command{
 		Name:        exec.Command,
 		Args:        exec.Args,
@@ -93,7 +98,7 @@ func command(exec *api.ExecConfig, strict bool) plugin.Command {
 		APIVersion:  exec.APIVersion,
 		NoPrompts:   exec.InteractiveMode == api.NeverExecInteractiveMode,
 		HideCluster: !exec.ProvideClusterInfo,
-		Strict:      strict,
+		Strict:      in.Strict,
 		InstallHint: exec.InstallHint,
 	}
 	if slices.Contains(exec.Args, "--server-id") {
@@ -102,5 +107,5 @@ func command(exec *api.ExecConfig, strict bool) plugin.Command {
 	for _, v := range exec.Env {
 		c.Env[v.Name] = v.Value
 	}
-	return c
+	return c, true
 }

@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/source"
@@ -26,7 +26,7 @@ const (
 	defaultTimeout = 2 * time.Minute
 )
 
-// The keys of the source, and Timeout, which also holds for a kubeconfig's plugin.
+// The keys of the source, and from TimeoutKey on those that also hold for a kubeconfig's plugin.
 var (
 	CommandKey = spec.Key{Name: "command", Type: spec.Path, Help: "Exec credential plugin to run"}
 	ArgsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments, as a JSON list"}
@@ -35,16 +35,16 @@ var (
 		Help: "Exec version to ask the plugin for: `v1` or `v1beta1` (default: the client's)"}
 	TimeoutKey = spec.Key{Name: "exec_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second),
 		Help: "How long a plugin may run, a sign-in included (default `2m`)"}
+	CacheEnvKey = spec.Key{Name: "cache_env", Type: spec.List,
+		Help: "Variables that decide a plugin's account, as a JSON list. With this or `cache_files`, other variables and the folder do not"}
+	CacheFilesKey = spec.Key{Name: "cache_files", Type: spec.List, Help: "Files and folders that decide a plugin's account, as a JSON list"}
 )
 
 // Kind registers the source.
 var Kind = source.Kind{
 	Name: "exec",
 	Keys: []spec.Key{CommandKey, ArgsKey, envKey, versionKey},
-	Open: func(in source.Input) (source.Identity, error) {
-		s := in.Spec
-		return Open(Command{Name: s.Get(CommandKey), Args: s.List(ArgsKey), Env: s.Object(envKey), APIVersion: s.Get(versionKey)}, in)
-	},
+	Open: func(in source.Input) (source.Identity, error) { return Open(FromSpec(in.Spec), in) },
 }
 
 // A Command is a plugin as the user configured it.
@@ -57,6 +57,29 @@ type Command struct {
 	HideCluster bool
 	Strict      bool // an answer in another version than APIVersion is an error
 	InstallHint string
+}
+
+// FromSpec returns the plugin that the source's keys name.
+func FromSpec(s spec.Spec) Command {
+	return Command{Name: s.Get(CommandKey), Args: s.List(ArgsKey), Env: s.Object(envKey), APIVersion: s.Get(versionKey)}
+}
+
+// Wrap returns s with the command line that follows `credential --` as its plugin.
+func Wrap(s spec.Spec, words []string) (spec.Spec, error) {
+	if s.Has(CommandKey, ArgsKey) {
+		return s, diagnose.Usage("both --command or --args and the words after -- name a plugin").Fix("Keep one of them.")
+	}
+	return s.With(spec.Spec{CommandKey.Name: words[0], ArgsKey.Name: spec.JSON(words[1:])}), nil
+}
+
+// Environment returns env as the plugin gets it.
+func (c Command) Environment(env environ.Environment) environ.Environment {
+	// Our own spec may hold secrets, and would redirect a kubemint below us.
+	env.Vars = env.Vars.Without(environ.SpecVar)
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		env.Vars = append(env.Vars, name+"="+c.Env[name])
+	}
+	return env
 }
 
 // Timeout is how long a plugin may run under s.
@@ -81,34 +104,25 @@ func Open(c Command, in source.Input) (source.Identity, error) {
 	if strings.TrimSpace(c.Name) == "" {
 		return source.Identity{}, diagnose.Usage("command is missing").Fix("Set it to the exec plugin to run.")
 	}
-	// Our own spec may hold secrets, and would redirect a kubemint below us.
-	in.Env.Vars = in.Env.Vars.Without("KUBEMINT_SPEC")
-	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
-		in.Env.Vars = append(in.Env.Vars, name+"="+c.Env[name])
-	}
-	if id, ours, err := in.Unwrap(c.Name, c.Args, in); ours {
-		return id, err
-	}
 	path, err := find(c.Name, in.Env)
 	if err != nil {
 		return source.Identity{}, diagnose.Usage("command %q cannot be run: %w", strings.Fields(c.Name)[0], err).
 			Fix("%s", cmp.Or(c.InstallHint, "Install it, or give its path. Its arguments belong in args."))
 	}
+	in.Env = c.Environment(in.Env)
 	p := &plugin{Command: c, in: in, path: path}
 	callers := strings.Fields(in.Env.Vars.Get(callersVar))
 	// The key reads files, and nearly every call has no callers to compare it with.
-	if len(callers) >= maxCallers || len(callers) > 0 && slices.Contains(callers, p.key().String()) {
+	if len(callers) >= maxCallers || len(callers) > 0 && slices.Contains(callers, p.callerID()) {
 		return source.Identity{}, diagnose.Failure("%s calls kubemint for the very credential it is minting", p.name()).
 			Fix("Give the plugin an identity of its own, for example by setting KUBECONFIG in its env.")
 	}
-	return source.Identity{Source: p, Key: p.key, Label: "plugin " + p.name(), Minted: true}, nil
+	id := source.ID{Source: "exec", Issuer: path}
+	return source.Identity{ID: id, Source: p, Key: p.key, Label: "plugin " + p.name(), Minted: true}, nil
 }
 
 func find(name string, env environ.Environment) (string, error) {
-	if strings.ContainsAny(name, "/"+string(filepath.Separator)) {
-		name = env.Abs(name)
-	}
-	path, err := exec.LookPath(name)
+	path, err := env.LookPath(name)
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err) // the outer errors repeat the name, which may be a whole command line
 	}
@@ -122,3 +136,19 @@ type plugin struct {
 }
 
 func (p *plugin) name() string { return strings.TrimSuffix(filepath.Base(p.path), ".exe") }
+
+// key covers all that can change which account the plugin speaks for.
+func (p *plugin) key() cachekey.Key {
+	s := p.in.Spec
+	inputs := cachekey.Plugin{Path: p.path, Args: p.Args, Own: p.Env, Env: p.in.Env, Vars: s.List(CacheEnvKey), Files: s.List(CacheFilesKey)}
+	return inputs.Key().With(cachekey.New(cachekey.Cluster(p.in.Cluster)))
+}
+
+// callerID is one word that stands for the key in callersVar. A key that is off takes no lock, so it matches none.
+func (p *plugin) callerID() string {
+	key := p.key()
+	if key.String() == cachekey.Off {
+		return key.Settings()
+	}
+	return key.String()
+}

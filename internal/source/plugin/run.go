@@ -21,6 +21,8 @@ import (
 
 const maxOutput = 1 << 20
 
+var errTooLarge = errors.New("it printed more than 1 MiB")
+
 // Credential runs the plugin. Whichever version it answers in is accepted.
 func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) {
 	timeout := Timeout(p.in.Spec)
@@ -52,16 +54,16 @@ func (p *plugin) judge(ctx context.Context, a attempt, err error) (c credential.
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return c, diagnose.Failure("plugin %s was stopped: %s%s", p.name(), context.Cause(ctx).Error(), said).Shown(shown).
+		return c, diagnose.Issuer("plugin %s was stopped: %s%s", p.name(), context.Cause(ctx).Error(), said).Shown(shown).
 			Fix("If it waits for a sign-in, sign in first or allow more time.")
 	case a.exitCode == 3 && p.name() == "kubemint":
 		return c, diagnose.SignIn("plugin %s needs a sign-in%s", p.name(), said).Shown(shown)
 	case err != nil:
-		return c, diagnose.Failure("plugin %s failed: %w%s", p.name(), err, said).Shown(shown).
+		return c, diagnose.Issuer("plugin %s failed: %w%s", p.name(), err, said).Shown(shown).
 			Fix("Run it by hand to see what it needs; often that is a new sign-in.")
 	}
 	if c, err = credential.ParseReply(a.output); err != nil {
-		return c, diagnose.Failure("plugin %s gave no credential: %w%s", p.name(), err, said).Shown(shown).
+		return c, diagnose.Issuer("plugin %s gave no credential: %w%s", p.name(), err, said).Shown(shown).
 			Fix("It must print ExecCredential JSON and nothing else. For aws, add --output json and drop --query.")
 	}
 	return c, nil
@@ -121,12 +123,18 @@ func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 	}
 	cmd.Env = append(slices.Clone(p.in.Env.Vars),
 		"KUBERNETES_EXEC_INFO="+string(info),
-		callersVar+"="+p.in.Env.Vars.Get(callersVar)+" "+p.key().String())
+		callersVar+"="+p.in.Env.Vars.Get(callersVar)+" "+p.callerID())
 	started := time.Now()
 	if err = cmd.Run(); errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
 	}
-	return attempt{output: stdout.data.Bytes(), said: stderr.close(), exitCode: cmd.ProcessState.ExitCode(), atTerminal: request.Interactive, took: time.Since(started)}, err
+	if stdout.overflowed {
+		err = errTooLarge // in place of the broken pipe that the plugin died of
+	}
+	return attempt{
+		output: stdout.data.Bytes(), said: stderr.close(), exitCode: cmd.ProcessState.ExitCode(),
+		atTerminal: request.Interactive, took: time.Since(started),
+	}, err
 }
 
 // secrets returns the values that must not be repeated from the plugin's stderr.
@@ -135,11 +143,15 @@ func (p *plugin) secrets() []string {
 }
 
 // capped stops a plugin that prints without end.
-type capped struct{ data bytes.Buffer }
+type capped struct {
+	data       bytes.Buffer
+	overflowed bool
+}
 
 func (c *capped) Write(p []byte) (int, error) {
 	if c.data.Len()+len(p) > maxOutput {
-		return 0, errors.New("it printed more than 1 MiB")
+		c.overflowed = true
+		return 0, errTooLarge
 	}
 	return c.data.Write(p)
 }

@@ -33,26 +33,25 @@ type dialer struct {
 }
 
 func (d *dialer) dial(ctx context.Context, path string) (io.ReadWriteCloser, error) {
-	session, err := d.client.Session(ctx)
-	if err != nil {
+	if err := d.client.Authenticate(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	if !d.spdyOnly.Load() {
-		wire, err := d.overWebSocket(ctx, session, path)
+		wire, err := d.overWebSocket(ctx, path)
 		if err == nil || ctx.Err() != nil || kube.Code(err) == http.StatusUnauthorized {
 			return wire, err
 		}
 		slog.Debug("falling back to SPDY", "reason", err)
 	}
-	wire, err := d.direct(ctx, session, path)
+	wire, err := d.direct(ctx, path)
 	d.spdyOnly.Store(err == nil)
 	return wire, err
 }
 
-func upgradeTransport(session *kube.Session) *http.Transport {
-	transport := session.UpgradeTransport()
+func withReadAhead(base *http.Transport) *http.Transport {
+	transport := base.Clone()
 	dial := transport.DialContext
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
@@ -64,52 +63,66 @@ func upgradeTransport(session *kube.Session) *http.Transport {
 	return transport
 }
 
-func (d *dialer) overWebSocket(ctx context.Context, session *kube.Session, path string) (_ io.ReadWriteCloser, err error) {
+func (d *dialer) overWebSocket(ctx context.Context, path string) (_ io.ReadWriteCloser, err error) {
 	// The library panics if a proxy's refusal has no reason phrase.
 	defer func() {
 		if problem := recover(); problem != nil {
 			err = fmt.Errorf("the WebSocket handshake broke: %v", problem)
 		}
 	}()
-	transport := upgradeTransport(session)
-	dialer := websocket.Dialer{
-		Proxy:           transport.Proxy,
-		NetDialContext:  transport.DialContext,
-		TLSClientConfig: transport.TLSClientConfig,
-		Subprotocols:    []string{"SPDY/3.1+" + protocol},
-		WriteBufferSize: spdy.MaxFrame,
-		WriteBufferPool: &d.buffers,
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, d.client.URL(path), nil)
+	if err != nil {
+		return nil, err
 	}
-	conn, resp, err := dialer.DialContext(ctx, "wss"+strings.TrimPrefix(d.client.URL(path), "https"), session.Header()) //nolint:bodyclose // the library has read it
+	req.Header.Set("Upgrade", "websocket")
+	const subprotocol = "SPDY/3.1+" + protocol
+	var conn *websocket.Conn
+	resp, err := d.client.Send(req, func(base *http.Transport, req *http.Request) (resp *http.Response, err error) { //nolint:bodyclose // the library has read it
+		dialer := websocket.Dialer{
+			Proxy:           base.Proxy,
+			NetDialContext:  withReadAhead(base).DialContext,
+			TLSClientConfig: base.TLSClientConfig,
+			Subprotocols:    []string{subprotocol},
+			WriteBufferSize: spdy.MaxFrame,
+			WriteBufferPool: &d.buffers,
+		}
+		req.Header.Del("Upgrade") // the library sets it
+		conn, resp, err = dialer.DialContext(ctx, "ws"+strings.TrimPrefix(req.URL.String(), "http"), req.Header)
+		if resp != nil {
+			return resp, nil
+		}
+		return nil, err
+	})
 	switch {
-	case err != nil && resp != nil:
-		return nil, d.client.Rejected(ctx, session, resp)
 	case err != nil:
-		return nil, d.client.Unreachable(err)
-	case conn.Subprotocol() != dialer.Subprotocols[0]:
+		return nil, err
+	case conn == nil:
+		return nil, d.client.Rejected(resp)
+	case conn.Subprotocol() != subprotocol:
 		_ = conn.Close()
 		return nil, errors.New("the server does not tunnel SPDY over WebSocket")
 	}
 	return &messages{conn: conn}, nil
 }
 
-func (d *dialer) direct(ctx context.Context, session *kube.Session, path string) (io.ReadWriteCloser, error) {
+func (d *dialer) direct(ctx context.Context, path string) (io.ReadWriteCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, d.client.URL(path), nil)
 	if err != nil {
 		return nil, err
 	}
-	req.Header = session.Header()
 	req.Header.Set("Connection", "Upgrade")
 	req.Header.Set("Upgrade", "SPDY/3.1")
 	req.Header.Set("X-Stream-Protocol-Version", protocol)
-	resp, err := upgradeTransport(session).RoundTrip(req) //nolint:bodyclose // the body is the connection
+	resp, err := d.client.Send(req, func(base *http.Transport, req *http.Request) (*http.Response, error) { //nolint:bodyclose // the body is the connection
+		return withReadAhead(base).RoundTrip(req)
+	})
 	if err != nil {
-		return nil, d.client.Unreachable(err)
+		return nil, err
 	}
 	if wire, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
 		return wire, nil
 	}
-	return nil, d.client.Rejected(ctx, session, resp)
+	return nil, d.client.Rejected(resp)
 }
 
 // messages presents a WebSocket as a stream of bytes.

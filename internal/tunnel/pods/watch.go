@@ -135,7 +135,7 @@ func (w *Watcher) follow(ctx context.Context) error {
 		case errors.Is(err, io.EOF), event.Type == "ERROR":
 			return nil
 		case err != nil || json.Unmarshal(event.Object, &p) != nil:
-			return w.client.Unreachable(errors.New("the watch on its pods broke off"))
+			return w.client.NetworkError(errors.New("the watch on its pods broke off"))
 		case event.Type == "DELETED":
 			delete(pods, p.Metadata.Name)
 		default:

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/cluster"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/identity"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+// anyone stands for the client where no exec protocol says otherwise.
+var anyone = credential.Request{APIVersion: credential.V1beta1, Interactive: true}
+
+// bindSpec gives a command that people type the keys of schema as flags.
+func bindSpec(cmd *cobra.Command, schema spec.Schema) spec.Flags {
+	cmd.Flags().SortFlags = false
+	return schema.Without(spec.AfterKey.Name, spec.IncludeKey.Name, cluster.RequireContextKey.Name, spec.RefuseKey.Name).Bind(cmd.Flags())
+}
+
+// interactive reports whether a person sees what we say. Terraform's providers hide it.
+func interactive() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
+
+// flagRequest reads the flags and KUBEMINT_SPEC.
+func flagRequest(cmd *cobra.Command, flags spec.Flags) (access.Request, error) {
+	env, err := environment()
+	if err != nil {
+		return access.Request{}, err
+	}
+	return requestIn(env, cmd, flags)
+}
+
+func requestIn(env environ.Environment, cmd *cobra.Command, flags spec.Flags) (r access.Request, err error) {
+	r = access.Request{Env: env, Client: anyone, Stderr: cmd.ErrOrStderr(), Interactive: interactive()}
+	// A script's unset variable must not select the default cluster or a wider identity.
+	if empty := flags.Empty(identity.Selectors()); empty != "" {
+		return r, diagnose.Usage("--%s is empty", empty).Fix("Give it a value, or leave it out.")
+	}
+	if r.Spec, err = flags.Spec(); err != nil {
+		return r, err
+	}
+	r.Spec, err = identity.Amend(r.Spec, r.Env.Vars)
+	return r, err
+}
+
+// typedRequest is flagRequest for a command that needs a cluster. Unless optional
+// is set and the spec is empty, it falls back to the kubeconfig as kubectl does.
+func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access.Request, err error) {
+	if r, err = flagRequest(cmd, flags); err != nil {
+		return r, err
+	}
+	if optional && len(identity.Schema.Only(r.Spec)) == 0 {
+		r.Spec = nil
+		return r, nil
+	}
+	r.Spec, err = identity.WithDefaultKubeconfig(r.Spec, r.Env)
+	return r, err
+}
+
+// openIdentity needs no cluster. It turns to the default kubeconfig only for
+// what the spec lacks, such as a user or an AKS tenant.
+func openIdentity(cmd *cobra.Command, r access.Request) (a *access.Access, alone error) {
+	if identity.StandsAlone(r.Spec) {
+		if a, alone = access.OpenIdentity(cmd.Context(), r); alone == nil {
+			return a, nil
+		}
+	}
+	var err error
+	if r.Spec, err = identity.WithDefaultKubeconfig(r.Spec, r.Env); err == nil {
+		if a, err = access.OpenIdentity(cmd.Context(), r); err == nil {
+			return a, nil
+		}
+	}
+	return nil, cmp.Or(alone, err)
+}

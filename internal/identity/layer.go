@@ -1,0 +1,115 @@
+package identity
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cluster"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/narrow"
+	"github.com/kubemint/kubemint/internal/recipe"
+	"github.com/kubemint/kubemint/internal/source"
+	"github.com/kubemint/kubemint/internal/source/incluster"
+	"github.com/kubemint/kubemint/internal/source/kubeuser"
+	"github.com/kubemint/kubemint/internal/source/plugin"
+	"github.com/kubemint/kubemint/internal/store"
+)
+
+// maxLayers ends a loop of recipes. Each `export KUBECONFIG=$(kubemint kubeconfig)` in a shell adds one.
+const maxLayers = 100
+
+// A layer is one spec, read but not opened. If its plugin is a recipe, that recipe's spec is the next layer.
+type layer struct {
+	request Request
+	kind    source.Kind
+	input   source.Input
+	cluster cluster.Cluster
+}
+
+// readLayers follows r's recipes, so that they are cached once and need no second kubemint.
+func readLayers(ctx context.Context, r Request, needCluster bool) ([]layer, error) {
+	var layers []layer
+	for len(layers) < maxLayers {
+		l, err := readLayer(ctx, r, needCluster)
+		if errors.Is(err, source.ErrOtherEnv) && len(layers) > 0 {
+			return layers, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		layers = append(layers, l)
+		command, ok := l.plugin()
+		if !ok || !recipe.Recognise(command.Name, command.Args, r.Env) {
+			return layers, nil
+		}
+		if r, err = l.inner(ctx, command); err != nil {
+			return nil, err
+		}
+		needCluster = narrow.Asked(r.Spec)
+	}
+	return nil, diagnose.Usage("the kubeconfig's recipe leads back to itself").Fix("Point config_path at the cluster's own kubeconfig.")
+}
+
+func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err error) {
+	if l.kind, err = Choose(r.Spec); err != nil {
+		return l, err
+	}
+	if l.input, err = input(r, l.kind); err != nil {
+		return l, err
+	}
+	kind := l.kind
+	if kind.LookUp != nil && !needCluster {
+		kind.LookUp = func(context.Context, source.Input) (credential.Cluster, error) { return credential.Cluster{}, nil }
+	}
+	l.cluster, err = cluster.Resolve(ctx, kind, l.input, r.Pin)
+	l.request, l.input.Cluster, l.input.User = r, l.cluster.Cluster, l.cluster.User
+	return l, err
+}
+
+// input returns what kind may draw on, but for the cluster.
+func input(r Request, kind source.Kind) (in source.Input, err error) {
+	s := r.Spec
+	in = source.Input{
+		Spec: s, Env: r.Env, Client: r.Client, Stderr: r.Stderr, Strict: r.Strict, Warn: r.Warn, Namespace: s.Get(cluster.NamespaceKey),
+	}
+	if s.Has(narrow.AccountKey) && s.Has(narrow.SubjectKey) {
+		return in, diagnose.Usage("service_account and certificate_subject exclude each other").Fix("Keep one of them.")
+	}
+	if s.Has(narrow.TTLKey) && !narrow.Asked(s) {
+		if !kind.TakesTTL {
+			return in, diagnose.Usage("ttl is set without service_account or certificate_subject").
+				Fix("Only those, and Vault's tokens, have a lifetime that kubemint chooses.")
+		}
+		in.TTL = s.Duration(narrow.TTLKey, 0)
+	}
+	in.Store, err = store.ForEnv(r.Env)
+	return in, err
+}
+
+// plugin returns the exec plugin that l's source would run, if it would run one.
+func (l layer) plugin() (plugin.Command, bool) {
+	switch l.kind.Name {
+	case plugin.Kind.Name:
+		return plugin.FromSpec(l.input.Spec), true
+	case kubeuser.Kind.Name:
+		return kubeuser.Plugin(l.input)
+	}
+	return plugin.Command{}, false
+}
+
+// inner returns what l's recipe would ask for, were it run as a plugin.
+func (l layer) inner(ctx context.Context, command plugin.Command) (Request, error) {
+	parsed, err := recipe.Parse(command.Args, Schema)
+	if err != nil {
+		return Request{}, err
+	}
+	r, err := FromRecipe(ctx, parsed, command.Environment(l.request.Env))
+	r.Client, r.Stderr = l.request.Client, l.request.Stderr
+	r.Client.Cluster = nil
+	hasOwn := len(cluster.Named(r.Spec)) > 0 || r.Spec.Get(sourceKey) == incluster.Kind.Name || r.Pin.Server != ""
+	if !hasOwn && l.cluster.Server != "" {
+		r.Client.Cluster = &l.cluster.Cluster
+	}
+	return r, err
+}

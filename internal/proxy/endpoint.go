@@ -1,0 +1,89 @@
+// Package proxy serves endpoints: authenticating proxies to one API server, on loopback.
+package proxy
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// An Endpoint is a listener on loopback that admits only whoever has its token.
+// Its token and its TLS key are made for it alone, and the key never leaves memory.
+type Endpoint struct {
+	URL   string
+	Token string
+	CA    []byte // PEM
+
+	server *http.Server
+	cancel context.CancelFunc
+}
+
+// Start serves handler until Close is called. The handler never sees the token.
+func Start(handler http.Handler) (*Endpoint, error) {
+	certificate, ca, err := newCertificate()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: loopback()})
+	if err != nil {
+		return nil, err
+	}
+	address := listener.Addr().String()
+	ctx, cancel := context.WithCancel(context.Background())
+	e := &Endpoint{URL: "https://" + address, Token: rand.Text() + rand.Text(), CA: ca, cancel: cancel}
+	e.server = &http.Server{
+		Handler:           admit(address, e.Token, handler),
+		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 1000}, // as an API server allows
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		// Close does not reach an upgraded connection, but the end of its context does.
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	go func() { _ = e.server.ServeTLS(listener, "", "") }()
+	return e, nil
+}
+
+// Close stops listening, and ends every request and stream.
+func (e *Endpoint) Close() {
+	e.cancel()
+	_ = e.server.Close()
+}
+
+// Kubeconfig returns a kubeconfig for e with one context. It holds the token.
+func (e *Endpoint) Kubeconfig(contextName, namespace string) ([]byte, error) {
+	if contextName == "" {
+		contextName = "kubemint"
+	}
+	return clientcmd.Write(api.Config{
+		CurrentContext: contextName,
+		Contexts:       map[string]*api.Context{contextName: {Cluster: contextName, AuthInfo: contextName, Namespace: namespace}},
+		Clusters:       map[string]*api.Cluster{contextName: {Server: e.URL, CertificateAuthorityData: e.CA}},
+		AuthInfos:      map[string]*api.AuthInfo{contextName: {Token: e.Token}},
+	})
+}
+
+func admit(address, token string, next http.Handler) http.HandlerFunc {
+	want := []byte("Bearer " + token)
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1:
+			WriteStatus(w, http.StatusUnauthorized, errors.New("this endpoint takes only the token that it was started with"))
+		case r.Host != address || r.Method == http.MethodConnect:
+			WriteStatus(w, http.StatusMisdirectedRequest, errors.New("this endpoint leads to one API server, and the request names another host"))
+		default:
+			r.Header.Del("Authorization")
+			next.ServeHTTP(w, r)
+		}
+	}
+}

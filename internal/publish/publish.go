@@ -1,0 +1,126 @@
+// Package publish hands an access to other programs: as a recipe, and as a kubeconfig that holds one.
+package publish
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/cluster"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/fsutil"
+	"github.com/kubemint/kubemint/internal/identity"
+	"github.com/kubemint/kubemint/internal/recipe"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/store"
+	"github.com/kubemint/kubemint/kubeconfig"
+)
+
+// A WriteFunc puts a file in place: fsutil.Keep, or the Create of some TempFiles.
+type WriteFunc func(ctx context.Context, path string, data []byte) error
+
+// Options say how an access is published.
+type Options struct {
+	// Write puts the kubeconfig and the stored secrets in place.
+	Write WriteFunc
+	// ForChild says that the recipe will run under kubeenv.Child.
+	ForChild bool
+	// Adjust, if set, changes the exec block before it is rendered.
+	Adjust func(*api.ExecConfig)
+}
+
+// Recipe returns what leads back to a, without its secrets.
+func Recipe(a *access.Access) recipe.Recipe {
+	r := a.Request()
+	public, secret := identity.Schema.Split(r.Spec)
+	if r.Pin.Context != "" {
+		public[cluster.ContextKey.Name] = r.Pin.Context
+	}
+	made := recipe.Recipe{Spec: public, Server: r.Pin.Server, CA: r.Pin.CA, Dir: r.Env.Dir, Generated: true}
+	if len(secret) > 0 {
+		made.Secrets = identity.SecretsID(r.Spec)
+	}
+	return made
+}
+
+// Kubeconfig stores the inline secrets, waits for the cluster, and only then writes a kubeconfig at path.
+func Kubeconfig(ctx context.Context, a *access.Access, path string, o Options) error {
+	if err := Secrets(ctx, a, o.Write); err != nil {
+		return err
+	}
+	if err := a.Wait(ctx); err != nil {
+		return err
+	}
+	return Write(ctx, a, path, o)
+}
+
+// Write is the last step of Kubeconfig alone.
+func Write(ctx context.Context, a *access.Access, path string, o Options) error {
+	data, err := kubeconfig.Render(Context(a, o))
+	if err != nil {
+		return err
+	}
+	if !replaceable(a.Request(), path) {
+		return diagnose.Failure("%s is a source or someone else's file, so it stays as it is", path).Fix("Move it, or choose another name.")
+	}
+	if err := o.Write(ctx, path, data); err != nil {
+		return diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Make that folder writable.")
+	}
+	return nil
+}
+
+func replaceable(r access.Request, path string) bool {
+	for _, source := range cluster.Paths(r.Spec.Get(cluster.PathKey), r.Env) {
+		if fsutil.Same(source, path) {
+			return false
+		}
+	}
+	old, err := fsutil.Read(path)
+	return err != nil || len(old) == 0 || kubeconfig.Rendered(old)
+}
+
+// Secrets stores the spec's inline secrets, if it has any, where its recipe finds them.
+func Secrets(ctx context.Context, a *access.Access, write WriteFunc) error {
+	s := a.Request().Spec
+	_, secret := identity.Schema.Split(s)
+	if len(secret) == 0 {
+		return nil
+	}
+	entry := store.Entry{Kind: store.Secrets, ID: identity.SecretsID(s), Label: a.Label()}
+	path, data, err := a.Store().Seal(ctx, entry, []byte(spec.JSON(secret)))
+	if err == nil {
+		err = write(ctx, path, data)
+	}
+	if err != nil {
+		return diagnose.Failure("cannot store the spec's inline secrets: %w", err).
+			Fix("Set %s to a folder you can write, or pass secrets in their _file or _env form, which stores nothing.", environ.CacheDirVar)
+	}
+	return nil
+}
+
+// Context returns the kubeconfig's one context.
+func Context(a *access.Access, o Options) kubeconfig.Context {
+	r := a.Request()
+	made := Recipe(a)
+	made.OuterEnv = o.ForChild
+	exec := &api.ExecConfig{
+		APIVersion:      credential.V1,
+		Command:         recipe.Command(r.Env),
+		Args:            made.Args(identity.Schema),
+		InteractiveMode: api.IfAvailableExecInteractiveMode,
+		InstallHint:     "This kubeconfig gets its credentials from kubemint. Put kubemint on PATH.",
+	}
+	// The file belongs to this machine, so unlike a result it may say where the secrets are.
+	if dir := r.Env.Vars.Get(environ.CacheDirVar); dir != "" {
+		exec.Env = []api.ExecEnvVar{{Name: environ.CacheDirVar, Value: dir}}
+	}
+	if o.Adjust != nil {
+		o.Adjust(exec)
+	}
+	name := cmp.Or(r.Pin.Context, r.Spec.Get(spec.NameKey))
+	return kubeconfig.Context{Name: name, Namespace: a.Namespace, Cluster: a.Cluster, User: api.AuthInfo{Exec: exec}}
+}
