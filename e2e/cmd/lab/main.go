@@ -21,7 +21,8 @@ const usage = `usage:
   lab up DIR TOKEN_LIFE         start a cluster and write DIR/kubeconfig
   lab down DIR                  stop it
   lab token USER LIFE LOG       print an ExecCredential, and note it in LOG
-  lab report DIR                show the mints and refusals so far`
+  lab report DIR                show the mints and refusals so far
+  lab openapi FILE              start a cluster, and write the provider's built-in document`
 
 // maxAge ends a cluster that nobody took down.
 const maxAge = time.Hour
@@ -39,6 +40,8 @@ func main() {
 		err = token(args[1], args[2], args[3])
 	case len(args) == 2 && args[0] == "report":
 		err = report(args[1])
+	case len(args) == 2 && args[0] == "openapi":
+		err = openAPI(args[1])
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
