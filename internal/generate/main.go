@@ -40,7 +40,7 @@ func writeAll() error {
 
 // render returns the content of each generated file by its path.
 func render() (map[string][]byte, error) {
-	templates, err := template.New("").Funcs(template.FuncMap{"variable": variableName, "hcl": hclString}).ParseFS(templateFiles, "templates/*")
+	templates, err := template.New("").Funcs(template.FuncMap{"variable": terraform.VariableName, "hcl": hclString}).ParseFS(templateFiles, "templates/*")
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/terraform"
 	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
@@ -47,18 +47,6 @@ func modules() []module {
 	return all
 }
 
-// renamed holds the keys whose own names a module cannot take: `source` is
-// reserved, and `command` is where kubemint itself is.
-var renamed = map[string]string{
-	"source":      "credential_source",
-	"command":     "plugin_command",
-	"args":        "plugin_args",
-	"env":         "plugin_env",
-	"api_version": "plugin_api_version",
-}
-
-func variableName(key string) string { return cmp.Or(renamed[key], key) }
-
 func hclString(text string) string {
 	return strings.NewReplacer("${", "$${", "%{", "%%{").Replace(strconv.Quote(text))
 }
@@ -72,8 +60,10 @@ type variable struct {
 func (m module) Variables() []variable {
 	var variables []variable
 	for _, key := range m.table.Keys() {
-		v := variable{Name: variableName(key.Name), Type: key.Type.Terraform, Default: "null", Sensitive: key.Secret || isCollection(key)}
-		v.Description = strings.NewReplacer(", as a JSON list", "", ", as a JSON object", "").Replace(key.Help) + "."
+		v := variable{
+			Name: terraform.VariableName(key.Name), Description: terraform.Description(key),
+			Type: key.Type.Terraform, Default: "null", Sensitive: key.Secret || isCollection(key),
+		}
 		if value, ok := m.defaults[key.Name]; ok {
 			v.Default = value
 			v.Description = strings.Replace(v.Description, " (default `2m`)", "", 1)
@@ -101,7 +91,7 @@ func (m module) Entries(perCall bool) []string {
 	}
 	var lines []string
 	for _, key := range keys {
-		value := "var." + variableName(key.Name)
+		value := "var." + terraform.VariableName(key.Name)
 		switch {
 		case isCollection(key):
 			value = "jsonencode(" + value + ")"

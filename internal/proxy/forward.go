@@ -48,6 +48,7 @@ func WriteStatus(w http.ResponseWriter, code int, err error) {
 	reason := map[int]metav1.StatusReason{
 		http.StatusUnauthorized:       metav1.StatusReasonUnauthorized,
 		http.StatusForbidden:          metav1.StatusReasonForbidden,
+		http.StatusNotFound:           metav1.StatusReasonNotFound,
 		http.StatusServiceUnavailable: metav1.StatusReasonServiceUnavailable,
 	}[code]
 	report := diagnose.Explain(err)
