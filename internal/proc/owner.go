@@ -38,11 +38,11 @@ func ParentName() string {
 // Alive reports whether the process still runs. One that has ended but was not
 // yet waited for does not. A failure to look, as when descriptors run out, says nothing.
 func (id ID) Alive() bool {
-	p, err := lookUp(id.PID)
+	now, err := identify(id.PID)
 	if err != nil {
 		return !errors.Is(err, os.ErrProcessDone)
 	}
-	return p.ID == id
+	return now == id
 }
 
 // Terraform returns the nearest ancestor that runs a plan or an apply.
@@ -58,7 +58,7 @@ func findTerraform(pid int, lookUp func(int) (info, error)) (ID, bool) {
 			break
 		}
 		// A provider may exit early, so follow whatever started it, by any name.
-		// Linux cuts names to 15 bytes.
+		// Linux cuts names to 15 bytes, and macOS to 16.
 		isProvider := strings.HasPrefix(p.name, "terraform-provi")
 		if !isProvider && (belowIsProvider || engine.MatchString(p.name)) {
 			return p.ID, true

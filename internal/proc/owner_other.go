@@ -1,38 +1,35 @@
-//go:build !linux
+//go:build !linux && !darwin
 
 package proc
 
 import (
 	"errors"
 	"os"
-	"runtime"
 
 	"github.com/shirou/gopsutil/v4/process"
 )
 
-func lookUp(pid int) (p info, err error) {
-	found, err := process.NewProcess(int32(pid))
-	if errors.Is(err, process.ErrorProcessNotRunning) {
-		return p, os.ErrProcessDone
-	}
+func lookUp(pid int) (info, error) {
+	id, err := identify(pid)
 	if err != nil {
-		return p, err
+		return info{}, err
 	}
-	if runtime.GOOS != "windows" {
-		if status, err := found.Status(); err == nil && len(status) > 0 && status[0] == process.Zombie {
-			return p, os.ErrProcessDone
-		}
-	}
+	found := &process.Process{Pid: int32(pid)}
 	parent, _ := found.Ppid()
-	p.PID, p.parent = pid, int(parent)
-	p.name, _ = found.Name()
-	p.Started, err = found.CreateTime()
-	return p, err
+	name, _ := found.Name()
+	return info{ID: id, parent: int(parent), name: name}, nil
 }
 
-// identify leaves out the state, for which macOS runs ps.
+// identify leaves out the parent, for which Windows lists every process.
 func identify(pid int) (ID, error) {
-	started, err := (&process.Process{Pid: int32(pid)}).CreateTime()
+	found, err := process.NewProcess(int32(pid))
+	if errors.Is(err, process.ErrorProcessNotRunning) {
+		return ID{}, os.ErrProcessDone
+	}
+	if err != nil {
+		return ID{}, err
+	}
+	started, err := found.CreateTime()
 	return ID{PID: pid, Started: started}, err
 }
 

@@ -21,7 +21,8 @@ func Kill(cmd *exec.Cmd) error { return cmd.Process.Kill() }
 // Forward does nothing: the console has already told the child.
 func Forward(*exec.Cmd, os.Signal) error { return nil }
 
-// Detach makes cmd start without our console.
+// Detach makes cmd start with a hidden console of its own, which its children share.
+// With no console at all, each plugin that it ran would open a window.
 func Detach(cmd *exec.Cmd) {
-	cmd.SysProcAttr = &windows.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP}
+	cmd.SysProcAttr = &windows.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
 }
