@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/e2e/lab"
-	"github.com/kubemint/kubemint/internal/tunnel"
+	"github.com/kubemint/kubemint/internal/daemon"
 )
 
 // A site is a namespace with a node, and a machine that tunnels into it.
@@ -40,9 +40,9 @@ func (m machine) stopTunnelsAtEnd() {
 	})
 }
 
-func (m machine) tunnels() []tunnel.Status {
+func (m machine) tunnels() []daemon.Status {
 	m.t.Helper()
-	return decode[[]tunnel.Status](m.t, m.run("kubemint", "tunnel", "list", "--json").ok())
+	return decode[[]daemon.Status](m.t, m.run("kubemint", "tunnel", "list", "--json").ok())
 }
 
 // query asks for port 80 of the service app, as an administrator.

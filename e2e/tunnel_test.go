@@ -47,6 +47,33 @@ func TestTunnelTargetsAndPorts(t *testing.T) {
 	}
 }
 
+func TestTunnelToUnreadyPodsAndThroughEndpointSlices(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.addService()
+	for _, pod := range []string{"one", "two"} {
+		s.addPod(pod, "app", "http", 8080)
+		s.listenIn(pod, 8080)
+		s.setReady(pod, false)
+	}
+	s.expectPod(s.address(s.query("allow_unready", "true")), "one")
+	s.do(http.MethodPost, "/api/v1/NS/services", `{"metadata": {"name": "sealed"},
+		"spec": {"clusterIP": "None", "selector": {"app": "app"}, "publishNotReadyAddresses": true, "ports": [{"port": 8080}]}}`)
+	s.expectPod(s.address(s.query("target", "svc/sealed", "port", "8080")), "one")
+
+	const slicesPath = "/apis/discovery.k8s.io/v1/NS/endpointslices"
+	const leader = `"endpoints": [{"addresses": ["192.0.2.1"], "targetRef": {"kind": "Pod", "name": %q}}]`
+	s.do(http.MethodPost, "/api/v1/NS/services", `{"metadata": {"name": "primary"}, "spec": {"clusterIP": "None", "ports": [{"port": 80}]}}`)
+	s.do(http.MethodPost, slicesPath, `{"metadata": {"name": "primary", "labels": {"kubernetes.io/service-name": "primary"}},
+		"addressType": "IPv4", "ports": [{"port": 8080}], `+leader+`}`, "two")
+	q := s.query("target", "svc/primary")
+	address := s.address(q)
+	s.expectPod(address, "two")
+	s.do(http.MethodPatch, slicesPath+"/primary", "{"+leader+"}", "one")
+	eventually(t, "the tunnel follows the failover", func() bool { return must(podAt(address))(t) == "one" })
+	s.open(q.with("token", s.token(s.userWith(`"get", "create"`)))).fails(1, "403", ": list on endpointslices.discovery.k8s.io.")
+}
+
 func TestTunnelErrorsNameTheCause(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

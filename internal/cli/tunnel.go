@@ -6,20 +6,26 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/daemon"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/portforward/pods"
 	"github.com/kubemint/kubemint/internal/proc"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/terraform"
 	"github.com/kubemint/kubemint/internal/tunnel"
-	"github.com/kubemint/kubemint/internal/tunnel/pods"
 )
 
 func newExternalTunnel() *cobra.Command {
@@ -72,7 +78,8 @@ and the API server restarts.`,
 	flags := bindSpec(cmd, tunnel.Schema.Without(spec.NameKey.Name, tunnel.TargetKey.Name, tunnel.PortKey.Name, tunnel.IdleKey.Name))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 2 {
-			return diagnose.Usage("tunnel needs a target and a port, or the command list or stop").Fix("For example: kubemint tunnel svc/postgres 5432")
+			return diagnose.Usage("tunnel needs a target and a port, or the command list or stop").
+				Fix("For example: kubemint tunnel svc/postgres 5432")
 		}
 		where, err := tunnel.ParseForward(args[0] + ":" + args[1])
 		if err != nil {
@@ -90,15 +97,35 @@ and the API server restarts.`,
 		if err != nil {
 			return err
 		}
+		tuneForForwarding()
 		return t.Foreground(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
-	cmd.AddCommand(newTunnelList(), newTunnelStop(), &cobra.Command{
+	cmd.AddCommand(newTunnelList(), newTunnelStop(), newTunnelServe())
+	return cmd
+}
+
+func newTunnelServe() *cobra.Command {
+	return &cobra.Command{
 		Use: "serve", Hidden: true, Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			surviveBrokenPipes()
+			tuneForForwarding()
 			return tunnel.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},
-	})
-	return cmd
+	}
+}
+
+// surviveBrokenPipes keeps a write to a pipe whose reader has gone from ending the process.
+// signal.Ignore would pass that on to the programs that it starts.
+func surviveBrokenPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
+// tuneForForwarding is for a process that does nothing but serve one port.
+func tuneForForwarding() {
+	// Carrying data allocates nothing, so collecting early is cheap, and keeps a
+	// burst of handshakes from doubling the process's size.
+	debug.SetGCPercent(20)
+	// One thread outruns an API server, and more spend their time waking each other.
+	runtime.GOMAXPROCS(1)
 }
 
 func newTunnelList() *cobra.Command {
@@ -117,7 +144,8 @@ func newTunnelList() *cobra.Command {
 			rows = append(rows, []string{t.Address, t.Namespace, t.Target + ":" + t.Port, t.Host,
 				strconv.Itoa(t.PID), strconv.Itoa(t.Connections), strings.Join(strings.Fields(t.LastError), " ")})
 		}
-		return errors.Join(printTable(cmd, "No tunnel is running.", "ADDRESS NAMESPACE TARGET CLUSTER PID CONNECTIONS LAST-ERROR", rows), err)
+		const columns = "ADDRESS NAMESPACE TARGET CLUSTER PID CONNECTIONS LAST-ERROR"
+		return errors.Join(printTable(cmd, "No tunnel is running.", columns, rows), err)
 	}
 	return cmd
 }
@@ -132,11 +160,12 @@ func newTunnelStop() *cobra.Command {
 	all := cmd.Flags().Bool("all", false, "Stop every tunnel")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if *all == (len(names) > 0) {
-			return diagnose.Usage("say which tunnels to stop: by local port, address or target, or --all").Fix("`kubemint tunnel list` shows them.")
+			return diagnose.Usage("say which tunnels to stop: by local port, address or target, or --all").
+				Fix("`kubemint tunnel list` shows them.")
 		}
 		running, unanswered := listTunnels(cmd.Context())
 		for _, name := range names {
-			if !slices.ContainsFunc(running, func(t tunnel.Running) bool { return isCalled(t, name) }) {
+			if !slices.ContainsFunc(running, func(t daemon.Running) bool { return isCalled(t, name) }) {
 				return errors.Join(diagnose.Failure("no tunnel matches %q; `kubemint tunnel list` shows them", name), unanswered)
 			}
 		}
@@ -153,15 +182,15 @@ func newTunnelStop() *cobra.Command {
 	return cmd
 }
 
-func isCalled(t tunnel.Running, name string) bool {
+func isCalled(t daemon.Running, name string) bool {
 	target, err := pods.ParseTarget(name)
 	return name == t.Address || name == strconv.Itoa(t.LocalPort) || err == nil && target.String() == t.Target
 }
 
-func listTunnels(ctx context.Context) ([]tunnel.Running, error) {
+func listTunnels(ctx context.Context) ([]daemon.Running, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
 	}
-	return tunnel.List(ctx, env)
+	return daemon.List(ctx, env)
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/errlog"
 	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/portforward/pods"
 	"github.com/kubemint/kubemint/internal/redact"
 	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
 	"github.com/kubemint/kubemint/internal/terraform"
 	"github.com/kubemint/kubemint/internal/tunnel"
-	"github.com/kubemint/kubemint/internal/tunnel/pods"
 )
 
 // The states of a step.

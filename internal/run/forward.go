@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/daemon"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/proc"
@@ -56,10 +57,10 @@ func (s *session) forward(ctx context.Context, o Options) (env environ.Vars, err
 }
 
 // startTunnel holds a tunnel for as long as this process lives, even if it is killed.
-func (s *session) startTunnel(ctx context.Context, r access.Request) (tunnel.Status, error) {
+func (s *session) startTunnel(ctx context.Context, r access.Request) (daemon.Status, error) {
 	t, err := tunnel.Open(ctx, r)
 	if err != nil {
-		return tunnel.Status{}, err
+		return daemon.Status{}, err
 	}
 	self, _ := proc.Self()
 	lease, err := t.Start(ctx, self, time.Now())

@@ -684,6 +684,13 @@ variable "local_port" {
   ephemeral   = true
 }
 
+variable "allow_unready" {
+  description = "While no pod is Ready, use one that is running, such as a sealed Vault."
+  type        = bool
+  default     = null
+  ephemeral   = true
+}
+
 variable "connection_wait" {
   description = "How long each connection waits for a ready pod (default `2m`)."
   type        = string
@@ -789,6 +796,7 @@ locals {
     target          = var.target
     port            = var.port
     local_port      = var.local_port
+    allow_unready   = var.allow_unready
     connection_wait = var.connection_wait
   })
 }

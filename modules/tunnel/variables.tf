@@ -589,6 +589,12 @@ variable "local_port" {
   default     = null
 }
 
+variable "allow_unready" {
+  description = "While no pod is Ready, use one that is running, such as a sealed Vault."
+  type        = bool
+  default     = null
+}
+
 variable "connection_wait" {
   description = "How long each connection waits for a ready pod (default `2m`)."
   type        = string
@@ -693,6 +699,7 @@ locals {
     target          = var.target
     port            = var.port
     local_port      = var.local_port
+    allow_unready   = var.allow_unready
     connection_wait = var.connection_wait
   })
 }

@@ -7,9 +7,12 @@ import (
 	"bytes"
 	"compress/gzip"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -89,8 +92,34 @@ func TestUnpackRefuses(t *testing.T) {
 	}
 }
 
+func TestASourceJustOverALimitIsRefusedUnread(t *testing.T) {
+	checkout := newRoot(t)
+	file, err := checkout.Create("large")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = file.Truncate(maxBytes+1), file.Close()
+	root := newRoot(t)
+	_, err = Copy(t.Context(), checkout.Name(), root)
+	if err == nil || !strings.Contains(err.Error(), "more than 1024 MiB") || len(listing(root)) > 0 {
+		t.Errorf("got %v, and the files %q", err, listing(root))
+	}
+
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", strconv.Itoa(maxArchive+1))
+	}))
+	defer server.Close()
+	_, err = Artifact{URL: server.URL}.download(t.Context(), new(http.Transport))
+	if err == nil || !strings.Contains(err.Error(), "larger than 256 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzUnpack(f *testing.F) {
-	for _, seed := range []string{"a/b\nc>a", "up>..\nup/outside", "a/../../outside", "x>.\nx/y>..\nz>y/outside", "d/up>..\nd/up/e>../outside", "a>b/../../outside\nb/c"} {
+	for _, seed := range []string{
+		"a/b\nc>a", "up>..\nup/outside", "a/../../outside",
+		"x>.\nx/y>..\nz>y/outside", "d/up>..\nd/up/e>../outside", "a>b/../../outside\nb/c",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, lines string) {
@@ -105,7 +134,8 @@ func FuzzUnpack(f *testing.F) {
 			return
 		}
 		for _, name := range listing(root) {
-			if path, err := filepath.EvalSymlinks(filepath.Join(root.Name(), name)); err == nil && !strings.HasPrefix(path+"/", root.Name()+"/") {
+			path, err := filepath.EvalSymlinks(filepath.Join(root.Name(), name))
+			if err == nil && !strings.HasPrefix(path+"/", root.Name()+"/") {
 				t.Errorf("%s leads to %s", name, path)
 			}
 		}
@@ -114,7 +144,8 @@ func FuzzUnpack(f *testing.F) {
 
 func TestCopyLeavesOutWhatIsNotSource(t *testing.T) {
 	checkout := newRoot(t)
-	if _, err := Unpack(pack("main.tf\nsame.tf>main.tf\n.git/config\nm/.terraform/terraform.tfstate\ncache/work/x"), checkout); err != nil {
+	archive := pack("main.tf\nsame.tf>main.tf\n.git/config\nm/.terraform/terraform.tfstate\ncache/work/x")
+	if _, err := Unpack(archive, checkout); err != nil {
 		t.Fatal(err)
 	}
 	// The copy itself lies inside the checkout.
@@ -134,7 +165,8 @@ func TestTheURLNamesAService(t *testing.T) {
 	for url, want := range map[string]string{
 		"http://source-controller.flux-system.svc.cluster.local./a.tar.gz": "flux-system svc/source-controller 80",
 		"http://sc.flux:9090/a": "flux svc/sc 9090", "http://sc/a": "own svc/sc 80",
-		"https://sc.flux.svc/a": "", "http://files.example.com/a": "", "http://192.0.2.1/a": "", "http://sc.Bad_/a": "", "file:///a": "", "http:///a": "",
+		"https://sc.flux.svc/a": "", "http://files.example.com/a": "", "http://192.0.2.1/a": "",
+		"http://sc.Bad_/a": "", "file:///a": "", "http:///a": "",
 	} {
 		got := ""
 		if target, err := (Artifact{URL: url, Namespace: "own"}).service(); err == nil {

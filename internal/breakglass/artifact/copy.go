@@ -28,7 +28,7 @@ func Copy(ctx context.Context, dir string, root *os.Root) ([]string, error) {
 		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == ".terraform" || os.SameFile(info, self)):
 			return fs.SkipDir
 		}
-		return t.copy(checkout, name, info.Mode())
+		return t.copy(checkout, name, info)
 	})
 	if err != nil {
 		return nil, diagnose.Usage("cannot copy %s: %w", dir, err).Fix("--source-dir takes the root of a checkout.")
@@ -36,23 +36,23 @@ func Copy(ctx context.Context, dir string, root *os.Root) ([]string, error) {
 	return t.finish()
 }
 
-func (t *tree) copy(checkout fs.FS, name string, mode fs.FileMode) error {
-	switch mode.Type() {
+func (t *tree) copy(checkout fs.FS, name string, info fs.FileInfo) error {
+	switch info.Mode().Type() {
 	case fs.ModeDir:
-		return t.add(name, mode, "", nil)
+		return t.add(name, info, "", nil)
 	case fs.ModeSymlink:
 		target, err := fs.ReadLink(checkout, name)
 		if err != nil {
 			return err
 		}
-		return t.add(name, mode, target, nil)
+		return t.add(name, info, target, nil)
 	case 0:
 		file, err := checkout.Open(name)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		return t.add(name, mode, "", file)
+		return t.add(name, info, "", file)
 	}
 	return nil // a socket or a pipe, which no repository holds
 }

@@ -17,9 +17,9 @@ import (
 
 	"github.com/kubemint/kubemint/internal/breakglass/resource"
 	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/portforward"
+	"github.com/kubemint/kubemint/internal/portforward/pods"
 	"github.com/kubemint/kubemint/internal/text"
-	"github.com/kubemint/kubemint/internal/tunnel/forward"
-	"github.com/kubemint/kubemint/internal/tunnel/pods"
 )
 
 const (
@@ -35,7 +35,7 @@ type Artifact struct {
 }
 
 // Fetch downloads the archive through a tunnel, and checks its digest.
-func (a Artifact) Fetch(ctx context.Context, client *kube.Client, patience time.Duration) ([]byte, error) {
+func (a Artifact) Fetch(ctx context.Context, client *kube.Client, wait time.Duration) ([]byte, error) {
 	name, want, _ := strings.Cut(a.Digest, ":")
 	algorithm, known := map[string]crypto.Hash{"sha256": crypto.SHA256, "sha384": crypto.SHA384, "sha512": crypto.SHA512}[name]
 	if !known {
@@ -45,10 +45,10 @@ func (a Artifact) Fetch(ctx context.Context, client *kube.Client, patience time.
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience+fetchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, wait+fetchTimeout)
 	defer cancel()
-	f := forward.New(ctx, client, target, func(error) {})
-	if err := f.Check(ctx, patience); err != nil {
+	f := portforward.New(ctx, client, target, func(error) {})
+	if err := f.Check(ctx, wait); err != nil {
 		// Its remedies are for a tunnel's keys, unless it was refused.
 		if kube.Code(err) != http.StatusForbidden {
 			err = errors.New(err.Error())
@@ -58,11 +58,8 @@ func (a Artifact) Fetch(ctx context.Context, client *kube.Client, patience time.
 	archive, err := a.download(ctx, &http.Transport{
 		DisableKeepAlives: true, DisableCompression: true,
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
-			near, far, err := socketPair()
-			if err != nil {
-				return nil, err
-			}
-			go f.Carry(ctx, far, patience)
+			near, far := net.Pipe()
+			go f.ServeConn(ctx, far, wait)
 			return near, nil
 		},
 	})
@@ -79,16 +76,19 @@ func (a Artifact) Fetch(ctx context.Context, client *kube.Client, patience time.
 
 // service reads a host of the form NAME[.NAMESPACE[.svc[.DOMAIN]]].
 func (a Artifact) service() (pods.Target, error) {
-	if u, err := url.Parse(a.URL); err == nil && u.Scheme == "http" {
-		parts := append(strings.Split(u.Hostname(), "."), "", "")
-		namespace := cmp.Or(parts[1], a.Namespace)
-		target, err := pods.ParseTarget("svc/" + parts[0])
-		if err == nil && (parts[2] == "" || parts[2] == "svc") && resource.Pod.At(namespace, parts[0]).Check() == nil {
-			target.Namespace, target.Port = namespace, cmp.Or(u.Port(), "80")
-			return target, nil
-		}
+	notAService := errors.New("its URL is not the http address of a Service")
+	u, err := url.Parse(a.URL)
+	if err != nil || u.Scheme != "http" {
+		return pods.Target{}, notAService
 	}
-	return pods.Target{}, errors.New("its URL is not the http address of a Service")
+	parts := append(strings.Split(u.Hostname(), "."), "", "")
+	name, namespace, zone := parts[0], cmp.Or(parts[1], a.Namespace), cmp.Or(parts[2], "svc")
+	target, err := pods.ParseTarget("svc/" + name)
+	if err != nil || zone != "svc" || resource.Pod.At(namespace, name).Check() != nil {
+		return pods.Target{}, notAService
+	}
+	target.Namespace, target.Port = namespace, cmp.Or(u.Port(), "80")
+	return target, nil
 }
 
 func (a Artifact) download(ctx context.Context, transport *http.Transport) ([]byte, error) {
@@ -104,27 +104,8 @@ func (a Artifact) download(ctx context.Context, transport *http.Transport) ([]by
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s answered %d %s", req.Host, resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
+	if resp.ContentLength > maxArchive {
+		return nil, fmt.Errorf("the artifact is larger than %d MiB", maxArchive>>20)
+	}
 	return text.ReadAll(ctx, resp.Body, maxArchive, fetchTimeout)
-}
-
-// socketPair leaves no port open, through which another user could read the source.
-func socketPair() (near, far *net.TCPConn, err error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return nil, nil, err
-	}
-	defer listener.Close()
-	_ = listener.SetDeadline(time.Now().Add(time.Minute))
-	if near, err = net.DialTCP("tcp4", nil, listener.Addr().(*net.TCPAddr)); err != nil {
-		return nil, nil, err
-	}
-	for {
-		if far, err = listener.AcceptTCP(); err != nil {
-			return nil, nil, errors.Join(err, near.Close())
-		}
-		if far.RemoteAddr().String() == near.LocalAddr().String() {
-			return near, far, nil
-		}
-		_ = far.Close()
-	}
 }

@@ -31,11 +31,14 @@ type link struct{ name, target string }
 func newTree(root *os.Root) *tree { return &tree{root: root, bytes: maxBytes, entries: maxEntries} }
 
 // add takes a folder, a link to target, or a file with this content.
-func (t *tree) add(name string, mode fs.FileMode, target string, content io.Reader) error {
-	if t.entries--; t.entries < 0 {
+func (t *tree) add(name string, info fs.FileInfo, target string, content io.Reader) error {
+	mode := info.Mode()
+	t.entries--
+	if t.entries < 0 {
 		return fmt.Errorf("it has more than %d files", maxEntries)
 	}
-	if name = filepath.FromSlash(name); !filepath.IsLocal(name) {
+	name = filepath.FromSlash(name)
+	if !filepath.IsLocal(name) {
 		return fmt.Errorf("its path %.200q leads out of the folder", name)
 	}
 	name = filepath.Clean(name)
@@ -49,14 +52,15 @@ func (t *tree) add(name string, mode fs.FileMode, target string, content io.Read
 		t.links = append(t.links, link{name, target})
 		return nil
 	}
+	t.bytes -= info.Size()
+	if t.bytes < 0 {
+		return fmt.Errorf("it holds more than %d MiB", maxBytes>>20)
+	}
 	file, err := t.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600|mode&0o100)
 	if err != nil {
 		return err
 	}
-	n, err := io.Copy(file, io.LimitReader(content, t.bytes+1))
-	if t.bytes -= n; t.bytes < 0 {
-		err = fmt.Errorf("it holds more than %d MiB", maxBytes>>20)
-	}
+	_, err = io.CopyN(file, content, info.Size())
 	return errors.Join(err, file.Close())
 }
 

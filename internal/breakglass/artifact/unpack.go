@@ -12,7 +12,8 @@ import (
 
 // Unpack writes a tar.gz into root, and says what it left out.
 func Unpack(archive []byte, root *os.Root) (notes []string, err error) {
-	if notes, err = newTree(root).unpack(archive); err != nil {
+	notes, err = newTree(root).unpack(archive)
+	if err != nil {
 		return nil, fmt.Errorf("cannot unpack the source: %w", err)
 	}
 	return notes, nil
@@ -24,7 +25,8 @@ func (t *tree) unpack(archive []byte) ([]string, error) {
 		return nil, err
 	}
 	// Headers count too, or an archive of nothing else could go on for hours.
-	for entries := tar.NewReader(io.LimitReader(stream, 2*maxBytes)); ; {
+	entries := tar.NewReader(io.LimitReader(stream, 2*maxBytes))
+	for {
 		h, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			// Only at its end does gzip check what it has read.
@@ -38,8 +40,9 @@ func (t *tree) unpack(archive []byte) ([]string, error) {
 		}
 		switch h.Typeflag {
 		case tar.TypeXGlobalHeader:
+			continue
 		case tar.TypeReg, tar.TypeDir, tar.TypeSymlink:
-			err = t.add(h.Name, h.FileInfo().Mode(), h.Linkname, entries)
+			err = t.add(h.Name, h.FileInfo(), h.Linkname, entries)
 		default:
 			err = fmt.Errorf("%.200q is not a file, a folder or a symbolic link", h.Name)
 		}

@@ -40,7 +40,8 @@ func (r Ref) String() string {
 // Check fails if no object can have this name.
 func (r Ref) Check() error {
 	if len(slices.Concat(validation.IsDNS1123Label(r.Namespace), validation.IsDNS1123Subdomain(r.Name))) > 0 {
-		return diagnose.Usage("%.300s is not a valid name", r).Fix("Names are lower-case letters, digits, dashes and dots. Give a namespace with -n.")
+		return diagnose.Usage("%.300s is not a valid name", r).
+			Fix("Names are lower-case letters, digits, dashes and dots. Give a namespace with -n.")
 	}
 	return nil
 }

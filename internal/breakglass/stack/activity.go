@@ -41,14 +41,16 @@ func (s *Stack) CheckIdle(ctx context.Context) error {
 	return nil
 }
 
-func (s *Stack) working() (message string, working bool) {
-	condition := func(name string) (c metav1.Condition) {
-		if i := slices.IndexFunc(s.Status.Conditions, func(c metav1.Condition) bool { return c.Type == name }); i >= 0 {
-			c = s.Status.Conditions[i]
-		}
-		return c
+func (s *Stack) condition(name string) metav1.Condition {
+	i := slices.IndexFunc(s.Status.Conditions, func(c metav1.Condition) bool { return c.Type == name })
+	if i < 0 {
+		return metav1.Condition{}
 	}
-	ready, reconciling := condition("Ready"), condition("Reconciling")
+	return s.Status.Conditions[i]
+}
+
+func (s *Stack) working() (message string, working bool) {
+	ready, reconciling := s.condition("Ready"), s.condition("Reconciling")
 	switch {
 	case ready.Reason == "TerraformPlannedWithChanges" && !s.approved():
 		return "", false // both conditions stay as they are until someone approves
@@ -60,5 +62,6 @@ func (s *Stack) working() (message string, working bool) {
 
 func (s *Stack) approved() bool {
 	approval := s.Spec.ApprovePlan
-	return !s.Spec.PlanOnly && (s.Spec.Force || approval == "auto" || approval != "" && strings.HasPrefix(s.Status.Plan.Pending, approval))
+	namesPlan := approval != "" && strings.HasPrefix(s.Status.Plan.Pending, approval)
+	return !s.Spec.PlanOnly && (s.Spec.Force || approval == "auto" || namesPlan)
 }

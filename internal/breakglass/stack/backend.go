@@ -105,15 +105,16 @@ func (s *Stack) writeBackend(ctx context.Context, m *Module, source *os.Root) er
 // override returns nil if the module's own backend is to be used.
 func (s *Stack) override() []byte {
 	config := cmp.Or(s.Spec.BackendConfig, &backendSpec{SecretSuffix: s.ref.Name})
-	switch cloud := s.Spec.Cloud; {
-	case cloud != nil:
-		return cloud.block()
+	switch {
+	case s.Spec.Cloud != nil:
+		return s.Spec.Cloud.block()
 	case config.Disable:
 		return nil
 	case config.CustomConfiguration != "":
 		return []byte("terraform {\n" + config.CustomConfiguration + "\n}\n")
 	}
-	return kubernetesBlock(tfstate.Place{Namespace: s.ref.Namespace, Suffix: config.SecretSuffix}, config.Labels, config.ConfigPath, config.InClusterConfig)
+	place := tfstate.Place{Namespace: s.ref.Namespace, Suffix: config.SecretSuffix}
+	return kubernetesBlock(place, config.Labels, config.ConfigPath, config.InClusterConfig)
 }
 
 func namesKubeconfig(settings map[string]cty.Value) bool {
@@ -123,7 +124,8 @@ func namesKubeconfig(settings map[string]cty.Value) bool {
 	}
 	_, one := settings["config_path"]
 	_, several := settings["config_paths"]
-	return (several || one && !is("config_path", cty.StringVal(""))) && !is("in_cluster_config", cty.True) && !is("in_cluster_config", cty.StringVal("true"))
+	inCluster := is("in_cluster_config", cty.True) || is("in_cluster_config", cty.StringVal("true"))
+	return !inCluster && (several || one && !is("config_path", cty.StringVal("")))
 }
 
 func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace string) error {
@@ -134,16 +136,19 @@ func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace str
 		return ""
 	}
 	if _, has := settings["host"]; has {
-		return diagnose.Failure("the backend sets host, so the state may be in another cluster").Fix("break-glass works only on a state Secret in the object's own cluster.")
+		return diagnose.Failure("the backend sets host, so the state may be in another cluster").
+			Fix("break-glass works only on a state Secret in the object's own cluster.")
 	}
 	if _, has := settings["namespace"]; has {
 		namespace = text("namespace")
 	}
 	b.Place = &tfstate.Place{Namespace: namespace, Workspace: workspace, Suffix: text("secret_suffix")}
 	if b.Place.Suffix == "" || namespace == "" {
-		return diagnose.Failure("the backend's secret_suffix or namespace is empty, or is not a plain string").Fix("spec.backendConfig.secretSuffix has no default: set it.")
+		return diagnose.Failure("the backend's secret_suffix or namespace is empty, or is not a plain string").
+			Fix("spec.backendConfig.secretSuffix has no default: set it.")
 	}
-	if labels, has := settings["labels"]; has && labels.IsWhollyKnown() && !labels.IsNull() && labels.Type().IsObjectType() {
+	labels, has := settings["labels"]
+	if has && labels.IsWhollyKnown() && !labels.IsNull() && labels.Type().IsObjectType() {
 		b.Labels = map[string]string{}
 		for key, v := range labels.AsValueMap() {
 			if v.Type() == cty.String && !v.IsNull() {
@@ -201,12 +206,18 @@ func setting(key, text string) (string, error) {
 	if !hclsyntax.ValidIdentifier(key) {
 		return "", fmt.Errorf("%.80q is not the name of a setting", key)
 	}
-	if strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") && !json.Valid([]byte(text)) {
-		if expr, problems := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos); !problems.HasErrors() {
-			if _, problems := expr.Value(nil); !problems.HasErrors() {
-				return key + " = (\n" + text + "\n)\n", nil
-			}
-		}
+	collection := strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") && !json.Valid([]byte(text))
+	if collection && isConstant(text) {
+		return key + " = (\n" + text + "\n)\n", nil
 	}
 	return key + " = " + hclString(text) + "\n", nil
+}
+
+func isConstant(text string) bool {
+	expr, problems := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+	if problems.HasErrors() {
+		return false
+	}
+	_, problems = expr.Value(nil)
+	return !problems.HasErrors()
 }

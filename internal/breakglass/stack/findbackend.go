@@ -29,11 +29,13 @@ func findBackend(source *os.Root, dir string) (backendBlock, error) {
 	for _, entry := range entries {
 		name := strings.TrimSuffix(entry.Name(), ".json")
 		extension := path.Ext(name)
-		switch stem := strings.TrimSuffix(name, extension); {
-		case entry.IsDir(), strings.HasPrefix(name, "."), extension != ".tf" && extension != ".tofu":
-		case stem == "override" || strings.HasSuffix(stem, "_override"):
+		if entry.IsDir() || strings.HasPrefix(name, ".") || extension != ".tf" && extension != ".tofu" {
+			continue
+		}
+		stem := strings.TrimSuffix(name, extension)
+		if stem == "override" || strings.HasSuffix(stem, "_override") {
 			overrides = append(overrides, entry.Name())
-		default:
+		} else {
 			primary = append(primary, entry.Name())
 		}
 	}
@@ -52,7 +54,8 @@ func findBackend(source *os.Root, dir string) (backendBlock, error) {
 func backendIn(name string, text []byte) (backendBlock, bool) {
 	file, _ := parseHCL(name, text)
 	for _, terraform := range blocks(file, hcl.BlockHeaderSchema{Type: "terraform"}) {
-		found := blocks(terraform.Body, hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}, hcl.BlockHeaderSchema{Type: "cloud"})
+		backend := hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}
+		found := blocks(terraform.Body, backend, hcl.BlockHeaderSchema{Type: "cloud"})
 		if len(found) == 0 {
 			continue
 		}

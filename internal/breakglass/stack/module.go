@@ -45,8 +45,10 @@ func (s *Stack) Path() string { return inside(s.Spec.Path) }
 // runner's home folder. The caller closes the module.
 func (s *Stack) SetUp(ctx context.Context, source, home *os.Root) (m *Module, err error) {
 	m = &Module{Dir: filepath.Join(source.Name(), s.Path())}
-	if m.root, err = source.OpenRoot(s.Path()); err != nil {
-		return nil, diagnose.Failure("spec.path: the source has no folder %q", s.Spec.Path).Fix("--source-dir takes the root of a checkout, not the module's folder.")
+	m.root, err = source.OpenRoot(s.Path())
+	if err != nil {
+		return nil, diagnose.Failure("spec.path: the source has no folder %q", s.Spec.Path).
+			Fix("--source-dir takes the root of a checkout, not the module's folder.")
 	}
 	if err := s.fill(ctx, m, source, home); err != nil {
 		m.Close()
@@ -65,7 +67,8 @@ func (s *Stack) fill(ctx context.Context, m *Module, source, home *os.Root) (err
 			return err
 		}
 	}
-	if m.Env, m.Notes, err = s.environment(ctx); err != nil {
+	m.Env, m.Notes, err = s.environment(ctx)
+	if err != nil {
 		return err
 	}
 	m.Notes = append(s.unreproducible(), m.Notes...)
@@ -112,7 +115,8 @@ func (s *Stack) writeMappings(ctx context.Context, m *Module, home *os.Root) err
 		case startsShell(name):
 			m.Notes = append(m.Notes, fmt.Sprintf("the file %q, which your shell would run", "~/"+name))
 		default:
-			m.HasHome, err = true, writeFile(home, name, content)
+			m.HasHome = true
+			err = writeFile(home, name, content)
 		}
 		if err != nil {
 			return err
@@ -122,8 +126,12 @@ func (s *Stack) writeMappings(ctx context.Context, m *Module, home *os.Root) err
 }
 
 func startsShell(name string) bool {
-	prefixes := []string{".bash", ".profile", ".inputrc", ".zsh", ".zprofile", ".zlog", ".kshrc", ".mkshrc", ".cshrc", ".tcshrc", ".login", ".config/fish/", ".config/nushell/", ".config/powershell/"}
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(filepath.ToSlash(name)), prefix) })
+	prefixes := []string{
+		".bash", ".profile", ".inputrc", ".zsh", ".zprofile", ".zlog", ".kshrc", ".mkshrc", ".cshrc", ".tcshrc", ".login",
+		".config/fish/", ".config/nushell/", ".config/powershell/",
+	}
+	name = strings.ToLower(filepath.ToSlash(name))
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 func (s *Stack) writeVars(ctx context.Context, m *Module, source *os.Root) error {
@@ -137,7 +145,8 @@ func (s *Stack) writeVars(ctx context.Context, m *Module, source *os.Root) error
 	}
 	// The controller passes these as -var-file. In a file that loads by itself,
 	// they also reach import, console and every other command.
-	if vars, err = s.FileVars(source); err == nil && len(vars) > 0 {
+	vars, err = s.FileVars(source)
+	if err == nil && len(vars) > 0 {
 		_, err = m.writeVarsFile(lastPrefix, vars)
 	}
 	if err != nil {

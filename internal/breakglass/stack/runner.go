@@ -58,7 +58,8 @@ func (s *Stack) environment(ctx context.Context) (env map[string]string, notes [
 			continue
 		}
 		data, err := s.data(ctx, kind, ref.Name, ref.Optional)
-		if value, has := data[ref.Key]; has {
+		value, has := data[ref.Key]
+		if has {
 			env[v.Name] = value
 		} else if err != nil || !ref.Optional {
 			return nil, nil, field("runnerPodTemplate.spec.env", cmp.Or(err, noKey(kind, *ref)))

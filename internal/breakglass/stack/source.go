@@ -12,14 +12,16 @@ import (
 // Artifact returns the newest archive of the object's source.
 func (s *Stack) Artifact(ctx context.Context) (artifact.Artifact, error) {
 	from := s.Spec.SourceRef
-	plural, known := map[string]string{"GitRepository": "gitrepositories", "OCIRepository": "ocirepositories", "Bucket": "buckets"}[from.Kind]
+	plurals := map[string]string{"GitRepository": "gitrepositories", "OCIRepository": "ocirepositories", "Bucket": "buckets"}
+	plural, known := plurals[from.Kind]
 	if !known {
 		return artifact.Artifact{}, field("sourceRef", fmt.Errorf("the kind %.40q is not GitRepository, OCIRepository or Bucket", from.Kind))
 	}
 	type source struct {
 		Status struct{ Artifact artifact.Artifact }
 	}
-	ref := resource.Kind{Name: from.Kind, API: "/apis/source.toolkit.fluxcd.io/v1", Plural: plural}.At(cmp.Or(from.Namespace, s.ref.Namespace), from.Name)
+	kind := resource.Kind{Name: from.Kind, API: "/apis/source.toolkit.fluxcd.io/v1", Plural: plural}
+	ref := kind.At(cmp.Or(from.Namespace, s.ref.Namespace), from.Name)
 	found, err := resource.Get[source](ctx, s.client, ref)
 	if resource.Missing(err) {
 		// The three kinds reached v1 in different releases of Flux.
@@ -29,7 +31,8 @@ func (s *Stack) Artifact(ctx context.Context) (artifact.Artifact, error) {
 		}
 	}
 	a := found.Status.Artifact
-	if a.Namespace = ref.Namespace; err == nil && a.URL == "" {
+	a.Namespace = ref.Namespace
+	if err == nil && a.URL == "" {
 		err = fmt.Errorf("%s has published no artifact", ref)
 	}
 	return a, err

@@ -74,7 +74,8 @@ func Ref(namespace, name string) resource.Ref {
 func Get(ctx context.Context, client *kube.Client, ref resource.Ref) (*Stack, error) {
 	s, err := resource.Get[Stack](ctx, client, ref)
 	if resource.Missing(err) {
-		err = diagnose.Failure("%w", err).Fix("Check the name, -n and the cluster. `kubectl get terraforms -A` lists them.\nIf it is there, upgrade tofu-controller: the cluster must serve v1alpha2.")
+		err = diagnose.Failure("%w", err).Fix("Check the name, -n and the cluster. `kubectl get terraforms -A` lists them.\n" +
+			"If it is there, upgrade tofu-controller: the cluster must serve v1alpha2.")
 	}
 	if err != nil {
 		return nil, err
@@ -101,7 +102,9 @@ func (s *Stack) Mark(ctx context.Context, suspend *bool, key string, value *stri
 			Suspend *bool `json:"suspend"`
 		} `json:"spec"`
 	}
-	patch.Metadata.Version, patch.Metadata.Annotations, patch.Spec.Suspend = s.Metadata.ResourceVersion, map[string]*string{key: value}, suspend
+	patch.Metadata.Version = s.Metadata.ResourceVersion
+	patch.Metadata.Annotations = map[string]*string{key: value}
+	patch.Spec.Suspend = suspend
 	_, err := kube.Send[struct{}](ctx, s.client, http.MethodPatch, s.ref.Path(), patch)
 	return s.ref.Explain("change", err)
 }

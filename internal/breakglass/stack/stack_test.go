@@ -11,7 +11,8 @@ import (
 )
 
 func FuzzSettingStaysOneSetting(f *testing.F) {
-	for _, seed := range []string{"", "plain", `${file("/x")}`, "$${a} %{ if x }", "a\"\nother = \"b\\", `{"type": "key"}`, `{role = "r"} # note`, `["a"]`, "[1]\nother = 2", `[file("x")]`, "\U0001F600\u0085"} {
+	for _, seed := range []string{"", "plain", `${file("/x")}`, "$${a} %{ if x }", "a\"\nother = \"b\\",
+		`{"type": "key"}`, `{role = "r"} # note`, `["a"]`, "[1]\nother = 2", `[file("x")]`, "\U0001F600\u0085"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -24,14 +25,17 @@ func FuzzSettingStaysOneSetting(f *testing.F) {
 		if value, has := settings["key"]; !problems.HasErrors() && (len(settings) != 1 || !has || !value.IsKnown()) {
 			t.Fatalf("%q became %q", text, line)
 		}
-		if utf8.ValidString(text) && strings.HasPrefix(line, `key = "`) && (problems.HasErrors() || !settings["key"].RawEquals(cty.StringVal(text))) {
+		isText := utf8.ValidString(text) && strings.HasPrefix(line, `key = "`)
+		if isText && (problems.HasErrors() || !settings["key"].RawEquals(cty.StringVal(text))) {
 			t.Errorf("%q became %q: %v", text, line, problems)
 		}
 	})
 }
 
 func TestSettingTellsTextFromMaps(t *testing.T) {
-	for text, isText := range map[string]bool{`{"type": "service_account"}`: true, `[unclosed`: true, "true": true, `{role_arn = "r"}`: false, `["a"]`: false} {
+	for text, isText := range map[string]bool{
+		`{"type": "service_account"}`: true, `[unclosed`: true, "true": true, `{role_arn = "r"}`: false, `["a"]`: false,
+	} {
 		line, _ := setting("key", text)
 		body, problems := parseHCL("", []byte(line))
 		if problems.HasErrors() || (settingsIn(body)["key"].Type() == cty.String) != isText {
@@ -44,8 +48,10 @@ func TestSettingTellsTextFromMaps(t *testing.T) {
 }
 
 func FuzzFiles(f *testing.F) {
-	for _, seed := range []string{"a = 1", `{"a": null}`, "a = 1/0", "a = b", "a {", `terraform { backend "kubernetes" { labels = { a = null, b = [] } } }`,
-		"terraform {\nbackend \"kubernetes\" {\nsecret_suffix = \"s\"\nlabels = { a = 1, b = var.x }\n}\n}", `{"terraform": {"backend": {"s3": {}}}}`} {
+	for _, seed := range []string{"a = 1", `{"a": null}`, "a = 1/0", "a = b", "a {",
+		`terraform { backend "kubernetes" { labels = { a = null, b = [] } } }`,
+		"terraform {\nbackend \"kubernetes\" {\nsecret_suffix = \"s\"\nlabels = { a = 1, b = var.x }\n}\n}",
+		`{"terraform": {"backend": {"s3": {}}}}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -56,7 +62,8 @@ func FuzzFiles(f *testing.F) {
 				}
 			}
 			var b Backend
-			if block, found := backendIn(name, text); found && b.locate(block.settings, "default", "ns") == nil && b.Place.Suffix == "" {
+			block, found := backendIn(name, text)
+			if found && b.locate(block.settings, "default", "ns") == nil && b.Place.Suffix == "" {
 				t.Error("accepted a backend without a suffix")
 			}
 		}
@@ -91,7 +98,8 @@ func TestTheLastOverrideNamesTheBackend(t *testing.T) {
 func TestATemplateLearnsNothingOfThisMachineAndTellsNoSecret(t *testing.T) {
 	t.Setenv("MINE", "mine")
 	vars := []byte(`{"values": {"a": "b"}, "password": "hunter2"}`)
-	got, err := renderMain([]byte(`{{ .Values.a | upper }}|{{ env "MINE" }}|{{ env "THEIRS" }}`), vars, map[string]string{"THEIRS": "theirs"})
+	template := []byte(`{{ .Values.a | upper }}|{{ env "MINE" }}|{{ env "THEIRS" }}`)
+	got, err := renderMain(template, vars, map[string]string{"THEIRS": "theirs"})
 	if err != nil || string(got) != "B||theirs" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -99,8 +107,24 @@ func TestATemplateLearnsNothingOfThisMachineAndTellsNoSecret(t *testing.T) {
 		`{{ expandenv "$MINE" }}`: "not defined", `{{ range .password }}{{ end }}`: "main.tf.tpl:1:", `{{ fail .password }}`: "main.tf.tpl:1:",
 		`{{ range until 17 }}{{ repeat 1048576 "x" }}{{ end }}`: "larger than 16 MiB",
 	} {
-		if _, err := renderMain([]byte(text), vars, nil); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := renderMain([]byte(text), vars, nil)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", text, err)
 		}
+	}
+}
+
+func TestAFileJustOverTheLimitIsRefused(t *testing.T) {
+	root, err := os.OpenRoot(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Close()
+	if err := writeFile(root, "main.tf", make([]byte, maxFile+1)); err != nil {
+		t.Fatal(err)
+	}
+	_, err = findBackend(root, ".")
+	if err == nil || err.Error() != "main.tf is larger than 16 MiB" {
+		t.Errorf("got %v", err)
 	}
 }

@@ -36,10 +36,11 @@ func (v Vars) addFile(name string, text []byte) error {
 		if problems.HasErrors() {
 			return hclError(problems)
 		}
-		var err error
-		if v[key], err = (ctyjson.SimpleJSONValue{Value: value}).MarshalJSON(); err != nil {
+		data, err := ctyjson.SimpleJSONValue{Value: value}.MarshalJSON()
+		if err != nil {
 			return fmt.Errorf("%s: JSON cannot hold this value", attribute.Range)
 		}
+		v[key] = data
 	}
 	return nil
 }

@@ -34,7 +34,8 @@ func (s *Stack) Vars(ctx context.Context) (Vars, error) {
 		return nil, field("readInputsFromSecrets", err)
 	}
 	if len(s.Spec.Values) > 0 {
-		if vars["values"], err = renderValues(string(s.Spec.Values), inputs); err != nil {
+		vars["values"], err = renderValues(string(s.Spec.Values), inputs)
+		if err != nil {
 			return nil, field("values", err)
 		}
 	}
@@ -59,7 +60,8 @@ func (s *Stack) inputs(ctx context.Context) (map[string]any, error) {
 		values := map[string]any{}
 		for key, text := range data {
 			if typ, has := data[key+typeSuffix]; has {
-				if values[key], err = typed(text, typ); err != nil {
+				values[key], err = typed(text, typ)
+				if err != nil {
 					return nil, fmt.Errorf("%q in the Secret %q does not have the type that %s gives it", key, input.Name, typeSuffix)
 				}
 			} else if !strings.HasSuffix(key, typeSuffix) {
@@ -93,7 +95,8 @@ func typed(text, typ string) (plain any, err error) {
 func renderValues(text string, inputs map[string]any) (json.RawMessage, error) {
 	data, err := render(template.New("values").Delims("${{", "}}"), text, inputs)
 	if err == nil && !json.Valid(data) {
-		return nil, errors.New("it is not JSON once its inputs are filled in; the controller does not escape their quotes and line breaks either")
+		return nil, errors.New("it is not JSON once its inputs are filled in; " +
+			"the controller does not escape their quotes and line breaks either")
 	}
 	return data, err
 }

@@ -1,4 +1,4 @@
-package tunnel
+package daemon
 
 import (
 	"cmp"
@@ -11,15 +11,15 @@ import (
 	"github.com/kubemint/kubemint/internal/environ"
 )
 
-// A Running is a tunnel that answered.
+// A Running is a daemon that answered.
 type Running struct {
 	Status
 
 	socket string
 }
 
-// List returns this user's tunnels, by local port. It also returns those that
-// it found when the error says that another does not answer.
+// List returns this user's daemons, by local port. If one does not answer, it
+// returns the others together with an error.
 func List(ctx context.Context, env environ.Environment) ([]Running, error) {
 	dir, err := socketDir(env)
 	if err != nil {
@@ -28,12 +28,10 @@ func List(ctx context.Context, env environ.Environment) ([]Running, error) {
 	running := []Running{}
 	var errs []error
 	for _, socket := range sockets(dir, "") {
-		switch r, err := call(ctx, socket, request{Op: opStatus}); {
+		r, err := call(ctx, socket, request{Op: opStatus})
+		switch {
 		case errors.Is(err, errGone):
-			// A killed tunnel's. A new one may be between binding and listening.
-			if info, err := os.Stat(socket); err == nil && time.Since(info.ModTime()) > time.Minute {
-				_ = os.Remove(socket)
-			}
+			removeStale(socket)
 		case err != nil:
 			errs = append(errs, err)
 		case !r.Declined:
@@ -44,10 +42,19 @@ func List(ctx context.Context, env environ.Environment) ([]Running, error) {
 	return running, errors.Join(errs...)
 }
 
-// Stop asks the tunnel to end, and returns once its port is free.
-func (r Running) Stop(ctx context.Context) error {
-	if _, err := call(ctx, r.socket, request{Op: opStop}); !errors.Is(err, errGone) {
-		return err
+// removeStale removes a killed daemon's socket. A new one may be between binding and listening.
+func removeStale(socket string) {
+	info, err := os.Stat(socket)
+	if err == nil && time.Since(info.ModTime()) > time.Minute {
+		_ = os.Remove(socket)
 	}
-	return nil
+}
+
+// Stop asks the daemon to end, and returns once its port is free.
+func (r Running) Stop(ctx context.Context) error {
+	_, err := call(ctx, r.socket, request{Op: opStop})
+	if errors.Is(err, errGone) {
+		return nil
+	}
+	return err
 }

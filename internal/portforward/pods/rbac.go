@@ -35,11 +35,18 @@ func (p permission) String() string {
 	return p.Verb + " on " + strings.TrimSuffix(strings.TrimSuffix(p.Resource+"."+p.Group, ".")+"/"+p.Subresource, "/")
 }
 
-func (t Target) needs() []permission {
+func (t Target) needs(ctx context.Context, client *kube.Client) []permission {
 	var needs []permission
 	name := t.name
 	if !t.isPod() {
-		needs, name = []permission{{Verb: "get", Group: t.kind.group, Resource: t.kind.resource, Name: t.name}}, ""
+		needs = append(needs, permission{Verb: "get", Group: t.kind.group, Resource: t.kind.resource, Name: t.name})
+		name = ""
+	}
+	if t.isService() {
+		svc, err := t.getService(ctx, client)
+		if err == nil && len(svc.Spec.Selector) == 0 {
+			needs = append(needs, permission{Verb: "list", Group: "discovery.k8s.io", Resource: "endpointslices"})
+		}
 	}
 	return append(needs,
 		permission{Verb: "list", Resource: "pods", Name: name},
@@ -76,12 +83,14 @@ func (t Target) lacking(cause error, missing []string) error {
 }
 
 func (t Target) review(ctx context.Context, client *kube.Client) (all, missing []string, failure error) {
-	for _, need := range t.needs() {
+	for _, need := range t.needs(ctx, client) {
 		need.Namespace = t.Namespace
 		review := accessReview{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}
 		review.Spec.Permission = need
 		review, err := kube.Post(ctx, client, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review)
-		if all, failure = append(all, need.String()), cmp.Or(failure, err); err == nil && !review.Status.Allowed {
+		all = append(all, need.String())
+		failure = cmp.Or(failure, err)
+		if err == nil && !review.Status.Allowed {
 			missing = append(missing, need.String())
 		}
 	}

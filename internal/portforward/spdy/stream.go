@@ -11,7 +11,8 @@ import (
 // MaxFrame is the most that a session writes at once.
 const MaxFrame = 32 << 10
 
-const verdictWait = 50 * time.Millisecond
+// errorWait is how long after the end of the data a node may still report a failure.
+const errorWait = 50 * time.Millisecond
 
 type buffer [MaxFrame]byte
 
@@ -47,7 +48,8 @@ type Stream struct {
 // node has taken the request, which is before the node has dialled the port.
 // After an error the session is closed.
 func (s *Session) Open(ctx context.Context, port int, sink Sink) (*Stream, error) {
-	stream := &Stream{session: s, errorID: s.nextID, dataID: s.nextID + 2, sink: sink, accepted: make(chan struct{}), done: make(chan struct{})}
+	stream := &Stream{session: s, errorID: s.nextID, dataID: s.nextID + 2, sink: sink}
+	stream.accepted, stream.done = make(chan struct{}), make(chan struct{})
 	stream.accept = sync.OnceFunc(func() { close(stream.accepted) })
 	s.nextID += 4
 	s.stream.Store(stream)
@@ -72,7 +74,8 @@ func (s *Session) Open(ctx context.Context, port int, sink Sink) (*Stream, error
 func (st *Stream) owns(id uint32) bool { return st != nil && (id == st.errorID || id == st.dataID) }
 
 func (st *Stream) replied() {
-	if st.replies++; st.replies == 2 {
+	st.replies++
+	if st.replies == 2 {
 		st.accept()
 	}
 }
@@ -86,12 +89,13 @@ func (st *Stream) deliver(data []byte) error {
 }
 
 func (st *Stream) closed(id uint32) {
-	if st.closes++; st.closes == 2 {
+	st.closes++
+	if st.closes == 2 {
 		st.finish(nil)
 	} else if id == st.dataID {
 		// Runtimes close the data first and report a failure just after. Passing
 		// the end on at once would make a reset or a refusal look clean.
-		time.AfterFunc(verdictWait, func() {
+		time.AfterFunc(errorWait, func() {
 			st.unlessDone(func() {
 				st.answered.Store(true)
 				_ = st.sink.CloseWrite()

@@ -8,15 +8,17 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"reflect"
 	"sync/atomic"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/retry"
 )
 
 const (
-	// The target itself is polled, so that `get` is all that it needs.
+	// The target itself is polled, so that it needs no permission to watch.
 	targetPoll = 2 * time.Second
 	// The server ends each watch, and the next one starts on a fresh credential.
 	watchLife = 5 * time.Minute
@@ -24,8 +26,8 @@ const (
 
 // A View is what is known at one moment: endpoints, or why there are none.
 type View struct {
-	Ready []Endpoint
-	Err   error
+	Endpoints []Endpoint
+	Err       error
 	// Changed is closed once there is a newer View.
 	Changed chan struct{}
 }
@@ -40,25 +42,26 @@ type Watcher struct {
 // NewWatcher makes no contact until Run is called.
 func NewWatcher(client *kube.Client, target Target) *Watcher {
 	w := &Watcher{client: client, target: target}
-	w.view.Store(&View{Err: NotYet("there is no credential or no answer from the API server yet"), Changed: make(chan struct{})})
+	pending := PendingError("there is no credential or no answer from the API server yet")
+	w.view.Store(&View{Err: pending, Changed: make(chan struct{})})
 	return w
 }
 
 // View returns the newest View.
 func (w *Watcher) View() *View { return w.view.Load() }
 
-func (w *Watcher) publish(ready []Endpoint, err error) {
-	close(w.view.Swap(&View{Ready: ready, Err: err, Changed: make(chan struct{})}).Changed)
+func (w *Watcher) publish(endpoints []Endpoint, err error) {
+	old := w.view.Swap(&View{Endpoints: endpoints, Err: err, Changed: make(chan struct{})})
+	close(old.Changed)
 }
 
-// Passing reports whether waiting may mend err.
-func Passing(err error) bool {
-	return diagnose.Has[NotYet](err) || kube.Transient(err)
-}
+// Retryable reports whether waiting may mend err.
+func Retryable(err error) bool { return diagnose.Has[PendingError](err) || kube.Transient(err) }
 
 // Run follows the target until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
-	for pause := time.Duration(0); ; {
+	pauses := newPauses()
+	for {
 		err := w.follow(ctx)
 		if ctx.Err() != nil {
 			return
@@ -66,28 +69,30 @@ func (w *Watcher) Run(ctx context.Context) {
 		if err != nil {
 			w.publish(nil, w.target.ExplainRefusal(ctx, w.client, err))
 		}
-		pause = nextPause(pause, err)
-		sleep(ctx, pause)
+		retry.Sleep(ctx, pauses.next(err))
 	}
 }
 
-func nextPause(last time.Duration, err error) time.Duration {
+// pauses holds a backoff for each kind of failure.
+type pauses struct{ retryable, forbidden, other *retry.Backoff }
+
+func newPauses() pauses {
+	return pauses{
+		retryable: retry.NewBackoff(100*time.Millisecond, 250*time.Millisecond),
+		forbidden: retry.NewBackoff(500*time.Millisecond, time.Second), // each explanation costs several requests
+		other:     retry.NewBackoff(time.Second, 30*time.Second),       // haste could lock a failing sign-in out
+	}
+}
+
+func (p pauses) next(err error) time.Duration {
 	switch {
-	case err == nil, Passing(err), errors.Is(err, errMisfit):
-		return 250 * time.Millisecond
+	case err == nil, Retryable(err), errors.Is(err, errUnusable):
+		p.other.Reset()
+		return p.retryable.Next(err)
 	case kube.Code(err) == http.StatusForbidden:
-		return 750 * time.Millisecond // each explanation costs several requests
+		return p.forbidden.Next(err)
 	}
-	return min(max(2*last, time.Second), 30*time.Second) // a failing sign-in, which haste could lock out
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	return p.other.Next(err)
 }
 
 type podList struct {
@@ -121,24 +126,28 @@ func (w *Watcher) follow(ctx context.Context) error {
 		pods[p.Metadata.Name] = p
 	}
 	limited := &io.LimitedReader{R: stream}
-	for events := json.NewDecoder(limited); ; {
-		limited.N = kube.MaxReply // for each event
+	events := json.NewDecoder(limited)
+	for {
 		w.publish(w.target.endpoints(pods, selected))
 		var event struct {
 			Type   string
 			Object json.RawMessage
 		}
-		var p pod
-		switch err := events.Decode(&event); {
-		case errors.Is(ctx.Err(), context.Canceled):
-			return NotYet(w.target.String() + " has just changed")
-		case errors.Is(err, io.EOF), event.Type == "ERROR":
+		limited.N = kube.MaxReply // for each event
+		err := events.Decode(&event)
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return PendingError(w.target.String() + " has just changed")
+		}
+		if errors.Is(err, io.EOF) || event.Type == "ERROR" {
 			return nil
-		case err != nil || json.Unmarshal(event.Object, &p) != nil:
+		}
+		var p pod
+		if err != nil || json.Unmarshal(event.Object, &p) != nil {
 			return w.client.NetworkError(errors.New("the watch on its pods broke off"))
-		case event.Type == "DELETED":
+		}
+		if event.Type == "DELETED" {
 			delete(pods, p.Metadata.Name)
-		default:
+		} else {
 			pods[p.Metadata.Name] = p
 		}
 	}
@@ -146,12 +155,16 @@ func (w *Watcher) follow(ctx context.Context) error {
 
 // pollTarget calls changed once the target is gone, or selects other pods or another port.
 func (w *Watcher) pollTarget(ctx context.Context, selected selection, changed func()) {
-	for pause := targetPoll; !w.target.isPod() && sleep(ctx, pause); {
+	if w.target.isPod() {
+		return
+	}
+	pauses, pause := newPauses(), targetPoll
+	for retry.Sleep(ctx, pause) {
 		now, err := w.target.resolve(ctx, w.client)
-		if diagnose.Has[NotYet](err) || errors.Is(err, errMisfit) || err == nil && now != selected {
+		if diagnose.Has[PendingError](err) || errors.Is(err, errUnusable) || err == nil && !reflect.DeepEqual(now, selected) {
 			changed()
 			return
 		}
-		pause = max(targetPoll, nextPause(pause, err))
+		pause = max(targetPoll, pauses.next(err))
 	}
 }

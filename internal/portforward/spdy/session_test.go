@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -60,8 +61,9 @@ func TestSilenceEndsASessionUnlessThePodMayBeBehind(t *testing.T) {
 
 // Whatever a node sends, a stream ends once it falls silent.
 func FuzzFrames(f *testing.F) {
-	f.Add(bytes.Join([][]byte{reply(1), reply(3), pingFrame(2), append(appendHeader(nil, 3, flagFin, 2), "hi"...), appendHeader(nil, 1, flagFin, 0)}, nil))
-	f.Add(bytes.Join([][]byte{reply(1), reply(1), reply(3), reply(3), appendHeader(nil, 3, flagFin, 0), appendHeader(nil, 3, flagFin, 0), appendControl(nil, typeReset, 0, nil)}, nil))
+	fin := func(id uint32) []byte { return appendHeader(nil, id, flagFin, 0) }
+	f.Add(slices.Concat(reply(1), reply(3), pingFrame(2), appendHeader(nil, 3, flagFin, 2), []byte("hi"), fin(1)))
+	f.Add(slices.Concat(reply(1), reply(1), reply(3), reply(3), fin(3), fin(3), appendControl(nil, typeReset, 0, nil)))
 	f.Fuzz(func(t *testing.T, frames []byte) {
 		synctest.Test(t, func(t *testing.T) {
 			stream, err := scripted(t, frames)

@@ -93,7 +93,8 @@ func (s *Session) ping() {
 			return
 		case <-ticker.C:
 		}
-		if stream := s.stream.Load(); s.delivering.Load() || stream != nil && stream.unanswered.Load() >= largeUpload {
+		stream := s.stream.Load()
+		if s.delivering.Load() || stream != nil && stream.unanswered.Load() >= largeUpload {
 			s.missed.Store(0)
 		}
 		if s.missed.Add(1) > maxMissedPings {
@@ -107,17 +108,7 @@ func (s *Session) read() {
 	var header [headerSize]byte
 	var err error
 	for err == nil {
-		if _, err = io.ReadFull(s.wire, header[:]); err != nil {
-			err = ErrLost
-			break
-		}
-		s.missed.Store(0)
-		first, flags, length := be.Uint32(header[:]), header[4], int(be.Uint32(header[4:])&0xffffff)
-		if first&controlBit != 0 {
-			err = s.readControl(first&0xffff, length)
-		} else {
-			err = s.readData(first, flags&flagFin != 0, length)
-		}
+		err = s.readFrame(header[:])
 	}
 	s.Close()
 	if stream := s.stream.Load(); stream != nil {
@@ -125,6 +116,18 @@ func (s *Session) read() {
 	}
 	s.err = err
 	close(s.ended)
+}
+
+func (s *Session) readFrame(header []byte) error {
+	if _, err := io.ReadFull(s.wire, header); err != nil {
+		return ErrLost
+	}
+	s.missed.Store(0)
+	first, flags, length := be.Uint32(header), header[4], int(be.Uint32(header[4:])&0xffffff)
+	if first&controlBit != 0 {
+		return s.readControl(first&0xffff, length)
+	}
+	return s.readData(first, flags&flagFin != 0, length)
 }
 
 // readPayload passes the next length bytes to use, in pieces.
@@ -153,7 +156,8 @@ func (s *Session) readControl(kind uint32, length int) error {
 		}
 		return nil
 	})
-	switch stream := s.stream.Load(); {
+	stream := s.stream.Load()
+	switch {
 	case err != nil:
 		return err
 	case kind == typeGoAway:
@@ -161,10 +165,9 @@ func (s *Session) readControl(kind uint32, length int) error {
 	case kind == typePing && id%2 == 0:
 		// Not here: the write may wait for the server, which may wait for us to read.
 		go func() { _ = s.write(pingFrame(id)) }()
-	case !stream.owns(id):
-	case kind == typeSynReply:
+	case kind == typeSynReply && stream.owns(id):
 		stream.replied()
-	case kind == typeReset:
+	case kind == typeReset && stream.owns(id):
 		return RemoteError("the node reset the connection")
 	}
 	return nil
