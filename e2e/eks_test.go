@@ -166,7 +166,16 @@ func TestEKSFollowsTheChain(t *testing.T) {
 	equal(t, "with SSO", signerOf(m.mint(demo.with("profile", "sso")).token()), "SSO-Admin")
 }
 
-// The SDK reads this process's variables, so such a recipe must not be unwrapped.
+func TestEKSKeysFromAPipe(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	for _, account := range []string{"ADMIN", "READONLY"} {
+		m.write("keys", "[default]\naws_access_key_id="+account+"\naws_secret_access_key=secret")
+		out := m.run("bash", "-c", "AWS_SHARED_CREDENTIALS_FILE=<(cat keys) kubemint credential --cluster-name=demo --region=eu-west-1")
+		equal(t, "signer", signerOf(out.token()), account)
+	}
+}
+
 func TestARecipeKeepsItsExecBlocksVariables(t *testing.T) {
 	t.Parallel()
 	c, m := sharedCluster(t), newMachine(t).with(awsKeys("outer")...)

@@ -60,6 +60,13 @@ func TestVault(t *testing.T) {
 		t.Error("two Vault tokens share a credential")
 	}
 
+	// Two credentials and one look-up leave a use, without which Vault would revoke the token and its leases.
+	limited := newToken(`{"policies": ["deploy"], "num_uses": 4}`)
+	for _, ttl := range []string{"20m", "30m"} {
+		m.mint(engine.with("vault_token", limited, "ttl", ttl)).token()
+	}
+	contains(t, write("auth/token/lookup", `{"token": %q}`, limited), `"num_uses":1,`)
+
 	generated := q.with("role", "generated", "namespace", c.namespace, "cluster_role_binding", "true")
 	contains(t, m.who(generated), account+"v-token-generate")
 	contains(t, c.do(http.MethodGet, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", ""), "v-token-generate")

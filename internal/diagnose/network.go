@@ -23,11 +23,7 @@ func networkRemedy(err error) string {
 	case Has[x509.CertificateInvalidError](err):
 		return "Check this machine's clock and the dates on the server's certificate."
 	case errors.As(err, &untrusted):
-		signer := ""
-		if chain := untrusted.UnverifiedCertificates; len(chain) > 0 {
-			signer = fmt.Sprintf("The CA is wrong or missing: the server's certificate was signed by %.200q. A recreated cluster has a new CA, often of the same name.\n", chain[0].Issuer)
-		}
-		return signer + "Set cluster_ca_certificate to this cluster's CA, and check that host is the cluster you mean."
+		return caRemedy(untrusted.UnverifiedCertificates, nil)
 	case Has[tls.RecordHeaderError](err):
 		return "The server does not speak TLS there: check the port in host."
 	case errors.As(err, &dial) && (dial.Op == "proxyconnect" || dial.Op == "socks connect"):
@@ -38,6 +34,23 @@ func networkRemedy(err error) string {
 		return "Check the address and port in host, and that the cluster is running. A private cluster needs its VPN, or proxy_url."
 	}
 	return ""
+}
+
+// caRemedy is for a server whose certificates the spec's CA did not sign. Nil roots are the system's.
+func caRemedy(chain []*x509.Certificate, roots *x509.CertPool) string {
+	const remedy = "Set cluster_ca_certificate to this cluster's CA, and check that host is the cluster you mean."
+	if len(chain) == 0 {
+		return remedy
+	}
+	intermediates := x509.NewCertPool()
+	for _, certificate := range chain[1:] {
+		intermediates.AddCert(certificate)
+	}
+	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates}); err == nil {
+		return "This system's own CAs vouch for the server, as they do for GKE's DNS endpoint. Leave cluster_ca_certificate out."
+	}
+	return fmt.Sprintf("The CA is wrong or missing: the server's certificate was signed by %.200q. "+
+		"A recreated cluster has a new CA, often of the same name.\n%s", chain[0].Issuer, remedy)
 }
 
 // Has reports whether err is, or wraps, an E.

@@ -23,17 +23,20 @@ func Choose(vars Vars, key spec.Key, given, anchor string, prefixes ...string) (
 	var unanchored []string
 	for _, prefix := range prefixes {
 		value, err := key.Parse(vars.Get(prefix + anchor))
+		if err != nil && given == "" {
+			return "", f, diagnose.Usage("%s%s %w", prefix, anchor, err)
+		}
+		if err != nil {
+			continue
+		}
 		chosen = cmp.Or(chosen, value)
 		switch {
-		case err != nil && given == "":
-			return "", f, diagnose.Usage("%s%s %w", prefix, anchor, err)
-		case err != nil:
 		case value == "":
 			unanchored = append(unanchored, prefix)
 		case strings.EqualFold(strings.TrimRight(value, "/"), strings.TrimRight(chosen, "/")):
 			f.prefixes = append(f.prefixes, prefix)
 		case given == "":
-			return "", f, diagnose.Usage("%s%s and %s%[2]s differ", prefixes[0], anchor, prefix).Fix("Set %s to the one you mean.", key.Name)
+			return "", f, diagnose.Usage("%s%s and %s%[2]s differ", f.prefixes[0], anchor, prefix).Fix("Set %s to the one you mean.", key.Name)
 		}
 	}
 	f.prefixes = append(f.prefixes, unanchored...)

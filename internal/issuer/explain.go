@@ -6,11 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/redact"
@@ -21,9 +22,30 @@ type Refusal struct {
 	Status int
 	Code   string // OAuth's, such as invalid_grant
 	text   string
+	wait   time.Duration
 }
 
 func (r *Refusal) Error() string { return r.text }
+
+// RetryAfter is the pause that the service asked for, or 0.
+func (r *Refusal) RetryAfter() time.Duration { return r.wait }
+
+// Outage reports whether the service is failing or busy, which says nothing about the request.
+func (r *Refusal) Outage() bool {
+	return r.Status == http.StatusTooManyRequests || r.Status >= http.StatusInternalServerError
+}
+
+// Retryable reports an outage that may end soon enough to wait for it.
+func (r *Refusal) Retryable() bool { return r.Outage() && r.wait <= maxPause }
+
+// retryAfter reads the header in either of its forms: seconds, or a date.
+func retryAfter(header string) time.Duration {
+	if date, err := http.ParseTime(header); err == nil {
+		return max(time.Until(date), 0)
+	}
+	seconds, _ := strconv.ParseUint(header, 10, 31)
+	return time.Duration(seconds) * time.Second
+}
 
 // NewRefusal takes the reason from the fields that services put it in. Nothing
 // else is quoted: an error page may repeat the request.
@@ -35,7 +57,7 @@ func NewRefusal(address string, resp *http.Response, body []byte) *Refusal {
 		Errors      []string
 	}
 	var nested struct{ Message string }
-	r := &Refusal{Status: resp.StatusCode}
+	r := &Refusal{Status: resp.StatusCode, wait: retryAfter(resp.Header.Get("Retry-After"))}
 	_ = json.Unmarshal(body, &fields)
 	_ = json.Unmarshal(fields.Error, &r.Code)
 	_ = json.Unmarshal(fields.Error, &nested)
@@ -47,18 +69,19 @@ func NewRefusal(address string, resp *http.Response, body []byte) *Refusal {
 	if to, err := resp.Location(); err == nil {
 		parts = append(parts, "it points to "+to.Scheme+"://"+to.Host+", and no redirect is followed")
 	}
-	r.text = strings.Join(strings.Fields(strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), ": ")), " ")
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	r.text = strings.Join(strings.Fields(strings.Join(parts, ": ")), " ")
 	return r
 }
 
 // Refused returns the last call's refusal, or the zero one.
-func (c *Client) Refused() Refusal {
+func (c *Client) Refused() *Refusal {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r, ok := errors.AsType[*Refusal](c.failure); ok {
-		return *r
+		return r
 	}
-	return Refusal{}
+	return &Refusal{}
 }
 
 // Explain turns the error of a call, or of the library that made it, into one
@@ -73,21 +96,25 @@ func (c *Client) Explain(err error, remedy string) error {
 func Explain(service string, err error, remedy string, secrets []string) error {
 	// Libraries put whole answers on the lines after the first.
 	text, _, _ := strings.Cut(err.Error(), "\n")
+	class := diagnose.Issuer
 	refusal, refused := errors.AsType[*Refusal](err)
+	own, diagnosed := errors.AsType[*diagnose.Error](err)
 	switch {
-	case refused && (refusal.Status == http.StatusTooManyRequests || refusal.Status >= http.StatusInternalServerError):
-		remedy = "The service is failing or busy. Try again later."
+	case refused && refusal.Outage():
+		class, remedy = diagnose.Outage, "The service is failing or busy. Try again later."
 	case diagnose.Has[*tls.CertificateVerificationError](err):
 		remedy = "Set issuer_ca_certificate to the CA that signed its certificate, and check the name in its address."
-	case diagnose.Unreachable(err):
-		remedy = "Check its address, this machine's network and HTTPS_PROXY."
+	case errors.Is(err, errUnreachable), diagnose.Unreachable(err):
+		class, remedy = diagnose.Outage, "Check its address, this machine's network and HTTPS_PROXY."
+	case diagnosed:
+		remedy = cmp.Or(diagnose.Explain(own).Remedy, remedy)
 	}
 	// As text, so that no advice about the cluster's address is added.
-	return diagnose.Issuer("%s: %.600s", service, redact.Scrub(text, secrets...)).Fix("%s", remedy)
+	return class("%s: %.600s", service, redact.Scrub(text, secrets...)).Fix("%s", remedy)
 }
 
 // secretsIn returns what a service must not be quoted as repeating.
-func secretsIn(req *http.Request) (secrets []string) {
+func secretsIn(req *http.Request, body []byte) (secrets []string) {
 	note := func(name, value string) {
 		if name == "code" || name == "device_code" || name == "code_verifier" || redact.LooksSecret(name, value) {
 			secrets = append(secrets, value, url.QueryEscape(value), value[strings.IndexByte(value, ' ')+1:])
@@ -100,15 +127,9 @@ func secretsIn(req *http.Request) (secrets []string) {
 		plain, _ := url.QueryUnescape(password)
 		note("password", plain)
 	}
-	if req.Body == nil {
-		return secrets
-	}
-	data, _ := io.ReadAll(req.Body)
-	_ = req.Body.Close()
-	req.Body = io.NopCloser(strings.NewReader(string(data)))
 	fields := map[string]string{}
-	_ = json.Unmarshal(data, &fields)
-	form, _ := url.ParseQuery(string(data))
+	_ = json.Unmarshal(body, &fields)
+	form, _ := url.ParseQuery(string(body))
 	for name := range form {
 		fields[name] = form.Get(name)
 	}

@@ -33,7 +33,8 @@ func (g GitHub) IDToken(ctx context.Context, ca, audience string) (string, error
 		address += separator + "audience=" + url.QueryEscape(audience)
 	}
 	c := New("GitHub Actions", ca)
-	reply, err := Call[struct{ Value string }](ctx, c, Request{URL: address, Header: http.Header{"Authorization": {"Bearer " + g.Token}}})
+	header := http.Header{"Authorization": {"Bearer " + g.Token}}
+	reply, err := Call[struct{ Value string }](ctx, c, Request{URL: address, Header: header})
 	if err == nil && reply.Value == "" {
 		err = errors.New("its answer holds no token")
 	}

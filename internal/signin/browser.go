@@ -11,20 +11,24 @@ import (
 	"net/http"
 	"net/url"
 	"os/exec"
+	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
-	"github.com/pkg/browser"
 	"golang.org/x/oauth2"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/issuer"
 	"github.com/kubemint/kubemint/internal/netutil"
 )
 
 // Browser has a person sign in on this machine, and takes the code on loopback
-// at Config.RedirectURL. An empty program means the system's browser.
-func (o OAuth) Browser(ctx context.Context, out io.Writer, program, nonce string) (*oauth2.Token, error) {
-	if page, err := url.Parse(o.Config.Endpoint.AuthURL); err != nil || !netutil.Private(page) {
+// at Config.RedirectURL.
+func (o OAuth) Browser(ctx context.Context, out io.Writer, env environ.Environment, nonce string) (*oauth2.Token, error) {
+	page, err := url.Parse(o.Config.Endpoint.AuthURL)
+	if err != nil || !netutil.Private(page) {
 		return nil, diagnose.Issuer("the issuer has no https sign-in page").Fix("Choose another grant.")
 	}
 	listener, redirect, err := listen(ctx, o.Config.RedirectURL)
@@ -33,7 +37,8 @@ func (o OAuth) Browser(ctx context.Context, out io.Writer, program, nonce string
 			Fix("Free that port, or set redirect_url to another address that the client has registered.")
 	}
 	o.Config.RedirectURL = redirect
-	state, verifier, answers := rand.Text(), oauth2.GenerateVerifier(), make(chan url.Values, 1)
+	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	answers := make(chan url.Values, 1)
 	server := &http.Server{Handler: callback(state, answers), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }()
 	defer func() {
@@ -43,10 +48,15 @@ func (o OAuth) Browser(ctx context.Context, out io.Writer, program, nonce string
 		_ = server.Shutdown(ctx)
 	}()
 
-	address := o.Config.AuthCodeURL(state, append(o.options(),
-		oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("nonce", nonce), oauth2.AccessTypeOffline)...)
+	options := append(o.options(), oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("nonce", nonce), oauth2.AccessTypeOffline)
+	_, ownPrompt := o.Params["prompt"]
+	if slices.Contains(o.Config.Scopes, "offline_access") && !ownPrompt {
+		// Without it a strict issuer gives no refresh token (OpenID Connect Core, section 11).
+		options = append(options, oauth2.SetAuthURLParam("prompt", "consent"))
+	}
+	address := o.Config.AuthCodeURL(state, options...)
 	fmt.Fprintf(out, "To sign in, open %s\n", diagnose.Printable(address))
-	go open(program, address)
+	go openBrowser(env, address)
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -54,8 +64,8 @@ func (o OAuth) Browser(ctx context.Context, out io.Writer, program, nonce string
 		if answer.Get("code") == "" {
 			return nil, diagnose.SignIn("the sign-in was declined: %.300s", answer.Get("error")+" "+answer.Get("error_description"))
 		}
-		o.Client.Persevere()
-		return o.explained(o.Config.Exchange(o.Client.Context(ctx), answer.Get("code"), oauth2.VerifierOption(verifier)))
+		ctx := issuer.SingleUse(o.Client.Context(ctx))
+		return o.explained(o.Config.Exchange(ctx, answer.Get("code"), append(o.tokenOptions(), oauth2.VerifierOption(verifier))...))
 	}
 }
 
@@ -87,12 +97,25 @@ func callback(state string, answers chan<- url.Values) http.HandlerFunc {
 	}
 }
 
-// open may fail: the address has been printed.
-func open(program, address string) {
-	if program != "" {
-		_ = exec.Command(program, address).Run() //nolint:noctx // a browser outlives us
+// openBrowser runs the program in BROWSER, or else the system's. It may fail: the address has been printed.
+func openBrowser(env environ.Environment, address string) {
+	programs, args := []string{"xdg-open", "x-www-browser", "www-browser"}, []string{address}
+	switch {
+	case env.Vars.Get("BROWSER") != "":
+		programs = []string{env.Vars.Get("BROWSER")}
+	case runtime.GOOS == "darwin":
+		programs = []string{"open"}
+	case runtime.GOOS == "windows":
+		programs, args = []string{"rundll32"}, []string{"url.dll,FileProtocolHandler", address}
+	}
+	for _, program := range programs {
+		path, err := env.LookPath(program)
+		if err != nil {
+			continue
+		}
+		cmd := exec.Command(path, args...) //nolint:noctx // a browser outlives us
+		cmd.Env = env.Vars.Without(environ.SpecVar)
+		_ = cmd.Run()
 		return
 	}
-	browser.Stdout, browser.Stderr = nil, nil // stdout is the client's
-	_ = browser.OpenURL(address)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 
 	"golang.org/x/oauth2"
@@ -20,7 +21,7 @@ import (
 type OAuth struct {
 	Client *issuer.Client
 	Config oauth2.Config
-	// Params go with each request that starts a grant.
+	// Params go with each request that starts a grant. A resource among them goes with the later ones too.
 	Params map[string]string
 	// PostDevice puts the client's secret in the form that asks for a device code. Dex looks nowhere else.
 	PostDevice bool
@@ -42,11 +43,14 @@ func (o OAuth) Grant(ctx context.Context, grantType string, params url.Values) (
 // Renew spends a refresh token.
 func (o OAuth) Renew(ctx context.Context, refreshToken string, params url.Values) (*oauth2.Token, error) {
 	params.Set("refresh_token", refreshToken)
-	o.Client.Persevere()
-	answer, err := o.Grant(ctx, "refresh_token", params)
-	switch o.Client.Refused().Code {
-	// Dex answers an unknown token with invalid_request, and Entra asks for a second factor with interaction_required.
-	case "invalid_grant", "invalid_request", "interaction_required":
+	if resource := o.Params["resource"]; resource != "" {
+		params.Set("resource", resource)
+	}
+	answer, err := o.Grant(issuer.SingleUse(ctx), "refresh_token", params)
+	// Dex answers an unknown token with invalid_request, but with status 500 that is a fault of its storage.
+	// Entra asks for a second factor with interaction_required.
+	refusal := o.Client.Refused()
+	if !refusal.Outage() && slices.Contains([]string{"invalid_grant", "invalid_request", "interaction_required"}, refusal.Code) {
 		return nil, fmt.Errorf("%w: %s", errEnded, err.Error())
 	}
 	return answer, err
@@ -57,12 +61,12 @@ func (o OAuth) Device(ctx context.Context, out io.Writer) (*oauth2.Token, error)
 	if o.Config.Endpoint.DeviceAuthURL == "" {
 		return nil, diagnose.Usage("the issuer offers no device code grant").Fix(`Set grant = "browser".`)
 	}
-	var proof []oauth2.AuthCodeOption
+	options := o.tokenOptions()
 	code, err := o.deviceCode(ctx)
 	// Keycloak can insist on PKCE, which this grant does not otherwise have.
-	if refusal := o.Client.Refused(); strings.Contains(refusal.Error(), "code_challenge") {
+	if strings.Contains(o.Client.Refused().Error(), "code_challenge") {
 		verifier := oauth2.GenerateVerifier()
-		proof = append(proof, oauth2.VerifierOption(verifier))
+		options = append(options, oauth2.VerifierOption(verifier))
 		code, err = o.deviceCode(ctx, oauth2.S256ChallengeOption(verifier))
 	}
 	if err != nil {
@@ -70,7 +74,7 @@ func (o OAuth) Device(ctx context.Context, out io.Writer) (*oauth2.Token, error)
 	}
 	fmt.Fprintf(out, "To sign in, open %s and enter the code %s\n",
 		diagnose.Printable(cmp.Or(code.VerificationURIComplete, code.VerificationURI)), diagnose.Printable(code.UserCode))
-	answer, err := o.Config.DeviceAccessToken(o.Client.Context(ctx), code, proof...)
+	answer, err := o.Config.DeviceAccessToken(o.Client.Context(ctx), code, options...)
 	switch o.Client.Refused().Code {
 	case "authorization_pending", "slow_down", "expired_token":
 		return nil, diagnose.SignIn("the device code was not entered in time")
@@ -82,13 +86,14 @@ func (o OAuth) Device(ctx context.Context, out io.Writer) (*oauth2.Token, error)
 
 // deviceCode adds the client's secret, which the library sends only to the token endpoint.
 func (o OAuth) deviceCode(ctx context.Context, extra ...oauth2.AuthCodeOption) (*oauth2.DeviceAuthResponse, error) {
-	options, client := append(o.options(), extra...), o.Client.HTTP()
-	switch secret := o.Config.ClientSecret; {
-	case secret == "":
-	case o.Config.Endpoint.AuthStyle == oauth2.AuthStyleInHeader && !o.PostDevice:
+	options := append(o.options(), extra...)
+	client := o.Client.HTTP()
+	secret := o.Config.ClientSecret
+	if o.Config.Endpoint.AuthStyle == oauth2.AuthStyleInHeader && !o.PostDevice {
 		basic := base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(o.Config.ClientID) + ":" + url.QueryEscape(secret)))
-		client.Transport = &oauth2.Transport{Base: o.Client, Source: oauth2.StaticTokenSource(&oauth2.Token{TokenType: "Basic", AccessToken: basic})}
-	default:
+		header := oauth2.StaticTokenSource(&oauth2.Token{TokenType: "Basic", AccessToken: basic})
+		client.Transport = &oauth2.Transport{Base: o.Client, Source: header}
+	} else if secret != "" {
 		options = append(options, oauth2.SetAuthURLParam("client_secret", secret))
 	}
 	return o.Config.DeviceAuth(context.WithValue(ctx, oauth2.HTTPClient, client), options...)
@@ -99,6 +104,14 @@ func (o OAuth) options() (options []oauth2.AuthCodeOption) {
 		options = append(options, oauth2.SetAuthURLParam(name, value))
 	}
 	return options
+}
+
+// tokenOptions repeats the resource at the token endpoint, as RFC 8707 asks.
+func (o OAuth) tokenOptions() []oauth2.AuthCodeOption {
+	if o.Params["resource"] == "" {
+		return nil
+	}
+	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", o.Params["resource"])}
 }
 
 func (o OAuth) explained(answer *oauth2.Token, err error) (*oauth2.Token, error) {

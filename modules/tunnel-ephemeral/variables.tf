@@ -204,7 +204,7 @@ variable "plugin_api_version" {
 }
 
 variable "cluster_name" {
-  description = "Name or ARN of the EKS cluster, from which `host` and its CA are looked up; on Outposts, its ID."
+  description = "Name or ARN of the EKS cluster, from which `host` and its CA are looked up."
   type        = string
   default     = null
   ephemeral   = true
@@ -245,8 +245,15 @@ variable "session_name" {
   ephemeral   = true
 }
 
+variable "cluster_id" {
+  description = "ID of a local cluster on AWS Outposts, which its tokens must name."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
 variable "login" {
-  description = "How to sign in to Entra: `spn`, `workloadidentity`, `msi`, `azurecli` or `devicecode` (default with a secret or certificate: `spn`)."
+  description = "How to sign in to Entra: `spn`, `workloadidentity`, `azurepipelines`, `msi`, `azurecli` or `devicecode` (default with a secret or certificate: `spn`)."
   type        = string
   default     = null
   ephemeral   = true
@@ -733,6 +740,7 @@ locals {
     role_arn                        = var.role_arn
     external_id                     = var.external_id
     session_name                    = var.session_name
+    cluster_id                      = var.cluster_id
     login                           = var.login
     tenant_id                       = var.tenant_id
     azure_certificate               = var.azure_certificate

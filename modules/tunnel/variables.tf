@@ -177,7 +177,7 @@ variable "plugin_api_version" {
 }
 
 variable "cluster_name" {
-  description = "Name or ARN of the EKS cluster, from which `host` and its CA are looked up; on Outposts, its ID."
+  description = "Name or ARN of the EKS cluster, from which `host` and its CA are looked up."
   type        = string
   default     = null
 }
@@ -212,8 +212,14 @@ variable "session_name" {
   default     = null
 }
 
+variable "cluster_id" {
+  description = "ID of a local cluster on AWS Outposts, which its tokens must name."
+  type        = string
+  default     = null
+}
+
 variable "login" {
-  description = "How to sign in to Entra: `spn`, `workloadidentity`, `msi`, `azurecli` or `devicecode` (default with a secret or certificate: `spn`)."
+  description = "How to sign in to Entra: `spn`, `workloadidentity`, `azurepipelines`, `msi`, `azurecli` or `devicecode` (default with a secret or certificate: `spn`)."
   type        = string
   default     = null
 }
@@ -636,6 +642,7 @@ locals {
     role_arn                        = var.role_arn
     external_id                     = var.external_id
     session_name                    = var.session_name
+    cluster_id                      = var.cluster_id
     login                           = var.login
     tenant_id                       = var.tenant_id
     azure_certificate               = var.azure_certificate

@@ -3,14 +3,17 @@ package aks
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto"
 	"crypto/x509"
 	"encoding/base64"
 	"strings"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"software.sslmate.com/src/go-pkcs12"
 
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/fsutil"
@@ -18,31 +21,49 @@ import (
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
-func (s settings) readCertificate(in source.Input) (data []byte, password string, err error) {
-	if password, err = in.Env.Read(in.Spec, passwordKey); err != nil {
-		return nil, "", err
+// certificate is the login of a service principal that has no secret.
+func (s settings) certificate(in source.Input) (method, error) {
+	password, err := in.Env.Read(in.Spec, passwordKey)
+	if err != nil {
+		return method{}, err
 	}
 	password = cmp.Or(password, s.vars.Get("CLIENT_CERTIFICATE_PASSWORD"))
-	file, text := in.Spec[certificateKey.Name+spec.FileSuffix], ""
-	switch {
-	case file != "":
-	case in.Spec.Has(certificateKey):
-		text, err = in.Env.Read(in.Spec, certificateKey)
-	default:
-		file, text = s.vars.Get("CLIENT_CERTIFICATE_PATH"), s.vars.Get("CLIENT_CERTIFICATE")
+	data, proof, err := s.readCertificate(in)
+	if err != nil {
+		return method{}, err
 	}
-	switch {
-	case file != "":
+	proof = proof.With(in.SecretKey(passwordKey, password))
+	return s.application(proof, func(_ context.Context, o azcore.ClientOptions) (azcore.TokenCredential, error) {
+		chain, key, err := parseCertificate(data, password)
+		if err != nil {
+			return nil, err
+		}
+		// An application that trusts a subject name and issuer, and not one thumbprint, needs the chain.
+		return azidentity.NewClientCertificateCredential(s.tenant, s.client, chain, key,
+			&azidentity.ClientCertificateCredentialOptions{ClientOptions: o, DisableInstanceDiscovery: true, SendCertificateChain: true})
+	}), nil
+}
+
+func (s settings) readCertificate(in source.Input) ([]byte, cachekey.Key, error) {
+	file := in.Spec[certificateKey.Name+spec.FileSuffix]
+	if !in.Spec.Has(certificateKey) {
+		file = s.vars.Get("CLIENT_CERTIFICATE_PATH")
+	}
+	if file != "" {
 		// Not as text: PKCS #12 is binary.
-		if data, err = fsutil.Read(in.Env.Abs(file)); err != nil {
+		data, err := fsutil.Read(in.Env.Abs(file))
+		if err != nil {
 			err = environ.FileError(certificateKey.Name+spec.FileSuffix, err)
 		}
-		return data, password, err
-	case err == nil && text == "":
+		return data, source.FileKey(in.Env.Abs(file), string(data)), err
+	}
+	text, err := in.Env.Read(in.Spec, certificateKey)
+	text = cmp.Or(text, s.vars.Get("CLIENT_CERTIFICATE"))
+	if err == nil && text == "" {
 		err = diagnose.Usage("login spn finds no secret or certificate for client %s", s.client).
 			Fix("Set client_secret or azure_certificate, or ARM_CLIENT_SECRET or AZURE_CLIENT_SECRET.")
 	}
-	return []byte(text), password, err
+	return []byte(text), cachekey.New(text), err
 }
 
 func parseCertificate(data []byte, password string) (chain []*x509.Certificate, key crypto.PrivateKey, err error) {

@@ -9,39 +9,41 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/issuer"
 	"github.com/kubemint/kubemint/internal/signin"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/spec"
 )
 
-// account speaks OAuth itself, since the SDK keeps its refresh token to itself.
-func (s settings) account(in source.Input) *signin.Account {
+// deviceCode speaks OAuth itself, since the SDK keeps its refresh token to itself.
+func (s settings) deviceCode(in source.Input) method {
 	tenant := s.authority + "/" + s.tenant
 	// Spelt out, so that signing in needs no kubeconfig.
-	login := spec.Spec{loginKey.Name: deviceCode, tenantKey.Name: s.tenant, source.IssuerCAKey.Name: s.ca, environmentKey.Name: in.Spec.Get(environmentKey)}
+	login := spec.Spec{loginKey.Name: deviceCode, tenantKey.Name: s.tenant, source.IssuerCAKey.Name: s.ca}
 	if s.client != publicClient {
 		login[source.ClientIDKey.Name] = s.client
 	}
 	if s.server != serverApp {
 		login[serverKey.Name] = s.server
 	}
-	if in.Env.Vars.Get("AZURE_AUTHORITY_HOST") == "" {
+	if in.Spec.Has(environmentKey) || in.Env.Vars.Get(authorityVar) == "" {
 		login[environmentKey.Name] = s.environment
 	}
-	return &signin.Account{Store: in.Store, Issuer: tenant, Client: s.client, Want: s.server, Login: login,
+	config := oauth2.Config{ClientID: s.client, Scopes: []string{s.scope(), "offline_access"}, Endpoint: oauth2.Endpoint{
+		TokenURL: tenant + "/oauth2/v2.0/token", DeviceAuthURL: tenant + "/oauth2/v2.0/devicecode", AuthStyle: oauth2.AuthStyleInParams,
+	}}
+	account := &signin.Account{Store: in.Store, Issuer: tenant, Client: s.client, TokenType: s.server, Login: login,
 		Connect: func(context.Context) (signin.Flow, error) {
-			return deviceFlow{signin.OAuth{Client: issuer.New("Entra", s.ca), Remedy: "Check tenant_id and client_id.", Config: oauth2.Config{
-				ClientID: s.client, Scopes: []string{s.scope(), "offline_access"},
-				Endpoint: oauth2.Endpoint{TokenURL: tenant + "/oauth2/v2.0/token", DeviceAuthURL: tenant + "/oauth2/v2.0/devicecode", AuthStyle: oauth2.AuthStyleInParams},
-			}}}, nil
+			return deviceFlow{signin.OAuth{Client: issuer.New("Entra", s.ca), Config: config, Remedy: "Check tenant_id and client_id."}}, nil
 		}}
+	return method{source: account, signIn: account, key: func() cachekey.Key { return cachekey.Contents(account.Session()) }}
 }
 
 type deviceFlow struct{ signin.OAuth }
 
 // Refresh names the scope: one Entra sign-in serves every application.
-func (f deviceFlow) Refresh(ctx context.Context, token string) (*oauth2.Token, error) {
+func (f deviceFlow) Refresh(ctx context.Context, token string, _ []string) (*oauth2.Token, error) {
 	return f.Renew(ctx, token, url.Values{"scope": {strings.Join(f.Config.Scopes, " ")}})
 }
 

@@ -1,6 +1,7 @@
 package eks
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"net/http"
@@ -19,15 +20,16 @@ const (
 )
 
 func (c *caller) Credential(ctx context.Context) (credential.Credential, error) {
-	s, err := c.signIn(ctx)
+	s, err := c.newSession(ctx)
 	if err != nil {
 		return credential.Credential{}, err
 	}
-	return s.token(ctx, c.cluster, time.Now())
+	return s.token(ctx, cmp.Or(c.clusterID, c.cluster), time.Now())
 }
 
 func (s session) token(ctx context.Context, cluster string, now time.Time) (credential.Credential, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+s.sts+"/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60", nil)
+	address := "https://" + s.sts + "/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60"
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return credential.Credential{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/fsutil"
@@ -48,5 +49,10 @@ func (m mount) cluster(env environ.Environment) (credential.Cluster, string, err
 
 func (m mount) open(source.Input) (source.Identity, error) {
 	token, err := m.read("token")
-	return static.Identity(credential.Credential{Token: token}, "the pod's service account", true), err
+	id := static.Identity(credential.Credential{Token: token}, "the pod's service account", true)
+	id.ID = source.ID{Source: "in-cluster"}
+	id.Key = func() cachekey.Key {
+		return cachekey.New("in-cluster", string(m)).With(source.MachineKey(), cachekey.Contents(token))
+	}
+	return id, err
 }

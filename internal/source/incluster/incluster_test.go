@@ -16,10 +16,12 @@ func TestAPodsMount(t *testing.T) {
 	if _, err := kind.Open(source.Input{}); err == nil {
 		t.Error("an empty mount gave an identity")
 	}
-	if err := os.CopyFS(dir, fstest.MapFS{"token": {Data: []byte("t\n")}, "ca.crt": {Data: []byte("ca\n")}, "namespace": {Data: []byte("apps")}}); err != nil {
+	files := fstest.MapFS{"token": {Data: []byte("t\n")}, "ca.crt": {Data: []byte("ca\n")}, "namespace": {Data: []byte("apps")}}
+	if err := os.CopyFS(dir, files); err != nil {
 		t.Fatal(err)
 	}
-	cluster, namespace, err := kind.Cluster(environ.Environment{Vars: environ.Vars{"KUBERNETES_SERVICE_HOST=::1", "KUBERNETES_SERVICE_PORT=6443"}})
+	vars := environ.Vars{"KUBERNETES_SERVICE_HOST=::1", "KUBERNETES_SERVICE_PORT=6443"}
+	cluster, namespace, err := kind.Cluster(environ.Environment{Vars: vars})
 	if err != nil || cluster.Server != "https://[::1]:6443" || string(cluster.CA) != "ca\n" || namespace != "apps" {
 		t.Errorf("got %+v, %q, %v", cluster, namespace, err)
 	}
@@ -28,7 +30,15 @@ func TestAPodsMount(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The kubelet rotates the file.
-	if c, err := id.Source.Credential(t.Context()); err != nil || c.Token != "t" || c.RenewAt.IsZero() || time.Until(c.RenewAt) > time.Minute {
+	c, err := id.Source.Credential(t.Context())
+	if err != nil || c.Token != "t" || c.RenewAt.IsZero() || time.Until(c.RenewAt) > time.Minute {
 		t.Errorf("token %q, renewal at %v, error %v", c.Token, c.RenewAt, err)
+	}
+	if err := os.WriteFile(dir+"/token", []byte("rotated"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	next, err := kind.Open(source.Input{})
+	if err != nil || next.Key().String() == id.Key().String() || next.Key().Settings() != id.Key().Settings() {
+		t.Errorf("rotation must change the key, and not its settings: %v", err)
 	}
 }

@@ -25,7 +25,8 @@ const (
 var (
 	urlKey         = spec.Key{Name: "infra_url", Type: spec.URL, Help: "URL of the Infra server"}
 	accessKey      = spec.Key{Name: "access_key", Type: spec.Text, Secret: true, Help: "Infra access key"}
-	destinationKey = spec.Key{Name: "destination", Type: spec.Text, Help: "Name of the cluster in Infra, from which `host` and its CA are looked up"}
+	destinationKey = spec.Key{Name: "destination", Type: spec.Text,
+		Help: "Name of the cluster in Infra, from which `host` and its CA are looked up"}
 )
 
 // Kind registers the source.
@@ -42,7 +43,8 @@ func newServer(in source.Input) (server, error) {
 }
 
 func (s server) request(path string, body []byte) issuer.Request {
-	return issuer.Request{URL: s.url + path, Body: body, Header: http.Header{"Authorization": {"Bearer " + s.key}, "Infra-Version": {apiVersion}}}
+	header := http.Header{"Authorization": {"Bearer " + s.key}, "Infra-Version": {apiVersion}}
+	return issuer.Request{URL: s.url + path, Body: body, Header: header}
 }
 
 func open(in source.Input) (source.Identity, error) {
@@ -50,7 +52,7 @@ func open(in source.Input) (source.Identity, error) {
 	return source.Identity{
 		Source: s, Minted: true, Label: "an access key of " + s.url,
 		ID:  source.ID{Source: "infra", Issuer: s.url},
-		Key: func() cachekey.Key { return cachekey.New("infra", s.url, s.key, s.ca) },
+		Key: func() cachekey.Key { return cachekey.New("infra", s.url, s.ca).With(in.SecretKey(accessKey, s.key)) },
 	}, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/url"
@@ -74,7 +75,8 @@ func (f *flow) params(scope bool) url.Values {
 	for name, value := range f.Params {
 		params.Set(name, value)
 	}
-	if scopes := strings.Fields(f.spec.Get(scopesKey)); scope && (len(scopes) > 0 || f.tokenType == idToken) {
+	scopes := strings.Fields(f.spec.Get(scopesKey))
+	if scope && (len(scopes) > 0 || f.tokenType == idToken) {
 		if f.tokenType == idToken {
 			scopes = withOpenID(scopes)
 		}
@@ -84,7 +86,7 @@ func (f *flow) params(scope bool) url.Values {
 }
 
 func withOpenID(scopes []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(scopes, oidc.ScopeOpenID))))
+	return slices.Compact(slices.Sorted(slices.Values(append([]string{oidc.ScopeOpenID}, scopes...))))
 }
 
 // direct makes the grants that need neither a person nor a refresh token.
@@ -99,24 +101,38 @@ func (f *flow) direct(ctx context.Context) (*oauth2.Token, error) {
 	return f.Grant(ctx, "urn:ietf:params:oauth:grant-type:token-exchange", params)
 }
 
-func (f *flow) Refresh(ctx context.Context, token string) (*oauth2.Token, error) {
-	if f.grant != refreshToken {
-		return f.Renew(ctx, token, url.Values{}) // the sign-in settled the rest
+func (f *flow) Refresh(ctx context.Context, token string, scopes []string) (*oauth2.Token, error) {
+	if f.grant == refreshToken {
+		return f.Renew(ctx, token, f.params(f.spec.Has(scopesKey)))
 	}
-	return f.Renew(ctx, token, f.params(f.spec.Has(scopesKey)))
+	// Some issuers drop claims, such as groups, unless the scopes are repeated.
+	asked := cmp.Or(f.Params["scope"], strings.Join(f.signInScopes(scopes), " "))
+	answer, err := f.Renew(ctx, token, url.Values{"scope": {asked}})
+	if f.Client.Refused().Code == "invalid_scope" {
+		// The issuer granted fewer than were asked for. No scope means those that it granted.
+		return f.Renew(ctx, token, url.Values{})
+	}
+	return answer, err
+}
+
+// signInScopes adds openid, and replaces usualScopes with those of them that the issuer offers.
+func (f *flow) signInScopes(scopes []string) []string {
+	i := slices.Index(scopes, usualScopes)
+	if i < 0 {
+		return withOpenID(scopes)
+	}
+	usual := []string{"email", "profile", oidc.ScopeOfflineAccess}
+	usual = slices.DeleteFunc(usual, func(scope string) bool { return !slices.Contains(f.offered.Scopes, scope) })
+	return withOpenID(slices.Concat(scopes[:i], scopes[i+1:], usual))
 }
 
 func (f *flow) Prompt(ctx context.Context, out io.Writer, scopes []string) (*oauth2.Token, error) {
-	if i := slices.Index(scopes, usualScopes); i >= 0 {
-		usual := slices.DeleteFunc([]string{"email", "profile", oidc.ScopeOfflineAccess}, func(s string) bool { return !slices.Contains(f.offered.Scopes, s) })
-		scopes = slices.Concat(scopes[:i], scopes[i+1:], usual)
-	}
-	f.Config.Scopes = withOpenID(scopes)
+	f.Config.Scopes = f.signInScopes(scopes)
 	if f.grant == deviceCode {
 		return f.Device(ctx, out)
 	}
 	f.nonce = rand.Text()
-	return f.Browser(ctx, out, f.browser, f.nonce)
+	return f.Browser(ctx, out, f.env, f.nonce)
 }
 
 func (f *flow) Credential(ctx context.Context, answer *oauth2.Token) (c credential.Credential, err error) {
@@ -132,7 +148,8 @@ func (f *flow) Credential(ctx context.Context, answer *oauth2.Token) (c credenti
 		if f.grant == browser || f.grant == deviceCode {
 			missing = diagnose.SignIn // some issuers give one only then
 		}
-		return c, missing("the issuer's answer holds no ID token").Fix(`If the cluster takes access tokens, set token_type = "access_token".`)
+		return c, missing("the issuer's answer holds no ID token").
+			Fix(`If the cluster takes access tokens, set token_type = "access_token".`)
 	case f.tokenType == idToken || raw != "" && f.nonce != "":
 		c, err = f.verified(ctx, raw, audience)
 	}
@@ -150,7 +167,11 @@ func (f *flow) verified(ctx context.Context, raw, audience string) (credential.C
 		err = errors.New("its nonce is not that of this sign-in")
 	}
 	if err != nil {
-		return credential.Credential{}, f.Client.Explain(errors.New("the ID token is not valid: "+err.Error()), "Check issuer, client_id and this machine's clock.")
+		remedy := "Check issuer, client_id and this machine's clock."
+		if f.grant == tokenExchange && strings.Contains(err.Error(), "expected audience") {
+			remedy = fmt.Sprintf(`Dex ignores audience in an exchange. There, add "audience:server:client_id:%s" to scopes.`, audience)
+		}
+		return credential.Credential{}, f.Client.Explain(errors.New("the ID token is not valid: "+err.Error()), remedy)
 	}
 	return credential.Credential{Token: raw, Expiry: token.Expiry}, nil
 }

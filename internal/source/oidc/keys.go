@@ -35,8 +35,10 @@ var IssuerKey = spec.Key{Name: "issuer", Type: spec.URL, Help: "URL of the issue
 var (
 	grantKey = spec.Key{Name: "grant", Type: spec.Text,
 		Check: spec.OneOf(clientCredentials, refreshToken, deviceCode, browser, tokenExchange, githubActions),
-		Help:  "`client_credentials`, `refresh_token`, `device_code`, `browser`, `token_exchange` or `github_actions` (default: the one that the secret given fits)"}
-	scopesKey   = spec.Key{Name: "scopes", Type: spec.Words, Help: "Scopes, between spaces or commas (default for a sign-in: `email profile offline_access`, where offered)"}
+		Help: "`client_credentials`, `refresh_token`, `device_code`, `browser`, `token_exchange` or `github_actions` " +
+			"(default: the one that the secret given fits)"}
+	scopesKey = spec.Key{Name: "scopes", Type: spec.Words,
+		Help: "Scopes, between spaces or commas (default for a sign-in: `email profile offline_access`, where offered)"}
 	audienceKey = spec.Key{Name: "audience", Type: spec.Text, Help: "Audience to ask for"}
 	typeKey     = spec.Key{Name: "token_type", Type: spec.Text, Check: spec.OneOf(idToken, accessToken),
 		Help: "Token that the cluster gets: `id_token` or `access_token` (default: the latter for `client_credentials` and `token_exchange`)"}
@@ -46,8 +48,9 @@ var (
 		Help: "What that token is: `jwt` (default), `id_token` or `access_token`"}
 	redirectKey = spec.Key{Name: "redirect_url", Type: spec.Text, Check: checkRedirect,
 		Help: "Loopback address that the browser returns to; port 0 picks a free one (default `" + defaultRedirect + "`)"}
-	paramsKey = spec.Key{Name: "grant_params", Type: spec.Object, Help: "Further parameters for the request that starts the grant, such as Dex's `connector_id`, as a JSON object"}
-	authKey   = spec.Key{Name: "client_auth", Type: spec.Text, Check: spec.OneOf("basic", "post"),
+	paramsKey = spec.Key{Name: "grant_params", Type: spec.Object,
+		Help: "Further parameters for the request that starts the grant, such as Dex's `connector_id`, as a JSON object"}
+	authKey = spec.Key{Name: "client_auth", Type: spec.Text, Check: spec.OneOf("basic", "post"),
 		Help: "How `client_secret` is sent: `basic` or `post` (default: `basic`, where offered)"}
 )
 
@@ -58,7 +61,8 @@ var keys = []spec.Key{IssuerKey, source.ClientIDKey, source.ClientSecretKey, gra
 	refreshKey, subjectKey, subjectTypeKey, redirectKey, authKey, paramsKey, source.IssuerCAKey}
 
 func checkRedirect(v string) error {
-	if u, err := url.Parse(v); err != nil || u.Scheme != "http" || !netutil.Loopback(u) {
+	u, err := url.Parse(v)
+	if err != nil || u.Scheme != "http" || !netutil.Loopback(u) {
 		return errors.New("must be an http URL on localhost or 127.0.0.1")
 	}
 	return nil

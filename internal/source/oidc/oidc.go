@@ -8,7 +8,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/issuer"
 	"github.com/kubemint/kubemint/internal/signin"
 	"github.com/kubemint/kubemint/internal/source"
@@ -20,7 +20,7 @@ type client struct {
 	spec                     spec.Spec
 	grant, tokenType         string
 	secret, refresh, subject string
-	browser                  string
+	env                      environ.Environment
 	github                   issuer.GitHub
 }
 
@@ -30,30 +30,35 @@ func open(in source.Input) (source.Identity, error) {
 		return source.Identity{}, err
 	}
 	own := spec.Schema{{Keys: keys}}.Only(in.Spec)
-	key := digest.Of("oidc", own.Hash(), c.secret, c.refresh, c.subject, c.github.URL, c.github.Token)
+	key := cachekey.New("oidc", own.Hash(), c.github.URL, c.github.Token).With(
+		in.SecretKey(source.ClientSecretKey, c.secret), in.SecretKey(refreshKey, c.refresh), in.SecretKey(subjectKey, c.subject))
 	id := source.Identity{
 		Source: credential.SourceFunc(c.mint), Minted: true,
+		ID:    source.ID{Source: "oidc", Issuer: own.Get(IssuerKey)},
 		Label: "OIDC client " + own.Get(source.ClientIDKey) + " of " + own.Get(IssuerKey),
 	}
 	switch c.grant {
+	case clientCredentials:
+		// Under the other grants the client only acts for somebody.
+		id.ID.Account = own.Get(source.ClientIDKey)
 	case githubActions:
 		id.Source, id.Label = credential.SourceFunc(c.mintAtGitHub), "the GitHub Actions job"
 	case refreshToken, deviceCode, browser:
 		id.SignIn = &signin.Account{
 			Store: in.Store, Issuer: own.Get(IssuerKey), Client: own.Get(source.ClientIDKey), Configured: c.refresh,
-			Audience: own.Get(audienceKey), Scopes: strings.Fields(cmp.Or(own.Get(scopesKey), usualScopes)), Want: c.tokenType, Login: own,
+			Audience: own.Get(audienceKey), Params: own.Get(paramsKey), Scopes: strings.Fields(cmp.Or(own.Get(scopesKey), usualScopes)),
+			TokenType: c.tokenType, Login: own,
 			Connect: func(ctx context.Context) (signin.Flow, error) { return c.connect(ctx) },
 		}
 		id.Source = id.SignIn
 	}
-	id.ID = source.ID{Source: "oidc", Issuer: own.Get(IssuerKey), Account: own.Get(source.ClientIDKey)}
-	id.Key = func() cachekey.Key { return cachekey.New(key, id.SignIn.Session()) }
+	id.Key = func() cachekey.Key { return key.With(cachekey.Contents(id.SignIn.Session())) }
 	return id, nil
 }
 
 func newClient(in source.Input) (*client, error) {
 	s := in.Spec
-	c := &client{spec: s, grant: cmp.Or(s.Get(grantKey), impliedGrant(s)), browser: in.Env.Vars.Get("BROWSER")}
+	c := &client{spec: s, env: in.Env, grant: cmp.Or(s.Get(grantKey), impliedGrant(s))}
 	if c.grant == "" {
 		return nil, s.Need("source oidc", grantKey)
 	}
@@ -76,8 +81,10 @@ func newClient(in source.Input) (*client, error) {
 		needs = append(needs, refreshKey)
 	case githubActions:
 		var inJob bool
-		if c.github, inJob = issuer.GitHubJob(in.Env.Vars); !inJob {
-			return nil, diagnose.Usage("grant is github_actions, but ACTIONS_ID_TOKEN_REQUEST_URL or its token is not set").Fix(issuer.GitHubRemedy)
+		c.github, inJob = issuer.GitHubJob(in.Env.Vars)
+		if !inJob {
+			return nil, diagnose.Usage("grant is github_actions, but ACTIONS_ID_TOKEN_REQUEST_URL or its token is not set").
+				Fix(issuer.GitHubRemedy)
 		}
 		needs = nil
 	}

@@ -1,0 +1,27 @@
+package source
+
+import (
+	"os"
+
+	"github.com/kubemint/kubemint/internal/cachekey"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+// SecretKey returns the cache key of the value that was read for k, in whichever form the spec gives it.
+func (in Input) SecretKey(k spec.Key, value string) cachekey.Key {
+	if file := in.Spec[k.Name+spec.FileSuffix]; file != "" {
+		return FileKey(in.Env.Abs(file), value)
+	}
+	return cachekey.New(k.Name, value)
+}
+
+// FileKey returns the cache key of what was read from a file that each renewal reads again.
+func FileKey(path, text string) cachekey.Key {
+	return cachekey.New("file", path).With(cachekey.Contents(text))
+}
+
+// MachineKey is for an account that a metadata service chooses: machines can share a home folder.
+func MachineKey() cachekey.Key {
+	name, _ := os.Hostname()
+	return cachekey.New("machine", name)
+}
