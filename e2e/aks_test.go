@@ -34,11 +34,13 @@ func (s *cloud) withEntra() *cloud {
 	const host = "login.chinacloudapi.cn"
 	s.HandleFunc("GET "+host+"/{tenant}/v2.0/.well-known/openid-configuration", func(w http.ResponseWriter, r *http.Request) {
 		base := "https://" + host + "/" + r.PathValue("tenant")
-		respond(w, http.StatusOK, object{"issuer": base + "/v2.0", "token_endpoint": base + "/oauth2/v2.0/token", "authorization_endpoint": base + "/oauth2/v2.0/authorize"})
+		respond(w, http.StatusOK, object{"issuer": base + "/v2.0", "token_endpoint": base + "/oauth2/v2.0/token",
+			"authorization_endpoint": base + "/oauth2/v2.0/authorize"})
 	})
 	s.HandleFunc("POST "+host+"/{tenant}/oauth2/v2.0/devicecode", func(w http.ResponseWriter, r *http.Request) {
 		equal(s.t, "scope", r.FormValue("scope"), aksServer+"/.default offline_access")
-		respond(w, http.StatusOK, object{"device_code": "device", "user_code": "ABC", "verification_uri": "https://microsoft.com/devicelogin", "interval": 1, "expires_in": 900})
+		respond(w, http.StatusOK, object{"device_code": "device", "user_code": "ABC", "verification_uri": "https://microsoft.com/devicelogin",
+			"interval": 1, "expires_in": 900})
 	})
 	s.HandleFunc("POST "+host+"/{tenant}/oauth2/v2.0/token", func(w http.ResponseWriter, r *http.Request) {
 		client, assertion, proof := r.FormValue("client_id"), r.FormValue("client_assertion"), ""
@@ -57,7 +59,8 @@ func (s *cloud) withEntra() *cloud {
 			proof = assertion
 		}
 		if proof == "" {
-			respond(w, http.StatusUnauthorized, object{"error": "invalid_client", "error_description": "AADSTS7000215: Invalid client secret " + r.FormValue("client_secret") + ".\r\nTrace ID: 1"})
+			respond(w, http.StatusUnauthorized, object{"error": "invalid_client", "error_description": "AADSTS7000215: Invalid client secret " +
+				r.FormValue("client_secret") + ".\r\nTrace ID: 1"})
 			return
 		}
 		respond(w, http.StatusOK, object{"token_type": "Bearer", "expires_in": 3600, "refresh_token": "refresh",
@@ -68,8 +71,10 @@ func (s *cloud) withEntra() *cloud {
 
 // entraKubeconfig is what azurerm gives as kube_config_raw.
 func (s *cloud) entraKubeconfig() query {
-	return query{"kubeconfig": s.kubeconfig(&api.AuthInfo{Exec: &api.ExecConfig{APIVersion: "client.authentication.k8s.io/v1beta1", Command: "kubelogin",
-		Args: []string{"get-token", "--environment", "AzureChinaCloud", "--server-id", aksServer, "--client-id", aksClient, "--tenant-id", "home", "--login", "devicecode"}}})}
+	return query{"kubeconfig": s.kubeconfig(&api.AuthInfo{Exec: &api.ExecConfig{
+		APIVersion: "client.authentication.k8s.io/v1beta1", Command: "kubelogin",
+		Args: []string{"get-token", "--environment", "AzureChinaCloud", "--server-id", aksServer, "--client-id", aksClient, "--tenant-id",
+			"home", "--login", "devicecode"}}})}
 }
 
 func TestAKSServicePrincipals(t *testing.T) {
@@ -88,17 +93,20 @@ func TestAKSServicePrincipals(t *testing.T) {
 	equal(t, "after a switch to AZURE_*", m.with(azure...).whoami(path).ok(), "home/azure/secret")
 	arm.with(azure...).external(spn).fails(2, "ARM_CLIENT_ID and AZURE_CLIENT_ID differ")
 	equal(t, "with one of them named", arm.with(azure...).who(spn.with("client_id", "azure")), "home/azure/secret")
-	equal(t, "beside a stray secret", m.with(azure...).with("ARM_CLIENT_SECRET=stray").who(spn.with("tenant_id", "other")), "other/azure/secret")
+	equal(t, "beside a stray secret", m.with(azure...).with("ARM_CLIENT_SECRET=stray").who(spn.with("tenant_id", "other")),
+		"other/azure/secret")
 	arm.external(spn.with("client_id", "third")).fails(2, "no secret or certificate for client third")
 
 	before := s.count("/token")
-	lacks(t, "the error", m.external(spn.with("client_id", "app", "client_secret", "wrong-secret")).fails(1, "AADSTS7000215", "invalid_client").stderr, "wrong-secret")
+	lacks(t, "the error", m.external(spn.with("client_id", "app", "client_secret", "wrong-secret")).fails(1, "AADSTS7000215",
+		"invalid_client").stderr, "wrong-secret")
 	equal(t, "calls for a refusal", s.count("/token")-before, 1)
 
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour)}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, rsaKey().Public(), rsaKey()))(t)
 	pfx := must(pkcs12.Modern.Encode(rsaKey(), must(x509.ParseCertificate(der))(t), nil, "opensesame"))(t)
-	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})) + string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(rsaKey())}))
+	text := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})) +
+		string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(rsaKey())}))
 	for client, q := range map[string]query{
 		"pem":    spn.with("azure_certificate", text),
 		"file":   spn.with("azure_certificate_file", m.write("app.pfx", string(pfx)), "azure_certificate_password", "opensesame"),
@@ -131,7 +139,8 @@ func TestAKSIdentitiesOfTheMachine(t *testing.T) {
 			"expires_on": fmt.Sprint(time.Now().Add(time.Hour).Unix()), "resource": aksServer, "token_type": "Bearer"})
 	})
 	managed, msi := s.m.with("IDENTITY_ENDPOINT="+s.plain+"/msi", "IDENTITY_HEADER=header"), raw.with("login", "msi")
-	equal(t, "managed identities", []string{managed.who(msi), managed.who(msi.with("client_id", "user"))}, []string{"managed/system", "managed/user"})
+	equal(t, "managed identities", []string{managed.who(msi), managed.who(msi.with("client_id", "user"))},
+		[]string{"managed/system", "managed/user"})
 	managed.external(msi.with("client_id", "foreign")).fails(1, "Unable to load the proper Managed Identity")
 
 	profile := filepath.Join(m.home, ".azure/azureProfile.json")

@@ -68,7 +68,8 @@ func newCloud(c cluster) *cloud {
 		t.Cleanup(server.Close)
 	}
 	m := newMachine(t)
-	s.plain, s.m = plain.URL, m.with("PATH=", "HTTPS_PROXY="+proxy.URL, "HTTP_PROXY="+proxy.URL, "SSL_CERT_DIR=/nowhere", "SSL_CERT_FILE="+m.write("roots.pem", c.CA.Certificate))
+	s.plain, s.m = plain.URL, m.with("PATH=", "HTTPS_PROXY="+proxy.URL, "HTTP_PROXY="+proxy.URL, "SSL_CERT_DIR=/nowhere",
+		"SSL_CERT_FILE="+m.write("roots.pem", c.CA.Certificate))
 	return s
 }
 
@@ -119,5 +120,6 @@ func (s *cloud) inGitHubJob(idToken func(audience string) string) []string {
 		}
 		respond(w, http.StatusOK, object{"value": idToken(r.FormValue("audience"))})
 	})
-	return []string{"ACTIONS_ID_TOKEN_REQUEST_URL=https://pipelines.actions.githubusercontent.com/idtoken?api-version=2.0", "ACTIONS_ID_TOKEN_REQUEST_TOKEN=request-token"}
+	return []string{"ACTIONS_ID_TOKEN_REQUEST_URL=https://pipelines.actions.githubusercontent.com/idtoken?api-version=2.0",
+		"ACTIONS_ID_TOKEN_REQUEST_TOKEN=request-token"}
 }

@@ -43,10 +43,12 @@ func eksUser(token string) (user string, ok bool) {
 	}
 	u, id := presigned(token), signerOf(token)
 	at, _ := time.Parse("20060102T150405Z", u.Query().Get("X-Amz-Date"))
-	req, _ := http.NewRequest(http.MethodGet, "https://sts.eu-west-1.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60", nil)
+	req, _ := http.NewRequest(http.MethodGet,
+		"https://sts.eu-west-1.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60", nil)
 	req.Header.Set("x-k8s-aws-id", "demo")
 	keys := aws.Credentials{AccessKeyID: id, SecretAccessKey: "secret-of-" + id, SessionToken: u.Query().Get("X-Amz-Security-Token")}
-	want, _, _ := v4.NewSigner().PresignHTTP(context.Background(), keys, req, "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855", "sts", "eu-west-1", at)
+	want, _, _ := v4.NewSigner().PresignHTTP(context.Background(), keys, req,
+		"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855", "sts", "eu-west-1", at)
 	return id, want == u.String()
 }
 
@@ -56,12 +58,14 @@ func (s *cloud) withAWS() *cloud {
 		action, role := r.FormValue("Action"), filepath.Base(r.FormValue("RoleArn"))
 		if role == "guarded" && r.FormValue("ExternalId") != "agreed" {
 			w.WriteHeader(http.StatusForbidden)
-			fmt.Fprint(w, `<ErrorResponse><Error><Code>AccessDenied</Code><Message>not authorized to perform sts:AssumeRole</Message></Error></ErrorResponse>`)
+			fmt.Fprint(w, `<ErrorResponse><Error><Code>AccessDenied</Code>`+
+				`<Message>not authorized to perform sts:AssumeRole</Message></Error></ErrorResponse>`)
 			return
 		}
 		fmt.Fprintf(w, `<%sResponse><%[1]sResult><Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>secret-of-%[2]s</SecretAccessKey>
 			<SessionToken>session</SessionToken><Expiration>%s</Expiration></Credentials></%[1]sResult></%[1]sResponse>`,
-			action, role+"-"+r.FormValue("RoleSessionName")+r.FormValue("WebIdentityToken"), time.Now().Add(5*time.Minute).UTC().Format(time.RFC3339))
+			action, role+"-"+r.FormValue("RoleSessionName")+r.FormValue("WebIdentityToken"),
+			time.Now().Add(5*time.Minute).UTC().Format(time.RFC3339))
 	})
 	s.HandleFunc("GET eks.eu-west-1.amazonaws.com/clusters/{name}", func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -70,7 +74,8 @@ func (s *cloud) withAWS() *cloud {
 		case r.PathValue("name") != "demo":
 			respond(w, http.StatusNotFound, object{"message": "No cluster found for name: " + r.PathValue("name")})
 		default:
-			respond(w, http.StatusOK, object{"cluster": object{"status": "ACTIVE", "endpoint": s.Host(), "certificateAuthority": object{"data": []byte(s.CA.Certificate)}}})
+			respond(w, http.StatusOK, object{"cluster": object{"status": "ACTIVE", "endpoint": s.Host(),
+				"certificateAuthority": object{"data": []byte(s.CA.Certificate)}}})
 		}
 	})
 	return s
@@ -92,7 +97,8 @@ func TestEKSTokensHaveTheFormOfTheCLIs(t *testing.T) {
 		return fields.with("X-Amz-Credential", strings.Join(slices.Delete(scope, 1, 2), "/"),
 			"X-Amz-Date", fmt.Sprint(len(fields["X-Amz-Date"])), "X-Amz-Signature", fmt.Sprint(len(fields["X-Amz-Signature"])))
 	}
-	for region, env := range map[string]string{"us-east-1": "AWS_SESSION_TOKEN=a/b+c=", "cn-north-1": "A=", "us-gov-west-1": "A=", "eusc-de-east-1": "A=", "us-east-2": "AWS_USE_FIPS_ENDPOINT=true"} {
+	for region, env := range map[string]string{"us-east-1": "AWS_SESSION_TOKEN=a/b+c=", "cn-north-1": "A=", "us-gov-west-1": "A=",
+		"eusc-de-east-1": "A=", "us-east-2": "AWS_USE_FIPS_ENDPOINT=true"} {
 		theirs := m.with(env).run("aws", "eks", "get-token", "--cluster-name=demo", "--output=json", "--region="+region).token()
 		equal(t, "the token in "+region, form(m.with(env, "PATH=").mint(demo.with("region", region)).token()), form(theirs))
 	}
@@ -109,7 +115,8 @@ func TestEKSLooksTheClusterUpOnce(t *testing.T) {
 	equal(t, "look-ups", s.count("/clusters/"), 1)
 
 	s.do(http.MethodPost, "/api/v1/NS/serviceaccounts", `{"metadata": {"name": "app"}}`)
-	path := m.external(query{"cluster_name": "arn:aws:eks:eu-west-1:123456789012:cluster/demo", "service_account": s.namespace + "/app"}).result()["kubeconfig_path"]
+	path := m.external(query{"cluster_name": "arn:aws:eks:eu-west-1:123456789012:cluster/demo", "service_account": s.namespace +
+		"/app"}).result()["kubeconfig_path"]
 	m.run("kubemint", "cache", "clear").ok()
 	contains(t, m.whoami(path).ok(), s.namespace+":app")
 	equal(t, "with both given", m.who(s.query().with("cluster_name", "demo", "region", "eu-west-1")), "admin-aws")
@@ -143,7 +150,8 @@ func TestEKSFollowsTheChain(t *testing.T) {
 		t.Errorf("a token from a session of five minutes is said to last %s", left)
 	}
 
-	web := s.m.with("AWS_ROLE_ARN=arn:aws:iam::123456789012:role/web", "AWS_ROLE_SESSION_NAME=as-", "AWS_WEB_IDENTITY_TOKEN_FILE="+m.path("jwt"))
+	web := s.m.with("AWS_ROLE_ARN=arn:aws:iam::123456789012:role/web", "AWS_ROLE_SESSION_NAME=as-",
+		"AWS_WEB_IDENTITY_TOKEN_FILE="+m.path("jwt"))
 	for _, subject := range []string{"one", "two"} {
 		m.write("jwt", subject)
 		equal(t, "with web identity", signerOf(web.mint(demo).token()), "web-as-"+subject)
@@ -151,17 +159,20 @@ func TestEKSFollowsTheChain(t *testing.T) {
 	web.with("AWS_ENDPOINT_URL_STS=http://sts.example.com").mint(demo).fails(1, "must be an https URL")
 
 	m.write(filepath.Join(m.home, ".aws/config"), "[profile sso]\nsso_session=work\nsso_account_id=1\nsso_role_name=Admin\n"+
-		"[sso-session work]\nsso_region=eu-west-1\nsso_start_url=https://work.example.com/start\n[profile leaky]\ncredential_process=echo SECRET-OUTPUT\n")
+		"[sso-session work]\nsso_region=eu-west-1\nsso_start_url=https://work.example.com/start\n"+
+		"[profile leaky]\ncredential_process=echo SECRET-OUTPUT\n")
 	lacks(t, "the error", m.with("PATH=/bin").mint(demo.with("profile", "leaky")).fails(1, "credential_process").stderr, "SECRET-OUTPUT")
 	m.mint(demo.with("profile", "sso")).fails(3, "aws sso login --profile sso")
-	m.write(filepath.Join(m.home, fmt.Sprintf(".aws/sso/cache/%x.json", sha1.Sum([]byte("work")))), `{"accessToken": "portal", "expiresAt": "2100-01-01T00:00:00Z"}`)
+	m.write(filepath.Join(m.home, fmt.Sprintf(".aws/sso/cache/%x.json", sha1.Sum([]byte("work")))),
+		`{"accessToken": "portal", "expiresAt": "2100-01-01T00:00:00Z"}`)
 	var busy atomic.Bool
 	s.HandleFunc("GET portal.sso.eu-west-1.amazonaws.com/federation/credentials", func(w http.ResponseWriter, r *http.Request) {
 		if !busy.Swap(true) {
 			respond(w, http.StatusTooManyRequests, object{})
 			return
 		}
-		respond(w, http.StatusOK, object{"roleCredentials": object{"accessKeyId": "SSO-" + r.FormValue("role_name"), "secretAccessKey": "x", "sessionToken": "y", "expiration": time.Now().Add(time.Hour).UnixMilli()}})
+		respond(w, http.StatusOK, object{"roleCredentials": object{"accessKeyId": "SSO-" + r.FormValue("role_name"), "secretAccessKey": "x",
+			"sessionToken": "y", "expiration": time.Now().Add(time.Hour).UnixMilli()}})
 	})
 	equal(t, "with SSO", signerOf(m.mint(demo.with("profile", "sso")).token()), "SSO-Admin")
 }

@@ -25,7 +25,8 @@ func (s *cloud) withInfra(life time.Duration, fault func(http.ResponseWriter) bo
 		case !known:
 			respond(w, http.StatusUnauthorized, object{"code": 401, "message": "unauthorized: access key expired: " + r.Header.Get("Authorization")})
 		case call == "GET /api/destinations" && r.FormValue("name") == "prod":
-			respond(w, http.StatusOK, object{"count": 1, "items": []object{{"name": "prod", "connection": object{"url": s.Address(), "ca": s.CA.Certificate}}}})
+			respond(w, http.StatusOK, object{"count": 1,
+				"items": []object{{"name": "prod", "connection": object{"url": s.Address(), "ca": s.CA.Certificate}}}})
 		case call == "GET /api/destinations":
 			respond(w, http.StatusOK, object{"count": 0, "items": []object{}})
 		case call == "POST /api/tokens" && (fault == nil || !fault(w)):

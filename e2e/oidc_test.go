@@ -171,7 +171,8 @@ func TestParallelCallersOpenOneBrowser(t *testing.T) {
 	d := newDesk(t)
 	var consoles []console
 	for _, tokenType := range []string{"id_token", "access_token", "id_token", "id_token"} {
-		consoles = append(consoles, d.with("KUBEMINT_SPEC="+d.browsing().with("token_type", tokenType).String()).atTerminal("kubemint", "credential"))
+		q := d.browsing().with("token_type", tokenType)
+		consoles = append(consoles, d.with("KUBEMINT_SPEC="+q.String()).atTerminal("kubemint", "credential"))
 	}
 	for _, c := range consoles {
 		eventually(t, "each prompts or waits", func() bool { return strings.Contains(c.text(), "sign") })
@@ -235,7 +236,8 @@ func TestOIDCWithoutAPerson(t *testing.T) {
 func TestAForgedIDTokenIsRefused(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t).ownIssuer()
-	forged := must(jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.MapClaims{"iss": d.URL, "aud": provider.Public, "exp": time.Now().Add(time.Hour).Unix()}).SignedString(rsaKey()))(t)
+	forged := must(jwt.NewWithClaims(jwt.SigningMethodRS256,
+		jwt.MapClaims{"iss": d.URL, "aud": provider.Public, "exp": time.Now().Add(time.Hour).Unix()}).SignedString(rsaKey()))(t)
 	d.Intercept.Store(new(func(w http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodPost {
 			respond(w, http.StatusOK, object{"access_token": "x", "id_token": forged, "refresh_token": "the-next-one"})

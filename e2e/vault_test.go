@@ -28,13 +28,16 @@ func TestVault(t *testing.T) {
 	c.do(http.MethodPost, "/api/v1/NS/serviceaccounts", `{"metadata": {"name": "app"}}`)
 	public := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(rsaKey().Public()))(t)})
 	write("sys/mounts/team/k8s", `{"type": "kubernetes"}`)
-	write("team/k8s/config", `{"kubernetes_host": %q, "kubernetes_ca_cert": %q, "service_account_jwt": %q, "disable_local_ca_jwt": true}`, c.Host(), c.CA.Certificate, c.token("admin-vault"))
+	write("team/k8s/config", `{"kubernetes_host": %q, "kubernetes_ca_cert": %q, "service_account_jwt": %q, "disable_local_ca_jwt": true}`,
+		c.Host(), c.CA.Certificate, c.token("admin-vault"))
 	write("team/k8s/roles/existing", `{"allowed_kubernetes_namespaces": %q, "service_account_name": "app"}`, c.namespace)
-	write("team/k8s/roles/generated", `{"allowed_kubernetes_namespaces": "*", "kubernetes_role_type": "ClusterRole", "kubernetes_role_name": "view"}`)
+	write("team/k8s/roles/generated",
+		`{"allowed_kubernetes_namespaces": "*", "kubernetes_role_type": "ClusterRole", "kubernetes_role_name": "view"}`)
 	write("sys/policies/acl/deploy", `{"policy": %q}`, `path "team/k8s/creds/*" { capabilities = ["update"] }`)
 	write("sys/auth/ci", `{"type": "jwt"}`)
 	write("auth/ci/config", `{"jwt_validation_pubkeys": [%q]}`, public)
-	write("auth/ci/role/pipeline", `{"role_type": "jwt", "user_claim": "sub", "bound_audiences": "vault", "token_policies": "deploy", "token_ttl": "4m"}`)
+	write("auth/ci/role/pipeline",
+		`{"role_type": "jwt", "user_claim": "sub", "bound_audiences": "vault", "token_policies": "deploy", "token_ttl": "4m"}`)
 	newToken := func(options string) string {
 		return decode[struct {
 			Auth struct {
@@ -51,7 +54,8 @@ func TestVault(t *testing.T) {
 	engine := c.query("vault_address", vault.URL, "mount", "team/k8s", "role", "existing")
 	q, account := engine.with("vault_token", lab.VaultRoot), "system:serviceaccount:"+c.namespace+":"
 	equal(t, "by token", m.who(q), account+"app")
-	equal(t, "by OpenBao's variables", m.with("BAO_ADDR="+vault.URL, "BAO_TOKEN="+lab.VaultRoot).who(engine.with("vault_address", "")), account+"app")
+	equal(t, "by OpenBao's variables", m.with("BAO_ADDR="+vault.URL, "BAO_TOKEN="+lab.VaultRoot).who(engine.with("vault_address", "")),
+		account+"app")
 	m.with("VAULT_ADDR=https://other.example.com", "VAULT_TOKEN=for-the-other").external(engine).fails(2, "needs vault_token or jwt")
 	lasts("a token with a ttl", q.with("ttl", "20m"), 12*time.Minute, 15*time.Minute)
 	short := engine.with("vault_token", newToken(`{"policies": ["deploy"], "ttl": "4m"}`))
@@ -72,7 +76,8 @@ func TestVault(t *testing.T) {
 	contains(t, c.do(http.MethodGet, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", ""), "v-token-generate")
 
 	sign := func(audience string) string {
-		return must(jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.MapClaims{"sub": "job", "aud": audience, "iat": time.Now().Unix(), "exp": time.Now().Add(time.Hour).Unix()}).SignedString(rsaKey()))(t)
+		return must(jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.MapClaims{"sub": "job", "aud": audience, "iat": time.Now().Unix(),
+			"exp": time.Now().Add(time.Hour).Unix()}).SignedString(rsaKey()))(t)
 	}
 	login := engine.with("auth_mount", "ci", "auth_role", "pipeline", "jwt_file", m.write("jwt", sign("vault")))
 	equal(t, "by JWT", m.who(login), account+"app")

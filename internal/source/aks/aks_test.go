@@ -38,7 +38,8 @@ func fakeEntra(w http.ResponseWriter, r *http.Request) {
 	if signed, _, err := jwt.NewParser().ParseUnverified(proof, jwt.MapClaims{}); err == nil {
 		proof = fmt.Sprint("certificate, x5c ", signed.Header["x5c"] != nil)
 	}
-	st.Respond(w, http.StatusOK, st.Object{"access_token": r.FormValue("client_id") + "/" + proof, "expires_in": 3600, "refresh_token": "refresh"})
+	st.Respond(w, http.StatusOK, st.Object{"access_token": r.FormValue("client_id") + "/" + proof, "expires_in": 3600,
+		"refresh_token": "refresh"})
 }
 
 func atEntra(t *testing.T, login string, vars ...string) source.Input {

@@ -29,7 +29,8 @@ func fromKubeconfig(user *api.AuthInfo, login string) (k kubelogin, err error) {
 		k, err = parseKubelogin(user.Exec)
 	case user != nil && user.AuthProvider != nil && user.AuthProvider.Name == "azure":
 		config := user.AuthProvider.Config
-		k = kubelogin{tenant: config["tenant-id"], server: config["apiserver-id"], environment: config["environment"], client: config["client-id"]}
+		k = kubelogin{tenant: config["tenant-id"], server: config["apiserver-id"], environment: config["environment"],
+			client: config["client-id"]}
 	}
 	if err != nil {
 		return k, err

@@ -101,7 +101,8 @@ func (c *caller) explain(err error) error {
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	refusal := refusalOf(err)
 	outage := diagnose.Unreachable(err) || refusal.Outage()
-	ssoEnded := diagnose.Has[*ssocreds.InvalidTokenError](err) || says("cached SSO token") || says("GetRoleCredentials") && says("Unauthorized")
+	ssoEnded := diagnose.Has[*ssocreds.InvalidTokenError](err) || says("cached SSO token") ||
+		says("GetRoleCredentials") && says("Unauthorized")
 	switch {
 	case diagnose.Has[*diagnose.Error](err):
 		return err

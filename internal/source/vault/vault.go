@@ -94,7 +94,8 @@ func readCA(in source.Input, vars environ.Family) (string, error) {
 	_, texts := cachekey.Folder(in.Env.Abs(vars.Get("CAPATH")))
 	ca := strings.Join(texts, "\n")
 	if !strings.Contains(ca, "-----BEGIN") {
-		return "", diagnose.Usage("VAULT_CAPATH or BAO_CAPATH names no folder with PEM files").Fix("Check the path, or set issuer_ca_certificate.")
+		return "", diagnose.Usage("VAULT_CAPATH or BAO_CAPATH names no folder with PEM files").
+			Fix("Check the path, or set issuer_ca_certificate.")
 	}
 	return ca, nil
 }
