@@ -13,7 +13,7 @@ case "${1:-}" in
   demo) ;;
   test)
     packages+=(
-      opentofu=1.11.5 kubernetes-client=1.34.3 terraform-provider-local=2.9.0
+      opentofu=1.11.5 terragrunt=1.0.6 kubernetes-client=1.34.3 terraform-provider-local=2.9.0
       postgresql=18.6 terraform-provider-postgresql=1.26.0
       terraform-provider-aws=6.46.0 terraform-provider-azurerm=4.74.0 terraform-provider-google=7.33.0
       vault=2.0.1 awscli=2.36.47 aws-iam-authenticator=1.11.5
