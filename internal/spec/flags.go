@@ -10,15 +10,15 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 )
 
-// Flags is a table's keys on a command line.
+// Flags is a schema's keys on a command line.
 type Flags struct {
-	table Schema
-	raw   map[string]string
+	schema Schema
+	given  map[string][]string // each key's values, in the order typed
 }
 
 type flagValue struct {
 	key, kind string
-	raw       map[string]string
+	given     map[string][]string
 }
 
 func (v flagValue) String() string { return "" }
@@ -26,17 +26,24 @@ func (v flagValue) Type() string   { return v.kind }
 
 // Set leaves the checks to Spec: pflag would quote a value that it refuses.
 func (v flagValue) Set(value string) error {
-	v.raw[v.key] = value
+	v.given[v.key] = append(v.given[v.key], value)
 	return nil
+}
+
+// IsKey reports whether Bind made the flag.
+func IsKey(flag *pflag.Flag) bool {
+	_, ok := flag.Value.(flagValue)
+	return ok
 }
 
 // Bind adds a flag for each key that is not secret.
 func (t Schema) Bind(set *pflag.FlagSet) Flags {
-	f := Flags{table: t, raw: map[string]string{}}
+	f := Flags{schema: t, given: map[string][]string{}}
 	keys := slices.DeleteFunc(t.Keys(), func(k Key) bool { return k.Secret })
 	flags, aliases := make(map[string]string, len(keys)), map[string]string{}
 	for _, key := range keys {
-		if flags[key.Name] = key.FlagName(); key.Flag != "" {
+		flags[key.Name] = key.FlagName()
+		if key.Flag != "" {
 			aliases[strings.ReplaceAll(key.Name, "_", "-")] = key.Flag
 		}
 	}
@@ -45,9 +52,12 @@ func (t Schema) Bind(set *pflag.FlagSet) Flags {
 		return pflag.NormalizedName(cmp.Or(aliases[name], name))
 	})
 	for _, key := range keys {
-		flag := set.VarPF(flagValue{key.Name, key.Type.Name, f.raw}, flags[key.Name], key.Short, flagHelp(key.Help, flags))
-		if key.Type.Name == Bool.Name {
+		flag := set.VarPF(flagValue{key.Name, key.Type.Name, f.given}, flags[key.Name], key.Short, flagHelp(key.Help, flags))
+		switch key.Type.Name {
+		case Bool.Name:
 			flag.NoOptDefVal = "true"
+		case List.Name:
+			flag.Usage = strings.Replace(flag.Usage, ", as a JSON list", " (repeat the flag, or give a JSON list)", 1)
 		}
 	}
 	return f
@@ -57,20 +67,33 @@ func (t Schema) Bind(set *pflag.FlagSet) Flags {
 func flagHelp(help string, flags map[string]string) string {
 	parts := strings.Split(help, "`")
 	for i := 1; i < len(parts); i += 2 {
-		if flag, ok := flags[parts[i]]; ok {
+		flag, ok := flags[parts[i]]
+		if ok {
 			parts[i] = "--" + flag
 		}
 	}
 	return strings.Join(parts, "")
 }
 
-// Spec returns what the parsed flags say.
+// Spec returns what the parsed flags say. A repeated flag adds to a list, and replaces any other value.
 func (f Flags) Spec() (Spec, error) {
-	s, err := f.table.Parse(f.raw)
+	raw := map[string]string{}
+	for _, key := range f.schema.Keys() {
+		values := f.given[key.Name]
+		switch {
+		case len(values) == 0:
+			continue
+		case key.Type.Name == List.Name:
+			raw[key.Name] = joinList(key, values)
+		default:
+			raw[key.Name] = values[len(values)-1]
+		}
+	}
+	s, err := f.schema.Parse(raw)
 	if err != nil {
 		return nil, err
 	}
-	_, secret := f.table.splitFormat1(s)
+	_, secret := f.schema.splitFormat1(s)
 	for name := range secret {
 		return nil, diagnose.Usage("--%s seems to hold a secret, and every user can see a command line", name).
 			Fix("Put %s in KUBEMINT_SPEC, or let the plugin inherit the value from the environment.", name)
@@ -78,10 +101,40 @@ func (f Flags) Spec() (Spec, error) {
 	return s, nil
 }
 
+// joinList makes one JSON list of plain values and JSON lists. If a list is malformed it returns that, for Parse to refuse.
+func joinList(key Key, values []string) string {
+	// The first release had only this list, took only JSON, and let the last flag win.
+	if key.Name == "args" && !slices.ContainsFunc(values, isPlain) {
+		return values[len(values)-1]
+	}
+	var items []string
+	for _, value := range values {
+		if isPlain(value) {
+			items = append(items, value)
+			continue
+		}
+		list, err := key.Parse(value)
+		if err != nil {
+			return value
+		}
+		items = append(items, Spec{key.Name: list}.List(key)...)
+	}
+	return JSON(items)
+}
+
+func isPlain(value string) bool {
+	value = strings.TrimSpace(strings.TrimPrefix(value, "\ufeff"))
+	return value != "" && value != "null" && value[0] != '['
+}
+
 // Empty returns the name of a flag for one of keys that was given without a value, or "".
 func (f Flags) Empty(keys []Key) string {
 	for _, key := range (Schema{{Keys: keys}}).Keys() {
-		if value, given := f.raw[key.Name]; given && strings.TrimSpace(value) == "" {
+		values := f.given[key.Name]
+		if key.Type.Name != List.Name && len(values) > 1 {
+			values = values[len(values)-1:]
+		}
+		if slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" }) {
 			return key.FlagName()
 		}
 	}
@@ -92,7 +145,8 @@ func (f Flags) Empty(keys []Key) string {
 func (t Schema) Args(s Spec) []string {
 	var args []string
 	for _, key := range t.Keys() {
-		if value := s[key.Name]; value != "" {
+		value := s[key.Name]
+		if value != "" {
 			// One element, since Terraform drops empty ones and a value may start with a dash.
 			args = append(args, "--"+key.FlagName()+"="+value)
 		}
