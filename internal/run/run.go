@@ -2,12 +2,10 @@ package run
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
@@ -16,9 +14,6 @@ import (
 	"github.com/kubemint/kubemint/internal/kubeenv"
 	"github.com/kubemint/kubemint/internal/proxy"
 	"github.com/kubemint/kubemint/internal/publish"
-	"github.com/kubemint/kubemint/internal/spec"
-	"github.com/kubemint/kubemint/internal/terraform"
-	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
 // Options say what to run and with which access.
@@ -108,58 +103,4 @@ func (s *session) startEndpoint(ctx context.Context, a *access.Access) (kubeconf
 		s.undo = append(s.undo, endpoint.Close)
 	}
 	return path, err
-}
-
-func (s *session) restorePlan(ctx context.Context, o Options) error {
-	reads, err := terraform.ReadPlan(o.Plan)
-	if err != nil {
-		return err
-	}
-	env := o.Request.Env
-	env.Vars = s.env
-	for _, arg := range o.Command {
-		if dir, ok := strings.CutPrefix(arg, "-chdir="); ok {
-			env.Dir = env.Abs(dir)
-			break
-		}
-	}
-	for _, read := range reads {
-		r := o.Request
-		r.Env = env
-		r.Env.Dir = env.Abs(read.WorkingDir)
-		if err := s.restore(ctx, read, r); err != nil {
-			return fmt.Errorf("%s in the plan: %w", read.Address, err)
-		}
-	}
-	return nil
-}
-
-// restore redoes one read without contacting the cluster, held to the context
-// and server that were planned.
-func (s *session) restore(ctx context.Context, read terraform.PlannedRead, r access.Request) (err error) {
-	if r.Spec, err = terraform.WithReadKeys(tunnel.Schema).Parse(read.Query); err != nil {
-		return err
-	}
-	r.Spec[spec.WaitKey.Name] = "0s"
-	if r.Pin, err = read.Pin(); err != nil {
-		return err
-	}
-	if err := terraform.CheckKubeEnv(r.Spec, r.Env); err != nil {
-		return err
-	}
-	a, err := access.Open(ctx, r)
-	if err != nil {
-		return err
-	}
-	path := r.Env.Abs(filepath.FromSlash(read.Result["kubeconfig_relpath"]))
-	if filepath.Base(filepath.Dir(path)) != terraform.KubeconfigFolder {
-		return diagnose.Usage("its kubeconfig_relpath is not one that kubemint gives").Fix("Plan again.")
-	}
-	if err := publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create}); err != nil || !r.Spec.Has(tunnel.TargetKey) {
-		return err
-	}
-	// The providers' settings are frozen in the plan, so no other port will do.
-	r.Spec[tunnel.LocalPortKey.Name] = read.Result["local_port"]
-	_, err = s.startTunnel(ctx, r)
-	return err
 }

@@ -2,6 +2,7 @@ package terraform
 
 import (
 	"archive/zip"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -9,20 +10,29 @@ import (
 	"os"
 	"strings"
 
+	"github.com/go-faster/jx"
+
 	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/identity"
 	"github.com/kubemint/kubemint/internal/recipe"
 )
 
-const maxPlan = 1 << 30
+const (
+	maxState   = 1 << 30
+	readBuffer = 64 << 10
+)
+
+var (
+	errTooLarge = errors.New("its state is larger than 1 GiB, which is the most that kubemint reads")
+	errNoPlan   = errors.New("not a plan")
+)
 
 // A PlannedRead is a kubemint data source as it was read at plan.
 type PlannedRead struct {
-	Address    string            `json:"-"`
-	Query      map[string]string `json:"query"`
-	Result     map[string]string `json:"result"`
-	WorkingDir string            `json:"working_dir"`
+	Address       string
+	Query, Result map[string]string
+	WorkingDir    string
 }
 
 func (r PlannedRead) args() (args []string) {
@@ -36,90 +46,175 @@ func (r PlannedRead) Pin() (recipe.Pin, error) {
 	return recipe.Pin{Context: planned.Spec.Get(cluster.ContextKey), Server: planned.Server, CA: planned.CA}, err
 }
 
-// planModule covers a state file, where instances lie under each resource, and
-// the output of `show -json`, where modules nest.
-type planModule struct {
-	Resources []struct {
-		Module, Mode, Type, Name, Address string
-
-		Values    json.RawMessage
-		Instances []struct{ Attributes json.RawMessage }
-	}
-	Children []planModule `json:"child_modules"`
-}
-
 // ReadPlan takes the state out of a plan's archive, which needs neither the
 // engine nor its providers. An encrypted plan can be given as JSON instead.
 func ReadPlan(path string) ([]PlannedRead, error) {
-	root, err := openPlan(path)
-	if diagnose.Has[*fs.PathError](err) {
+	var s planScanner
+	err := s.file(path)
+	switch {
+	case err == nil:
+		return s.reads, nil
+	case errors.Is(err, errTooLarge):
+		return nil, diagnose.Usage("--plan: %s: %w", path, err).Fix("Split the root module, or plan and apply in one folder without --plan.")
+	case diagnose.Has[*fs.PathError](err):
 		return nil, diagnose.Usage("--plan: %w", err).Fix("Give the file that `terraform plan -out` wrote.")
 	}
-	if err != nil {
-		return nil, diagnose.Usage("--plan: %s is not a saved plan that kubemint can read", path).
-			Fix("Give the file that `terraform plan -out` wrote or, if it is encrypted, the output of `tofu show -json` on it.")
-	}
-	return root.reads(), nil
+	return nil, diagnose.Usage("--plan: %s is not a saved plan that kubemint can read", path).
+		Fix("Give the file that `terraform plan -out` wrote or, if it is encrypted, the output of `tofu show -json` on it.")
 }
 
-func openPlan(path string) (root planModule, err error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return root, errors.New("not a file")
-	} else if err == nil && info.Size() > maxPlan {
-		return root, &fs.PathError{Op: "read", Path: path, Err: errors.New("larger than 1 GiB")}
+// A planScanner reads a state as a stream, and keeps only kubemint's data sources. It uses
+// jx because encoding/json holds even a value that it skips in memory.
+type planScanner struct{ reads []PlannedRead }
+
+func (s *planScanner) file(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
 	}
-	if archive, err := zip.OpenReader(path); err == nil {
-		defer archive.Close()
-		state, err := archive.Open("tfstate")
-		if err != nil {
-			return root, errors.New("no state in the archive")
-		}
-		defer state.Close()
-		err = json.NewDecoder(io.LimitReader(state, maxPlan)).Decode(&root)
-		return root, err
+	if !info.Mode().IsRegular() {
+		return errNoPlan
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return root, err
+		return err
 	}
 	defer file.Close()
-	var shown struct {
-		Planned json.RawMessage `json:"planned_values"`
-		Prior   struct {
-			Values struct {
-				Root planModule `json:"root_module"`
-			}
-		} `json:"prior_state"`
+	archive, err := zip.NewReader(file, info.Size())
+	if err == nil {
+		return s.archive(archive)
 	}
-	if err := json.NewDecoder(file).Decode(&shown); err != nil || shown.Planned == nil {
-		return root, errors.New("not the JSON form of a plan")
+	if info.Size() > maxState {
+		return errTooLarge
 	}
-	return shown.Prior.Values.Root, nil
+	return s.shown(file)
 }
 
-func (m planModule) reads() []PlannedRead {
-	var reads []PlannedRead
-	for _, resource := range m.Resources {
-		if resource.Mode != "data" || resource.Type != "external" {
+func (s *planScanner) archive(archive *zip.Reader) error {
+	for _, entry := range archive.File {
+		if entry.Name != "tfstate" {
 			continue
 		}
-		address, objects := resource.Address, []json.RawMessage{resource.Values}
-		if address == "" {
-			address = strings.TrimPrefix(resource.Module+".data.external."+resource.Name, ".")
+		// The reader fails on an entry that is larger than it says.
+		if entry.UncompressedSize64 > maxState {
+			return errTooLarge
 		}
-		for _, instance := range resource.Instances {
-			objects = append(objects, instance.Attributes)
+		state, err := entry.Open()
+		if err != nil {
+			return err
 		}
-		for _, object := range objects {
-			// Known by its result, since the program may be a wrapper. It is never run.
-			read := PlannedRead{Address: address}
-			if json.Unmarshal(object, &read) == nil && recipe.Generated(read.args()) {
-				reads = append(reads, read)
-			}
-		}
+		defer state.Close()
+		return s.module(jx.Decode(state, readBuffer))
 	}
-	for _, child := range m.Children {
-		reads = append(reads, child.reads()...)
+	return errNoPlan
+}
+
+// shown reads the output of `show -json`.
+func (s *planScanner) shown(text io.Reader) error {
+	isPlan := false
+	err := jx.Decode(text, readBuffer).Obj(func(d *jx.Decoder, key string) error {
+		isPlan = isPlan || key == "planned_values"
+		if key == "prior_state" {
+			return s.module(d)
+		}
+		return d.Skip()
+	})
+	if !isPlan {
+		return cmp.Or(err, errNoPlan)
 	}
-	return reads
+	return err
+}
+
+// module covers a state file, which has one list of resources, and `show -json`, where modules nest.
+func (s *planScanner) module(d *jx.Decoder) error {
+	return eachField(d, func(d *jx.Decoder, key string) error {
+		switch key {
+		case "values", "root_module":
+			return s.module(d)
+		case "child_modules":
+			return eachItem(d, s.module)
+		case "resources":
+			return eachItem(d, s.resource)
+		}
+		return d.Skip()
+	})
+}
+
+func (s *planScanner) resource(d *jx.Decoder) error {
+	var module, mode, kind, name, address string
+	var reads []PlannedRead
+	attributes := func(d *jx.Decoder) error {
+		if cmp.Or(mode, "data") != "data" || cmp.Or(kind, "external") != "external" {
+			return d.Skip()
+		}
+		read, err := scanAttributes(d)
+		// Known by its result, since the program may be a wrapper. It is never run.
+		if recipe.Generated(read.args()) {
+			reads = append(reads, read)
+		}
+		return err
+	}
+	instance := func(d *jx.Decoder, key string) error {
+		if key == "attributes" {
+			return attributes(d)
+		}
+		return d.Skip()
+	}
+	texts := map[string]*string{"module": &module, "mode": &mode, "type": &kind, "name": &name, "address": &address}
+	err := eachField(d, func(d *jx.Decoder, key string) error {
+		switch {
+		case texts[key] != nil:
+			return scanValue(d, texts[key])
+		case key == "values":
+			return attributes(d)
+		case key == "instances":
+			return eachItem(d, func(d *jx.Decoder) error { return eachField(d, instance) })
+		}
+		return d.Skip()
+	})
+	if mode != "data" || kind != "external" {
+		return err
+	}
+	for _, read := range reads {
+		read.Address = cmp.Or(address, strings.TrimPrefix(module+".data.external."+name, "."))
+		s.reads = append(s.reads, read)
+	}
+	return err
+}
+
+func scanAttributes(d *jx.Decoder) (read PlannedRead, err error) {
+	err = eachField(d, func(d *jx.Decoder, key string) error {
+		switch key {
+		case "query":
+			return scanValue(d, &read.Query)
+		case "result":
+			return scanValue(d, &read.Result)
+		case "working_dir":
+			return scanValue(d, &read.WorkingDir)
+		}
+		return d.Skip()
+	})
+	return read, err
+}
+
+// scanValue passes over a value of another type, which is some other resource's.
+func scanValue[T string | map[string]string](d *jx.Decoder, value *T) error {
+	raw, err := d.Raw()
+	_ = json.Unmarshal(raw, value)
+	return err
+}
+
+// eachField and eachItem take null as empty.
+func eachField(d *jx.Decoder, visit func(d *jx.Decoder, key string) error) error {
+	if d.Next() == jx.Null {
+		return d.Null()
+	}
+	return d.Obj(visit)
+}
+
+func eachItem(d *jx.Decoder, visit func(*jx.Decoder) error) error {
+	if d.Next() == jx.Null {
+		return d.Null()
+	}
+	return d.Arr(visit)
 }
