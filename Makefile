@@ -5,12 +5,24 @@ STATIC  := CGO_ENABLED=0 GOFLAGS=-trimpath
 QUICK   := CGO_ENABLED=0 GOGC=400 GOFLAGS="-trimpath '-gcflags=all=-N -l -dwarf=false'"
 RACE    := GOFLAGS='-race -vet=off -count=1 -gcflags=all=-dwarf=false'
 
-.PHONY: build demo test bench soak fuzz lint dist generate clean
+.PHONY: build provider install-provider openapi demo test bench soak fuzz lint dist generate clean
 
 build:
 	$(STATIC) go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/kubemint ./cmd/kubemint
 
-demo: build
+provider:
+	$(STATIC) go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/terraform-provider-kubemint
+
+# Into your own mirror, where Terraform and OpenTofu find it.
+install-provider: provider
+	bin/terraform-provider-kubemint install
+
+# The provider's built-in kinds, from the lab's API server.
+openapi:
+	scripts/lab.sh test
+	PATH="$(LAB):$$PATH" go run -C e2e ./cmd/lab openapi "$(CURDIR)/internal/provider/apischema/builtin.json.gz"
+
+demo: provider
 	scripts/lab.sh demo
 	$(STATIC) go build -C e2e -o ../bin/lab ./cmd/lab
 	scripts/demo.sh
@@ -55,9 +67,11 @@ lint:
 dist:
 	scripts/lab.sh test
 	$(LAB)/goreleaser release --snapshot --clean
+	$(LAB)/goreleaser release --snapshot --clean --config .goreleaser.provider.yaml
 
 generate:
 	go run ./internal/generate
+	go run ./internal/provider/docsgen
 
 clean:
 	rm -rf bin dist .lab

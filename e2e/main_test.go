@@ -62,10 +62,7 @@ func runAll(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(scratch)
-	flags := []string{"-o", filepath.Join(scratch, "bin") + "/"}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		flags = append(flags, "-race")
-	}
+	flags := []string{"-o", filepath.Join(scratch, "bin") + "/", raceFlag()}
 	for _, dir := range []string{"../cmd/kubemint", "cmd/lab"} {
 		if out, err := exec.Command("go", append([]string{"build", "-C", dir}, flags...)...).CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("%w\n%s", err, out)
@@ -86,6 +83,12 @@ func runAll(m *testing.M) (code int, err error) {
 		return 0, fmt.Errorf("a program under test had a data race:\n%s", report)
 	}
 	return code, nil
+}
+
+// raceFlag builds a program with the race detector if the tests have it.
+func raceFlag() string {
+	info, _ := debug.ReadBuildInfo()
+	return fmt.Sprint("-race=", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
 }
 
 func labPath(name string) string { return filepath.Join(repo, ".lab", "test", name) }

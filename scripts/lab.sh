@@ -11,7 +11,10 @@ packages=(
 )
 case "${1:-}" in
   demo) ;;
+  # An API server two minor versions from the provider's built-in kinds. "test" installs it too.
+  older) packages=(kubernetes-server=1.32.3) ;;
   test)
+    scripts/lab.sh older
     packages+=(
       opentofu=1.11.5 terragrunt=1.0.6 kubernetes-client=1.34.3 terraform-provider-local=2.9.0
       postgresql=18.6 terraform-provider-postgresql=1.26.0
@@ -20,7 +23,7 @@ case "${1:-}" in
       golangci-lint=2.12.2 shellcheck=0.11.0 goreleaser=2.11.2 actionlint=1.7.12
     )
     ;;
-  *) echo "usage: $0 demo|test" >&2; exit 2 ;;
+  *) echo "usage: $0 demo|test|older" >&2; exit 2 ;;
 esac
 
 mkdir -p .lab
@@ -39,6 +42,7 @@ echo "Installing the lab's programs into .lab/$1 ..." >&2
 rm -rf "$prefix"
 "$installer" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2
 
+shopt -s nullglob
 # The providers lie under Terraform's registry name. OpenTofu looks under its own.
 for file in "$prefix"/plugins/registry.terraform.io/hashicorp/*/*/*/*; do
   for registry in registry.terraform.io registry.opentofu.org; do

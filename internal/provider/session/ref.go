@@ -1,0 +1,87 @@
+package session
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/kube"
+)
+
+const (
+	refFormat    = 1
+	probeTimeout = 30 * time.Second
+)
+
+// A Mode says what a plan reads.
+type Mode string
+
+// The modes.
+const (
+	Live       Mode = "live"       // the cluster that the known settings name
+	Remembered Mode = "remembered" // the cluster in the state, read-only
+	StandIn    Mode = "stand-in"   // schemas alone
+	Gone       Mode = "gone"       // schemas, and no objects
+)
+
+// A ref is what a plan saw. The engine carries it to the apply, inside the saved plan.
+type ref struct {
+	Format         int         `json:"format"`
+	Mode           Mode        `json:"mode"`
+	ID             string      `json:"id,omitempty"`
+	Cluster        fingerprint `json:"cluster,omitzero"`
+	KubeconfigPath string      `json:"kubeconfig_path,omitempty"`
+	// Document is set if the apply may create or upgrade the cluster, and so change the built-in kinds.
+	Document []byte `json:"document,omitempty"`
+}
+
+func (r ref) String() string {
+	data, _ := json.Marshal(r) // strings always encode
+	return string(data)
+}
+
+func parseRef(text string) (ref, error) {
+	var r ref
+	if json.Unmarshal([]byte(text), &r) != nil || r.Format != refFormat {
+		return r, diagnose.Usage("cluster is not a ref that this version of the provider wrote").
+			Fix("Pass the `ref` output of modules/cluster-state.")
+	}
+	return r, nil
+}
+
+// A fingerprint tells one cluster from another.
+type fingerprint struct {
+	Host    string `json:"host"`
+	Key     string `json:"key"`
+	Context string `json:"context,omitempty"`
+	// UID is that of the namespace kube-system, if we may read it. It
+	// survives a new address or CA, and a successor never shares it.
+	UID string `json:"uid,omitempty"`
+}
+
+func (f fingerprint) sameCluster(other fingerprint) bool {
+	if f.UID != "" && other.UID != "" {
+		return f.UID == other.UID
+	}
+	return f.Key == other.Key
+}
+
+func fingerprintOf(ctx context.Context, a *access.Access, contact bool) fingerprint {
+	f := fingerprint{Host: a.Cluster.Server, Key: a.ClusterKey(), Context: a.Request().Pin.Context}
+	if !contact {
+		return f
+	}
+	namespace, _ := fetch[metav1.PartialObjectMetadata](ctx, a, "/api/v1/namespaces/kube-system") // many identities may not
+	f.UID = string(namespace.UID)
+	return f
+}
+
+func fetch[T any](ctx context.Context, a *access.Access, path string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return kube.Get[T](ctx, a.Client(), path)
+}

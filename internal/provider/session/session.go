@@ -1,0 +1,103 @@
+// Package session decides, for one plan or one apply, which cluster the provider
+// leads to: the live one, the remembered one, or a stand-in.
+package session
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/provider/apischema"
+	"github.com/kubemint/kubemint/internal/recipe"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/terraform"
+)
+
+// Settings are a provider block's.
+type Settings struct {
+	Spec    spec.Spec // the values that are known
+	Unknown bool      // whether any value is not
+	Env     environ.Environment
+
+	CRDs            apischema.CRDs
+	Document        *apischema.Document // the built-in kinds, for when there is no cluster to ask
+	ClusterGone     string
+	RememberSecrets bool
+}
+
+// A Warning is a problem that does not stop the run.
+type Warning struct {
+	Summary string
+	Err     error
+}
+
+// A Session lasts as long as the provider's process. Its methods may be called concurrently.
+type Session struct {
+	settings Settings
+	memory   atomic.Pointer[Memory]
+
+	mu          sync.Mutex
+	live        *access.Access
+	opened      []*access.Access
+	connections map[string]*Connection // by ref
+}
+
+// New returns a session that has contacted nothing.
+func New(settings Settings) *Session {
+	return &Session{settings: settings, connections: map[string]*Connection{}}
+}
+
+// Close ends the session's connections.
+func (s *Session) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range s.opened {
+		a.Close()
+	}
+}
+
+// Check reports what is wrong with known settings, without contacting the cluster.
+func (s *Session) Check(ctx context.Context) error {
+	if s.settings.Unknown {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := s.openLive(ctx)
+	return err
+}
+
+// CheckVariables carries out refuse_kube_env.
+func (s *Session) CheckVariables() error {
+	return terraform.CheckKubeEnv(s.settings.Spec, s.settings.Env)
+}
+
+// Remember tells the session what the state holds. The engines have no call for
+// that, so kubemint_cluster makes this one whenever it is shown its state.
+func (s *Session) Remember(memory *Memory) { s.memory.Store(memory) }
+
+// openLive opens the known settings, once. The caller holds mu.
+func (s *Session) openLive(ctx context.Context) (*access.Access, error) {
+	if s.live != nil {
+		return s.live, nil
+	}
+	var err error
+	s.live, err = s.open(ctx, s.settings.Spec, recipe.Pin{})
+	return s.live, err
+}
+
+func (s *Session) open(ctx context.Context, given spec.Spec, pin recipe.Pin) (*access.Access, error) {
+	a, err := access.Open(ctx, access.Request{Spec: given, Env: s.settings.Env, Pin: pin})
+	if err != nil {
+		return nil, err
+	}
+	s.opened = append(s.opened, a)
+	return a, nil
+}
+
+// isGone reports whether cluster_gone names the remembered cluster.
+func (s *Session) isGone(memory *Memory) bool {
+	return memory != nil && s.settings.ClusterGone != "" && s.settings.ClusterGone == memory.ID
+}
