@@ -32,7 +32,7 @@ func inMemory(handler func(w http.ResponseWriter, try int64)) (*Client, *atomic.
 			_, _ = io.Copy(io.Discard, req.Body)
 			w := httptest.NewRecorder()
 			handler(w, tries.Add(1))
-			_ = w.Result().Write(server) //nolint:bodyclose // Write closes it
+			_ = w.Result().Write(server)
 		}()
 		return client, nil
 	}
