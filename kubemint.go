@@ -105,8 +105,9 @@ func (a *Access) EndpointConfig() (config *rest.Config, stop func(), err error) 
 }
 
 // Credential returns a token or client certificate that is not yet due for renewal.
+// It fails if the spec impersonates another user, which only RESTConfig can carry.
 func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
-	return a.access.Renewing().Credential(ctx)
+	return a.access.Reread(ctx)
 }
 
 // Cluster returns the API server's address and TLS settings.

@@ -60,7 +60,8 @@ func (m machine) cache() string { return filepath.Join(m.home, ".cache", "kubemi
 // stored returns the files in the cache, or in one folder of it, less the bookkeeping that outlives any entry.
 func (m machine) stored(folder ...string) (paths []string) {
 	for _, path := range filesUnder(filepath.Join(m.cache(), filepath.Join(folder...))) {
-		if name := filepath.Base(path); name != "clock.json" && name != "failures.json" && filepath.Ext(name) != ".served1" {
+		name := filepath.Base(path)
+		if name != "clock.json" && name != "failures.json" && !slices.Contains([]string{".served1", ".unshared1"}, filepath.Ext(name)) {
 			paths = append(paths, path)
 		}
 	}

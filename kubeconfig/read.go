@@ -8,12 +8,9 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/credential"
@@ -28,7 +25,9 @@ type Context struct {
 	Name      string
 	Namespace string
 	Cluster   credential.Cluster
-	User      api.AuthInfo
+	// User has the file that defines it, if any, as its LocationOfOrigin.
+	User     api.AuthInfo
+	UserName string
 	// Sole is set when the kubeconfig has no other context.
 	Sole bool
 }
@@ -55,37 +54,15 @@ func Load(paths []string, name string) (Context, error) {
 		if err != nil {
 			return Context{}, fmt.Errorf("%s: %w", path, err)
 		}
+		for _, user := range config.AuthInfos {
+			user.LocationOfOrigin = path
+		}
 		merged.CurrentContext = cmp.Or(config.CurrentContext, merged.CurrentContext)
 		maps.Copy(merged.Contexts, config.Contexts)
 		maps.Copy(merged.Clusters, config.Clusters)
 		maps.Copy(merged.AuthInfos, config.AuthInfos)
 	}
 	return choose(merged, name)
-}
-
-func decode(content, dir string) (*api.Config, error) {
-	config, err := clientcmd.Load([]byte(content))
-	if err != nil {
-		if mended, failed := clientcmd.Load([]byte(text.Dedent(content))); failed == nil {
-			config, err = mended, nil
-		}
-	}
-	if err != nil {
-		// The parser's own message may quote a secret.
-		switch line := regexp.MustCompile(`^yaml: (line \d+):`).FindStringSubmatch(err.Error()); {
-		case line != nil:
-			return nil, fmt.Errorf("not a kubeconfig: the YAML breaks at %s", line[1])
-		case strings.Contains(err.Error(), "illegal base64"):
-			return nil, errors.New("not a kubeconfig: a certificate or key field is not base64")
-		case strings.Contains(err.Error(), "duplicate name"):
-			return nil, errors.New("not a kubeconfig: two clusters, users or contexts have one name")
-		}
-		return nil, errors.New("not a kubeconfig")
-	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
-	}
-	return config, clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(config), dir)
 }
 
 func choose(config *api.Config, name string) (Context, error) {
@@ -104,7 +81,7 @@ func choose(config *api.Config, name string) (Context, error) {
 	if cluster == nil {
 		return Context{}, fmt.Errorf("context %q names the cluster %q, which is not there", name, context.Cluster)
 	}
-	chosen := Context{Name: name, Sole: len(names) == 1, Namespace: context.Namespace, Cluster: credential.Cluster{
+	chosen := Context{Name: name, Sole: len(names) == 1, Namespace: context.Namespace, UserName: context.AuthInfo, Cluster: credential.Cluster{
 		Server:        cluster.Server,
 		TLSServerName: cluster.TLSServerName,
 		Insecure:      cluster.InsecureSkipTLSVerify,

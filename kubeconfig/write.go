@@ -14,13 +14,16 @@ import (
 const header = "# Written by kubemint (format 1). It holds no secret, and edits are overwritten.\n"
 
 // Render returns a kubeconfig with c as its only context. Of the user it takes
-// the exec plugin alone, so no token or key can reach the file.
+// only the exec plugin and whom it impersonates, so no token or key can reach the file.
 func Render(c Context) ([]byte, error) {
 	name := cmp.Or(c.Name, "kubemint")
 	data, err := clientcmd.Write(api.Config{
 		CurrentContext: name,
 		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name, Namespace: c.Namespace}},
-		AuthInfos:      map[string]*api.AuthInfo{name: {Exec: c.User.Exec}},
+		AuthInfos: map[string]*api.AuthInfo{name: {
+			Exec: c.User.Exec, Impersonate: c.User.Impersonate, ImpersonateUID: c.User.ImpersonateUID,
+			ImpersonateGroups: c.User.ImpersonateGroups, ImpersonateUserExtra: c.User.ImpersonateUserExtra,
+		}},
 		Clusters: map[string]*api.Cluster{name: {
 			Server:                   c.Cluster.Server,
 			TLSServerName:            c.Cluster.TLSServerName,
@@ -44,5 +47,6 @@ func Rendered(data []byte) bool {
 	}
 	user := slices.Collect(maps.Values(config.AuthInfos))[0]
 	return user.Exec != nil && recipe.Generated(user.Exec.Args) &&
-		user.Token+user.TokenFile+user.ClientCertificate+user.Username+user.Impersonate == "" && len(user.ClientCertificateData) == 0
+		user.Token+user.TokenFile+user.ClientCertificate+user.Username == "" && len(user.ClientCertificateData) == 0 &&
+		(user.Impersonate == "" || recipe.Impersonates(user.Exec.Args))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/cluster"
+	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/identity"
 	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/store"
@@ -48,6 +49,11 @@ func Open(ctx context.Context, r Request) (*Access, error) {
 func OpenIdentity(ctx context.Context, r Request) (*Access, error) { return open(ctx, r, false) }
 
 func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
+	s, err := identity.ReadPipes(ctx, r.Spec, r.Env)
+	if err != nil {
+		return nil, err
+	}
+	r.Spec = s
 	id, err := identity.Resolve(ctx, r, needCluster)
 	if err != nil {
 		return nil, err
@@ -57,7 +63,9 @@ func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 		Cluster: id.Cluster.Cluster, Namespace: cmp.Or(r.Spec.Get(cluster.NamespaceKey), id.Cluster.Namespace, "default"),
 		request: r, identity: id,
 	}
-	a.client = sync.OnceValue(func() *kube.Client { return kube.NewClient(kube.NewTransport(a.Target(), a.Renewing())) })
+	a.client = sync.OnceValue(func() *kube.Client {
+		return kube.NewClient(kube.NewTransport(a.Target(), renewing{r, identity.ImpersonationID(id.As)}))
+	})
 	return a, nil
 }
 
@@ -70,8 +78,15 @@ func (a *Access) Label() string { return identity.Label(a.identity.Identity, a.C
 // Store is where a's credentials and secrets are kept.
 func (a *Access) Store() store.Store { return a.identity.Store }
 
-// Target is the API server and the way to it.
-func (a *Access) Target() kube.Target { return a.identity.Cluster.Target() }
+// Target is the API server, the way to it, and whom requests impersonate.
+func (a *Access) Target() kube.Target {
+	target := a.identity.Cluster.Target()
+	target.As = a.identity.As
+	return target
+}
+
+// Anonymous reports whether requests go without a credential, as those to an http:// server do.
+func (a *Access) Anonymous() bool { return a.identity.Anonymous }
 
 // Client returns a's API client.
 func (a *Access) Client() *kube.Client { return a.client() }
@@ -82,20 +97,45 @@ func (a *Access) Transport() *kube.Transport { return a.client().Transport }
 // Close releases the connections that carry no request.
 func (a *Access) Close() { a.Transport().CloseIdleConnections() }
 
-// Credential returns a credential that is not yet due for renewal, from the files as Open read them.
+// Credential returns a credential that is not yet due for renewal, from the files as Open read
+// them. It fails if the identity impersonates another user, unless the client is known to do that.
 func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
+	if err := identity.CheckCarried(a.identity.As, a.request.Carried); err != nil {
+		return credential.Credential{}, err
+	}
+	return a.SourceCredential(ctx)
+}
+
+// SourceCredential is Credential for describing it, whomever its requests impersonate.
+func (a *Access) SourceCredential(ctx context.Context) (credential.Credential, error) {
 	return credentialOf(ctx, a.identity, a.request)
 }
 
-// Renewing returns a source that reads the spec's files again for each credential.
-func (a *Access) Renewing() kube.Credentials { return renewing{a.request} }
+// Reread is Credential from the files as they are now.
+func (a *Access) Reread(ctx context.Context) (credential.Credential, error) {
+	now, err := open(ctx, a.request, true)
+	if err != nil {
+		return credential.Credential{}, err
+	}
+	return now.Credential(ctx)
+}
 
-type renewing struct{ request Request }
+// renewing is the source of a transport. It reads the spec's files again for each credential.
+type renewing struct {
+	request Request
+	as      string // the ImpersonationID that the transport sends
+}
 
 func (r renewing) Credential(ctx context.Context) (credential.Credential, error) {
 	id, err := identity.Resolve(ctx, r.request, true)
 	if err != nil {
 		return credential.Credential{}, err
+	}
+	if identity.ImpersonationID(id.As) != r.as {
+		return credential.Credential{}, diagnose.Failure("the kubeconfig's user no longer impersonates as it did").Fix("Start again.")
+	}
+	if id.Anonymous {
+		return credential.Credential{}, nil
 	}
 	c, err := credentialOf(ctx, id, r.request)
 	if reread := time.Now().Add(rereadPeriod); !id.Minted && (c.RenewAt.IsZero() || c.RenewAt.After(reread)) {

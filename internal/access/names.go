@@ -25,7 +25,8 @@ func (a *Access) Fingerprint() string {
 			s[key.Name] = r.Env.Abs(s.Get(key))
 		}
 	}
-	return digest.Of(id.Source, id.Issuer, id.Account, a.identity.Key().Settings(), a.ClusterKey(), r.Pin.Context, s.Hash())
+	who := digest.Of(id.Source, id.Issuer, id.Account, identity.ImpersonationID(a.identity.As), a.identity.Key().Settings())
+	return digest.Of(who, a.ClusterKey(), r.Pin.Context, s.Hash())
 }
 
 // StableKey tells accesses apart by all but their secrets, so it survives rotation.

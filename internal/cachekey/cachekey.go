@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/kubemint/kubemint/credential"
@@ -82,7 +81,7 @@ func File(path string) (Key, string) {
 	switch {
 	case absent(err), path == os.DevNull:
 		return Key{}, ""
-	case err != nil, isStream(path, info):
+	case err != nil, fsutil.IsStream(path):
 		return Key{off: true}, ""
 	case info.IsDir():
 		return Contents(path), ""
@@ -106,16 +105,7 @@ func Folder(dir string) (key Key, texts []string) {
 }
 
 // stream returns a key that is off if path leads to a pipe, and empty if not.
-func stream(path string) Key {
-	info, err := os.Stat(path)
-	return Key{off: err == nil && isStream(path, info)}
-}
-
-// isStream counts a descriptor's path too: it means another file in each process.
-func isStream(path string, info fs.FileInfo) bool {
-	descriptor := path == "/dev/stdin" || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
-	return descriptor || info.Mode()&fs.ModeNamedPipe != 0
-}
+func stream(path string) Key { return Key{off: fsutil.IsStream(path)} }
 
 // absent covers the text that cannot be a path at all, since any argument is tried as one.
 func absent(err error) bool {

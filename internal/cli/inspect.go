@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +16,6 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/claims"
 	"github.com/kubemint/kubemint/internal/cluster"
-	"github.com/kubemint/kubemint/internal/deadline"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/fsutil"
@@ -80,19 +78,9 @@ func inspected(cmd *cobra.Command, r access.Request, args []string, verifying bo
 	stdin, err := os.Stdin.Stat()
 	piped := err == nil && (stdin.Mode()&fs.ModeNamedPipe != 0 || stdin.Mode().IsRegular())
 	if len(args) > 0 || piped && !identity.NamesAccess(r.Spec) {
-		in, dir := cmd.InOrStdin(), r.Env.Dir
-		if len(args) > 0 && args[0] != "-" {
-			// Opened as a stream, so that a shell's <(…) works.
-			file, err := openStream(cmd.Context(), r.Env.Abs(args[0]))
-			if err != nil {
-				return inspect.Report{}, diagnose.Usage("%s", environ.FileError("FILE", err).Error()).Fix("To inspect a token itself, pipe it in.")
-			}
-			defer file.Close()
-			in, dir = file, filepath.Dir(file.Name())
-		}
-		data, err := text.ReadAll(cmd.Context(), in, fsutil.MaxSize, inputTimeout)
+		data, dir, err := readInput(cmd, r.Env, args)
 		if err != nil {
-			return inspect.Report{}, diagnose.Usage("%w", err).Fix("To inspect the current context instead, add </dev/null.")
+			return inspect.Report{}, err
 		}
 		// Scripts and CI jobs often have an empty pipe for stdin. But a command
 		// that failed to print a token must not get another one verified.
@@ -108,23 +96,32 @@ func inspected(cmd *cobra.Command, r access.Request, args []string, verifying bo
 	if err != nil {
 		return inspect.Report{}, err
 	}
-	c, err := a.Credential(cmd.Context())
+	c, err := a.SourceCredential(cmd.Context())
 	if expired, ok := errors.AsType[*claims.ExpiredError](err); ok {
 		c, err = expired.Credential, nil
 	}
 	report := inspect.Describe(inspect.InputSpec, c)
 	report.Context, report.Server = a.Request().Pin.Context, a.Cluster.Server
+	report.AddImpersonation(a.Target().As.UserName)
 	report.AddFlaw(a.Flaw())
 	return report, err
 }
 
-const inputTimeout = time.Minute
-
-// openStream can be interrupted: opening a named pipe waits for its writer.
-func openStream(ctx context.Context, path string) (*os.File, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, inputTimeout, fmt.Errorf("nothing wrote to it within %s", inputTimeout))
-	defer cancel()
-	return deadline.Call(ctx, func() (*os.File, error) { return os.Open(path) })
+// readInput returns the content of the file in args, or else of stdin, and the folder that its relative paths start at.
+func readInput(cmd *cobra.Command, env environ.Environment, args []string) (data []byte, dir string, err error) {
+	if len(args) == 0 || args[0] == "-" {
+		data, err = text.ReadAll(cmd.Context(), cmd.InOrStdin(), fsutil.MaxSize, time.Minute)
+		if err != nil {
+			return nil, "", diagnose.Usage("%w", err).Fix("To inspect the current context instead, add </dev/null.")
+		}
+		return data, env.Dir, nil
+	}
+	path := env.Abs(args[0])
+	data, err = fsutil.ReadStream(cmd.Context(), path)
+	if err != nil {
+		return nil, "", diagnose.Usage("%s", environ.FileError("FILE", err).Error()).Fix("To inspect a token itself, pipe it in.")
+	}
+	return data, filepath.Dir(path), nil
 }
 
 func printInspection(w io.Writer, report inspect.Report) {

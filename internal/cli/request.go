@@ -22,7 +22,8 @@ var anyone = credential.Request{APIVersion: credential.V1beta1, Interactive: tru
 // bindSpec gives a command that people type the keys of schema as flags.
 func bindSpec(cmd *cobra.Command, schema spec.Schema) spec.Flags {
 	cmd.Flags().SortFlags = false
-	return schema.Without(spec.AfterKey.Name, spec.IncludeKey.Name, cluster.RequireContextKey.Name, spec.RefuseKey.Name).Bind(cmd.Flags())
+	return schema.Without(spec.AfterKey.Name, spec.IncludeKey.Name, cluster.RequireContextKey.Name, spec.RefuseKey.Name,
+		spec.RequireExecKey.Name).Bind(cmd.Flags())
 }
 
 // interactive reports whether a person sees what we say. Terraform's providers hide it.
@@ -46,7 +47,10 @@ func requestIn(env environ.Environment, cmd *cobra.Command, flags spec.Flags) (r
 	if r.Spec, err = flags.Spec(); err != nil {
 		return r, err
 	}
-	r.Spec, err = identity.Amend(r.Spec, r.Env.Vars)
+	if r.Spec, err = identity.Amend(r.Spec, r.Env.Vars); err != nil {
+		return r, err
+	}
+	r.Spec, err = identity.ReadPipes(cmd.Context(), r.Spec, r.Env)
 	return r, err
 }
 

@@ -21,9 +21,13 @@ type Cluster struct {
 	credential.Cluster
 	Namespace string        // of the context or the pod, if there is one
 	User      *api.AuthInfo // of the context, if there is one
+	UserName  string
 	// Pin is what was found, for a later read to be held to.
 	Pin recipe.Pin
 }
+
+// Plain reports whether server is reached without TLS.
+func Plain(server string) bool { return strings.HasPrefix(strings.ToLower(server), "http://") }
 
 // Key tells clusters apart.
 func (c Cluster) Key() string { return cachekey.Cluster(c.Cluster) }

@@ -24,7 +24,7 @@ func fromKubeconfig(s spec.Spec, env environ.Environment, pin recipe.Pin) (Clust
 			Fix("Name one (the current one is %q). This read runs again at apply, "+
 				"and must not follow `kubectl config use-context` to another cluster.", c.Name)
 	}
-	return Cluster{Cluster: c.Cluster, Namespace: c.Namespace, User: &c.User, Pin: recipe.Pin{Context: c.Name}}, nil
+	return Cluster{Cluster: c.Cluster, Namespace: c.Namespace, User: &c.User, UserName: c.UserName, Pin: recipe.Pin{Context: c.Name}}, nil
 }
 
 func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.Context, error) {
@@ -43,11 +43,13 @@ func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.
 	if err != nil {
 		return kubeconfig.Context{}, err
 	}
-	dir := env.Dir
-	if file := s[KubeconfigKey.Name+spec.FileSuffix]; file != "" {
-		dir = filepath.Dir(env.Abs(file))
+	dir, file := env.Dir, s[KubeconfigKey.Name+spec.FileSuffix]
+	if file != "" {
+		file = env.Abs(file)
+		dir = filepath.Dir(file)
 	}
 	c, err := kubeconfig.Parse(text, dir, name)
+	c.User.LocationOfOrigin = file
 	if err != nil {
 		return c, diagnose.Usage("%s: %w", given[0], err).
 			Fix("kubeconfig takes the file's text, config_path its path, and config_context a context in it.")

@@ -36,8 +36,8 @@ func checkServer(server string) error {
 	if err != nil || !validHost(u) || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return diagnose.Usage("host must be a URL such as https://api.example.com:6443, with no user or query")
 	}
-	if u.Scheme != "https" {
-		return diagnose.Usage("host must be an https URL: Kubernetes clients send no credential to any other")
+	if u.Scheme != "https" && u.Scheme != "http" {
+		return diagnose.Usage("host must be an https URL, or an http one that needs no credential")
 	}
 	return nil
 }

@@ -34,6 +34,10 @@ type review struct {
 }
 
 func (e *exam) mint(ctx context.Context) (string, error) {
+	if e.access.Anonymous() {
+		e.client = e.access.Client()
+		return "", skip("an http:// server gets no credential")
+	}
 	c, client, err := e.access.Mint(ctx)
 	if err != nil {
 		return "", e.access.Explain(ctx, err)

@@ -77,6 +77,8 @@ func (e *exam) tls(context.Context) (string, error) {
 	switch cluster := e.access.Cluster; {
 	case e.probe != nil && !e.contact.Trusted:
 		return "", e.probe
+	case e.access.Anonymous():
+		return "", skip("the server is an http:// one")
 	case cluster.Insecure:
 		return "", warning{diagnose.Failure("the server's certificate is not verified").Fix("Replace insecure with cluster_ca_certificate.")}
 	case len(cluster.CA) == 0:

@@ -27,12 +27,12 @@ func modules() []module {
 	clusters := module{
 		Kind:      "cluster",
 		table:     access.Schema.Without(spec.IncludeKey.Name),
-		defaults:  map[string]string{spec.RefuseKey.Name: "true"},
+		defaults:  map[string]string{spec.RefuseKey.Name: "true", spec.RequireExecKey.Name: "true"},
 		templates: []string{"main.tf", "variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
 	}
 	tunnels := module{
 		Kind:      "tunnel",
-		table:     tunnel.Schema.Without(spec.IncludeKey.Name, spec.RefuseKey.Name, spec.NameKey.Name, tunnel.IdleKey.Name),
+		table:     tunnel.Schema.Without(spec.IncludeKey.Name, spec.RefuseKey.Name, spec.RequireExecKey.Name, spec.NameKey.Name, tunnel.IdleKey.Name),
 		defaults:  map[string]string{spec.WaitKey.Name: `"0"`, tunnel.TargetKey.Name: "", tunnel.PortKey.Name: ""},
 		templates: []string{"main.tf", "variables.tf", "tunnel-outputs.tf"},
 	}

@@ -17,6 +17,9 @@ import (
 func Choose(s spec.Spec) (source.Kind, error) {
 	name, given := s.Get(sourceKey), SourceKeys(s)
 	if name == "" && len(given) == 0 {
+		if cluster.Plain(s.Get(cluster.HostKey)) && !s.Has(cluster.KubeconfigKey, cluster.PathKey) {
+			return anonymous, nil
+		}
 		if !s.Has(cluster.KubeconfigKey, cluster.PathKey) {
 			return source.Kind{}, diagnose.Usage("the spec names no identity").
 				Fix("Set kubeconfig, config_path, token, client_key or command, or another source's keys: `kubemint help keys` lists them.")

@@ -26,7 +26,9 @@ type Identity struct {
 	// Broker has the account's credentials, through the cache.
 	Broker  *broker.Broker
 	Cluster cluster.Cluster
-	Store   store.Store
+	// As is whom requests with those credentials are to impersonate.
+	As    kube.Impersonation
+	Store store.Store
 	// Flaw is what keeps other clients from running the kubeconfig's plugin, even if kubemint can.
 	Flaw error
 }
@@ -55,7 +57,7 @@ func Resolve(ctx context.Context, r Request, needCluster bool) (*Identity, error
 	if account, err = narrowAll(account, layers); err != nil {
 		return nil, err
 	}
-	id := &Identity{Identity: account, Cluster: outer.cluster, Store: outer.input.Store}
+	id := &Identity{Identity: account, Cluster: outer.cluster, As: outer.clientImpersonation(), Store: outer.input.Store}
 	if outer.kind.Name == kubeuser.Kind.Name {
 		id.Flaw = kubeuser.Validate(outer.cluster.User)
 	}
@@ -86,7 +88,7 @@ func narrowAll(account source.Identity, layers []layer) (source.Identity, error)
 		switch {
 		case !narrow.Asked(s):
 			continue
-		case narrow.ID(s) == account.ID:
+		case narrow.ID(s) == account.ID && l.as.UserName == "":
 			// An account can seldom mint for itself, so its parent mints again, for this layer's lifetime.
 			last.TTL = s.Duration(narrow.TTLKey, min(last.TTL, narrow.DefaultTTL))
 		case l.cluster.Server == "":
@@ -96,9 +98,11 @@ func narrowAll(account source.Identity, layers []layer) (source.Identity, error)
 			if err != nil {
 				return account, err
 			}
+			target := l.cluster.Target()
+			target.As = l.as
 			last = narrow.Request{
-				Spec: s, TTL: s.Duration(narrow.TTLKey, narrow.DefaultTTL), Parent: account, ClusterKey: l.cluster.Key(),
-				Client: kube.NewClient(kube.NewTransport(l.cluster.Target(), parent)), Warn: l.request.Warn,
+				Spec: s, TTL: s.Duration(narrow.TTLKey, narrow.DefaultTTL), Parent: account, Scope: l.cluster.Key() + ImpersonationID(l.as),
+				Client: kube.NewClient(kube.NewTransport(target, parent)), Warn: l.request.Warn,
 			}
 		}
 		account = last.Identity()

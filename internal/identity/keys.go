@@ -55,6 +55,7 @@ var Schema = func() spec.Schema {
 	}
 	return append(t,
 		spec.Group{Title: "Several sources", Keys: shared},
+		spec.Group{Title: "Impersonation, after any source", Keys: []spec.Key{asKey, asGroupsKey, asUIDKey}},
 		spec.Group{Title: "Narrowing, after any source", Keys: []spec.Key{narrow.AccountKey, narrow.SubjectKey, narrow.TTLKey}},
 	)
 }()
@@ -71,6 +72,7 @@ func sourceNames(kinds []source.Kind, quote string) string {
 func Selectors() []spec.Key {
 	keys := []spec.Key{
 		cluster.HostKey, cluster.KubeconfigKey, cluster.PathKey, cluster.ContextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey,
+		asKey, asGroupsKey, asUIDKey,
 	}
 	for _, kind := range sources {
 		keys = append(keys, kind.Keys...)
@@ -90,4 +92,4 @@ func SourceKeys(s spec.Spec) []string {
 
 // FullSchema adds the keys that steer one call. It is what KUBEMINT_SPEC may hold.
 var FullSchema = append(slices.Clone(Schema), spec.Group{Title: "Behaviour", PerCall: true,
-	Keys: []spec.Key{spec.NameKey, spec.WaitKey, spec.AfterKey, spec.IncludeKey, cluster.RequireContextKey, spec.RefuseKey}})
+	Keys: []spec.Key{spec.NameKey, spec.WaitKey, spec.AfterKey, spec.IncludeKey, cluster.RequireContextKey, spec.RefuseKey, spec.RequireExecKey}})

@@ -7,6 +7,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/recipe"
 	"github.com/kubemint/kubemint/internal/source"
@@ -25,6 +26,7 @@ type layer struct {
 	kind    source.Kind
 	input   source.Input
 	cluster cluster.Cluster
+	as      kube.Impersonation
 }
 
 // readLayers follows r's recipes, so that they are cached once and need no second kubemint.
@@ -37,6 +39,11 @@ func readLayers(ctx context.Context, r Request, needCluster bool) ([]layer, erro
 		}
 		if err != nil {
 			return nil, err
+		}
+		if len(layers) > 0 {
+			if err := CheckCarried(l.clientImpersonation(), r.Carried); err != nil {
+				return nil, err
+			}
 		}
 		layers = append(layers, l)
 		command, ok := l.plugin()
@@ -52,6 +59,9 @@ func readLayers(ctx context.Context, r Request, needCluster bool) ([]layer, erro
 }
 
 func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err error) {
+	if err := checkPlainServer(r.Spec, r.Spec.Get(cluster.HostKey)); err != nil {
+		return l, err
+	}
 	if l.kind, err = Choose(r.Spec); err != nil {
 		return l, err
 	}
@@ -63,8 +73,17 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 		kind.LookUp = func(context.Context, source.Input) (credential.Cluster, error) { return credential.Cluster{}, nil }
 	}
 	l.cluster, err = cluster.Resolve(ctx, kind, l.input, r.Pin)
-	l.request, l.input.Cluster, l.input.User = r, l.cluster.Cluster, l.cluster.User
-	return l, err
+	if err != nil {
+		return l, err
+	}
+	l.request, l.input.Cluster, l.input.User, l.input.UserName = r, l.cluster.Cluster, l.cluster.User, l.cluster.UserName
+	if l.as, err = l.impersonation(); err != nil {
+		return l, err
+	}
+	if cluster.Plain(l.cluster.Server) {
+		l.kind = anonymous
+	}
+	return l, checkPlainServer(r.Spec, l.cluster.Server)
 }
 
 // input returns what kind may draw on, but for the cluster.

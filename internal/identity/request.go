@@ -25,6 +25,8 @@ type Request struct {
 	Env    environ.Environment
 	Pin    recipe.Pin
 	Client credential.Request
+	// Carried is the ImpersonationID of what the client sends by itself.
+	Carried string `json:"-"`
 	// Stderr, if set, shows warnings and what a plugin says.
 	Stderr io.Writer `json:"-"`
 	// Interactive says that a person reads Stderr, and can be asked to sign in.

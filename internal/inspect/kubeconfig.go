@@ -34,6 +34,7 @@ func fromKubeconfig(input, dir, context string) (Report, error) {
 	default:
 		report.Notes = append(report.Notes, "The user has no token, certificate or plugin.")
 	}
+	report.AddImpersonation(user.Impersonate)
 	report.AddFlaw(kubeuser.Validate(user))
 	return report, nil
 }

@@ -101,6 +101,10 @@ func recognise(input, dir, context string) (Report, error) {
 	case bare == "":
 		return Report{}, diagnose.Usage("the input is empty")
 	case isKubeconfig(input):
+		// As it is first: yamlencode's text starts and ends with a quote that belongs to it.
+		if report, err := fromKubeconfig(input, dir, context); err == nil {
+			return report, nil
+		}
 		return fromKubeconfig(bare, dir, context)
 	case strings.HasPrefix(bare, "{"):
 		return fromJSON(unwrap(bare))

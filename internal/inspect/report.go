@@ -64,3 +64,10 @@ func (r *Report) AddFlaw(flaw error) {
 		r.Notes = append(r.Notes, "Beware: "+found.Cause+". "+found.Remedy)
 	}
 }
+
+// AddImpersonation notes whom the credential's owner acts as, if anyone.
+func (r *Report) AddImpersonation(user string) {
+	if user != "" {
+		r.Notes = append(r.Notes, "Requests made with it impersonate "+user+".")
+	}
+}

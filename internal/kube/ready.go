@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
@@ -77,6 +78,9 @@ func (c *Client) discover(ctx context.Context) error {
 // judgeForbidden accepts a 403 that names a user: the cluster knows who we
 // are, and has only closed discovery.
 func judgeForbidden(err error) error {
+	if strings.Contains(err.Error(), "cannot impersonate") {
+		return err
+	}
 	if Known(err) {
 		return nil
 	}

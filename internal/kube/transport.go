@@ -39,6 +39,8 @@ func (Fixed) Refuse(context.Context, credential.Credential, time.Time) {}
 // A Target is an API server and the way to it.
 type Target struct {
 	credential.Cluster
+	// As is whom every request impersonates, if anyone.
+	As Impersonation
 	// Dial, if set, makes the connections in place of this machine's own network.
 	Dial DialFunc
 }
@@ -88,6 +90,7 @@ func (t *Transport) Send(req *http.Request, send SendFunc) (*http.Response, erro
 	if err != nil {
 		return nil, err
 	}
+	send = impersonating(t.target.As, send)
 	resp, err := t.attempt(req, s, send)
 	if err != nil || resp.StatusCode != http.StatusUnauthorized {
 		return resp, err
@@ -112,6 +115,9 @@ func (t *Transport) prepare(original *http.Request) (req *http.Request, s *sessi
 	// An http.Client follows a redirect through its transport.
 	if original.URL.Scheme != t.server.Scheme || original.URL.Host != t.server.Host {
 		return nil, nil, fmt.Errorf("the credential is for %s, and is not sent to %s://%s", t.target.Server, original.URL.Scheme, original.URL.Host)
+	}
+	if t.target.As.UserName != "" && impersonates(original.Header) {
+		return nil, nil, ErrOwnImpersonation
 	}
 	if s, err = t.current(original.Context()); err != nil {
 		return nil, nil, err

@@ -48,10 +48,11 @@ func ID(s spec.Spec) source.ID {
 
 // A Request asks for the account that Spec narrows to.
 type Request struct {
-	Spec       spec.Spec
-	TTL        time.Duration
-	Parent     source.Identity
-	ClusterKey string
+	Spec   spec.Spec
+	TTL    time.Duration
+	Parent source.Identity
+	// Scope tells apart the cluster, and whom Parent impersonates there.
+	Scope string
 	// Client speaks as Parent.
 	Client *kube.Client
 	Warn   func(error)
@@ -67,7 +68,7 @@ func (r Request) Identity() source.Identity {
 	return source.Identity{
 		ID: id, Label: label, Minted: true, SignIn: r.Parent.SignIn,
 		Key: func() cachekey.Key {
-			return cachekey.New(id.Source, id.Account, r.TTL.String(), r.ClusterKey).With(r.Parent.Key())
+			return cachekey.New(id.Source, id.Account, r.TTL.String(), r.Scope).With(r.Parent.Key())
 		},
 		Source: credential.SourceFunc(func(ctx context.Context) (credential.Credential, error) {
 			defer r.Client.CloseIdleConnections()

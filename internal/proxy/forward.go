@@ -37,8 +37,11 @@ func Forward(transport http.RoundTripper, server string) http.Handler {
 
 // statusFor is never 404, even if that is what a mint failed with: a client would take its object for gone.
 func statusFor(err error) int {
-	if errors.Is(err, diagnose.ErrSignIn) {
+	switch {
+	case errors.Is(err, diagnose.ErrSignIn):
 		return http.StatusUnauthorized
+	case errors.Is(err, kube.ErrOwnImpersonation):
+		return http.StatusForbidden
 	}
 	return http.StatusServiceUnavailable
 }

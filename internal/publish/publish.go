@@ -106,7 +106,8 @@ func Secrets(ctx context.Context, a *access.Access, write WriteFunc) error {
 func Context(a *access.Access, o Options) kubeconfig.Context {
 	r := a.Request()
 	made := Recipe(a)
-	made.OuterEnv = o.ForChild
+	as := a.Target().As
+	made.OuterEnv, made.Impersonation = o.ForChild, identity.ImpersonationID(as)
 	exec := &api.ExecConfig{
 		APIVersion:      credential.V1,
 		Command:         recipe.Command(r.Env),
@@ -122,5 +123,6 @@ func Context(a *access.Access, o Options) kubeconfig.Context {
 		o.Adjust(exec)
 	}
 	name := cmp.Or(r.Pin.Context, r.Spec.Get(spec.NameKey))
-	return kubeconfig.Context{Name: name, Namespace: a.Namespace, Cluster: a.Cluster, User: api.AuthInfo{Exec: exec}}
+	user := api.AuthInfo{Exec: exec, Impersonate: as.UserName, ImpersonateUID: as.UID, ImpersonateGroups: as.Groups, ImpersonateUserExtra: as.Extra}
+	return kubeconfig.Context{Name: name, Namespace: a.Namespace, Cluster: a.Cluster, User: user}
 }

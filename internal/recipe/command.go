@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/environ"
@@ -13,6 +14,11 @@ const program = "kubemint"
 // Generated reports whether kubemint wrote these arguments, in any format.
 func Generated(args []string) bool {
 	return len(args) > 1 && args[0] == subcommand && strings.HasPrefix(args[1], "--"+formatFlag+"=")
+}
+
+// Impersonates reports whether these arguments were written for a kubeconfig that impersonates.
+func Impersonates(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--"+impersonationFlag+"=") })
 }
 
 // Recognise reports whether an exec plugin's command line is a recipe, whoever wrote it.

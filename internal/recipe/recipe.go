@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	subcommand = "credential"
-	format     = "1"
-	formatFlag = "recipe"
+	subcommand        = "credential"
+	format            = "1"
+	formatFlag        = "recipe"
+	impersonationFlag = "client-impersonates"
 )
 
 // A Pin holds a kubeconfig, or a look-up, to what it said when it was first read.
@@ -35,6 +36,8 @@ type Recipe struct {
 	CA     []byte
 	// Secrets names the spec's inline secrets in the store.
 	Secrets string
+	// Impersonation names whom the kubeconfig around the recipe has its client act as.
+	Impersonation string
 	// OuterEnv says that it runs below `kubemint run`, and needs the variables which that hid.
 	OuterEnv bool
 	// Dir is where relative paths start.
@@ -56,6 +59,9 @@ func (r Recipe) Args(schema spec.Schema) []string {
 	}
 	if r.Secrets != "" {
 		args = append(args, "--secrets="+r.Secrets)
+	}
+	if r.Impersonation != "" {
+		args = append(args, "--"+impersonationFlag+"="+r.Impersonation)
 	}
 	if r.OuterEnv {
 		args = append(args, "--outer-env")
@@ -79,6 +85,7 @@ func Bind(set *pflag.FlagSet, schema spec.Schema) *Flags {
 	set.BytesBase64Var(&f.recipe.CA, "found-ca", nil, "CA of that server, if a source looked both up")
 	set.StringVar(&f.format, formatFlag, "", "Format of a recipe that kubemint wrote")
 	set.StringVar(&f.recipe.Secrets, "secrets", "", "Name of that recipe's stored secrets")
+	set.StringVar(&f.recipe.Impersonation, impersonationFlag, "", "Name of the impersonation that that recipe's kubeconfig carries")
 	set.BoolVar(&f.recipe.OuterEnv, "outer-env", false, "Use the variables that \"run\" hid from its command")
 	return f
 }

@@ -37,12 +37,13 @@ var ErrNothingToLookUp = errors.New("nothing to look up")
 
 // Input is all that a source may draw on.
 type Input struct {
-	Spec    spec.Spec
-	Env     environ.Environment
-	Cluster credential.Cluster // zero when `credential` was told none
-	User    *api.AuthInfo      // of the kubeconfig's context, if there is one
-	Client  credential.Request
-	Store   store.Store
+	Spec     spec.Spec
+	Env      environ.Environment
+	Cluster  credential.Cluster // zero when `credential` was told none
+	User     *api.AuthInfo      // of the kubeconfig's context, if there is one
+	UserName string             // of that user
+	Client   credential.Request
+	Store    store.Store
 	// Warn hears of something that the user should know, and that is no failure. It is never nil.
 	Warn func(error)
 	// Strict fails a kubeconfig's plugin that answers in another version than it was asked for, as client-go does.
@@ -73,6 +74,8 @@ type Identity struct {
 	// Minted is false for a credential that is merely read: caching one would
 	// put a secret on disk and save nothing.
 	Minted bool
+	// Anonymous says that requests go without a credential.
+	Anonymous bool
 	// SignIn is set if the identity rests on a refresh token.
 	SignIn *signin.Account
 }

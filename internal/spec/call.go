@@ -11,6 +11,8 @@ var (
 		Help: "A computed value of whatever must exist before the cluster is used. kubemint ignores it, and Terraform waits for it"}
 	IncludeKey = Key{Name: "include_credentials", Type: Bool,
 		Help: "Add the credential itself to the result, and so to Terraform's state"}
+	RequireExecKey = Key{Name: "require_exec", Type: Bool,
+		Help: "Fail if a provider's exec block cannot carry the identity, as with impersonation"}
 	RefuseKey = Key{Name: "refuse_kube_env", Type: Bool,
 		Help: "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that clients would prefer to the recipe"}
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/fsutil"
+	"github.com/kubemint/kubemint/internal/identity"
 	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/publish"
 	"github.com/kubemint/kubemint/internal/retry"
@@ -58,6 +59,9 @@ func Read(ctx context.Context, r access.Request) (Result, *access.Access, error)
 	if err != nil {
 		return Result{}, nil, err
 	}
+	if err := checkExec(a); err != nil {
+		return Result{}, nil, err
+	}
 	if expected := r.Spec.Get(ExpectKey); expected != "" && expected != settingsID(a) {
 		return Result{}, nil, diagnose.Failure("this apply has changed where the spec leads, which is now %s", a.Cluster.Server).
 			Fix("The plan was made for the cluster, context or namespace from before, so no provider may act on it. Apply again.")
@@ -67,7 +71,7 @@ func Read(ctx context.Context, r access.Request) (Result, *access.Access, error)
 		return Result{}, nil, err
 	}
 	if r.Spec.Bool(spec.IncludeKey) {
-		c, err := a.Renewing().Credential(ctx)
+		c, err := a.Reread(ctx)
 		if err != nil {
 			return Result{}, nil, err
 		}
@@ -91,6 +95,9 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 		}
 		return Result{Early: &Early{Unresolved: err}}, nil, nil
 	}
+	if err := checkExec(a); err != nil {
+		return Result{}, nil, err
+	}
 	result := describe(a)
 	_, missing := os.Stat(result.KubeconfigPath)
 	result.Early = &Early{SettingsID: settingsID(a), KubeconfigReady: missing == nil}
@@ -102,6 +109,16 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 		return Result{}, nil, err
 	}
 	return result, a, publish.Write(ctx, a, result.KubeconfigPath, publish.Options{Write: fsutil.Keep})
+}
+
+// checkExec carries out require_exec. The exec block would refuse by itself, but
+// the helm provider takes that for a cluster without its releases.
+func checkExec(a *access.Access) error {
+	err := identity.CheckCarried(a.Target().As, "")
+	if err == nil || !a.Request().Spec.Bool(spec.RequireExecKey) {
+		return nil
+	}
+	return diagnose.Usage("%w", err).Fix("If only the module's kubeconfig is used, set require_exec = false.")
 }
 
 // awaitAnswer tells a live cluster from a dead one's leftover kubeconfig. It sends no credential.

@@ -115,7 +115,7 @@ func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
 		{raw{"kubeconfig": strings.Replace(config("a", "token: t"), "contexts: [", "contexts: [{name: d}, ", 1), "require_context": "true"}, "config_context is missing"},
 		{raw{"kubeconfig": config("", "token: t")}, "host must be"},
 		{raw{"kubeconfig": config("a", "")}, "neither a token nor"},
-		{raw{"kubeconfig": config("a", "token: t, as: viewer")}, "impersonates"},
+		{raw{"kubeconfig": config("a", "token: t, as-groups: [viewers]")}, "without a user"},
 		{raw{"kubeconfig": config("a", "auth-provider: {name: azure}")}, "auth-provider"},
 		{raw{"kubeconfig": config("a", "username: me, password: "+secret)}, "username and password"},
 	} {

@@ -540,6 +540,25 @@ variable "issuer_ca_certificate" {
   default     = null
 }
 
+variable "as" {
+  description = "User to act as, if the source's identity may impersonate."
+  type        = string
+  default     = null
+}
+
+variable "as_groups" {
+  description = "That user's groups."
+  type        = list(string)
+  default     = null
+  sensitive   = true
+}
+
+variable "as_uid" {
+  description = "That user's UID."
+  type        = string
+  default     = null
+}
+
 variable "service_account" {
   description = "Act as this service account (`namespace/name`), on tokens that the source's identity requests."
   type        = string
@@ -584,6 +603,13 @@ variable "require_context" {
 
 variable "refuse_kube_env" {
   description = "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that clients would prefer to the recipe."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
+variable "require_exec" {
+  description = "Fail if a provider's exec block cannot carry the identity, as with impersonation."
   type        = bool
   default     = true
   nullable    = false
@@ -677,6 +703,9 @@ locals {
     client_secret_file              = var.client_secret_file
     client_secret_env               = var.client_secret_env
     issuer_ca_certificate           = var.issuer_ca_certificate
+    as                              = var.as
+    as_groups                       = jsonencode(var.as_groups)
+    as_uid                          = var.as_uid
     service_account                 = var.service_account
     certificate_subject             = var.certificate_subject
     ttl                             = var.ttl
@@ -687,5 +716,6 @@ locals {
     wait            = var.wait
     require_context = var.require_context
     refuse_kube_env = var.refuse_kube_env
+    require_exec    = var.require_exec
   })
 }

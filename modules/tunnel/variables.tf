@@ -540,6 +540,25 @@ variable "issuer_ca_certificate" {
   default     = null
 }
 
+variable "as" {
+  description = "User to act as, if the source's identity may impersonate."
+  type        = string
+  default     = null
+}
+
+variable "as_groups" {
+  description = "That user's groups."
+  type        = list(string)
+  default     = null
+  sensitive   = true
+}
+
+variable "as_uid" {
+  description = "That user's UID."
+  type        = string
+  default     = null
+}
+
 variable "service_account" {
   description = "Act as this service account (`namespace/name`), on tokens that the source's identity requests."
   type        = string
@@ -695,6 +714,9 @@ locals {
     client_secret_file              = var.client_secret_file
     client_secret_env               = var.client_secret_env
     issuer_ca_certificate           = var.issuer_ca_certificate
+    as                              = var.as
+    as_groups                       = jsonencode(var.as_groups)
+    as_uid                          = var.as_uid
     service_account                 = var.service_account
     certificate_subject             = var.certificate_subject
     ttl                             = var.ttl

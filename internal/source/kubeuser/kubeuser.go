@@ -2,6 +2,7 @@
 package kubeuser
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,15 +27,23 @@ func open(in source.Input) (source.Identity, error) {
 	if user == nil {
 		return source.Identity{}, diagnose.Usage("source is kubeconfig, but neither kubeconfig nor config_path is set")
 	}
-	if err := unsupported(user); err != nil {
-		return source.Identity{}, err
-	}
 	if command, ok := Plugin(in); ok {
 		return plugin.Open(command, in)
 	}
 	c, err := Fixed(user)
 	if err != nil {
 		return source.Identity{}, environ.FileError("the kubeconfig's user", err)
+	}
+	// As in kubectl, a token comes before the provider's, and a certificate goes with either.
+	switch provider := user.AuthProvider; {
+	case provider != nil && provider.Name != "oidc":
+		return source.Identity{}, diagnose.Usage("the kubeconfig's user has the auth-provider %.30q, which kubectl no longer has either", provider.Name).
+			Fix("Name an identity: `login` for AKS, source gke, or the provider's exec plugin.")
+	case provider != nil && c.Token == "" && user.Username == "":
+		return openOIDC(in, c), nil
+	case c.Token+c.Certificate == "" && user.Username != "":
+		return source.Identity{}, diagnose.Usage("the kubeconfig's user has only a username and password, which API servers no longer take").
+			Fix("Use a token or a client certificate.")
 	}
 	if err := c.Validate(); err != nil {
 		return source.Identity{}, diagnose.Usage("the kubeconfig's user: %w", err).
@@ -43,51 +52,38 @@ func open(in source.Input) (source.Identity, error) {
 	return static.Identity(c, "the kubeconfig's user", user.TokenFile != ""), nil
 }
 
-// unsupported refuses what an exec credential cannot carry. Leaving such a
-// setting out would act as someone else.
-func unsupported(user *api.AuthInfo) error {
-	switch {
-	case user.Impersonate != "" || user.ImpersonateUID != "" || len(user.ImpersonateGroups)+len(user.ImpersonateUserExtra) > 0:
-		return diagnose.Usage("the kubeconfig's user impersonates another (`as`), which a credential cannot carry").
-			Fix("Use a context without it, and narrow with service_account.")
-	case user.AuthProvider != nil:
-		return diagnose.Usage("the kubeconfig's user has an auth-provider, which kubemint does not run").
-			Fix("Name an identity: `login` for AKS, source gke or oidc, or the provider's exec plugin.")
-	case user.Username != "" || user.Password != "":
-		return diagnose.Usage("the kubeconfig's user has a username and password, which a credential cannot carry").
-			Fix("Use a token or a client certificate.")
+// Fixed returns the token and certificate that a user holds or names.
+func Fixed(user *api.AuthInfo) (credential.Credential, error) {
+	// As in kubectl, the file is the fresher of the two, and the token stands in for one that cannot be read.
+	token, err := dataOrFile(nil, user.TokenFile)
+	if err != nil && user.Token == "" {
+		return credential.Credential{}, err
 	}
-	return nil
+	c := credential.Credential{Token: strings.TrimSpace(cmp.Or(token, user.Token))}
+	certificate, err := dataOrFile(user.ClientCertificateData, user.ClientCertificate)
+	if err != nil || certificate == "" {
+		return c, err // a key that is left over means nothing
+	}
+	key, err := dataOrFile(user.ClientKeyData, user.ClientKey)
+	c.Certificate, c.Key = text.PEM(certificate), text.PEM(key)
+	return c, err
 }
 
-// Fixed returns the token and certificate that a user holds or names.
-func Fixed(user *api.AuthInfo) (c credential.Credential, err error) {
-	c = credential.Credential{Token: user.Token, Certificate: string(user.ClientCertificateData), Key: string(user.ClientKeyData)}
-	if user.TokenFile != "" {
-		c.Token = "" // the file is the fresher of the two
+func dataOrFile(data []byte, path string) (string, error) {
+	if len(data) > 0 || path == "" {
+		return string(data), nil
 	}
-	for _, field := range []struct {
-		value *string
-		path  string
-	}{{&c.Token, user.TokenFile}, {&c.Certificate, user.ClientCertificate}, {&c.Key, user.ClientKey}} {
-		if *field.value != "" || field.path == "" {
-			continue
-		}
-		if *field.value, err = fsutil.ReadText(field.path); err != nil {
-			return c, err
-		}
-		if strings.TrimSpace(*field.value) == "" {
-			return c, fmt.Errorf("%s is empty", field.path)
-		}
+	content, err := fsutil.ReadText(path)
+	if err == nil && strings.TrimSpace(content) == "" {
+		return "", fmt.Errorf("%s is empty", path)
 	}
-	c.Token, c.Certificate, c.Key = strings.TrimSpace(c.Token), text.PEM(c.Certificate), text.PEM(c.Key)
-	return c, nil
+	return content, err
 }
 
 // Plugin returns the user's exec plugin, if that is what gives its credentials.
 // As in kubectl, a token or certificate comes before the plugin.
 func Plugin(in source.Input) (plugin.Command, bool) {
-	if in.User == nil || in.User.Exec == nil || Static(in.User) != "" || unsupported(in.User) != nil {
+	if in.User == nil || in.User.Exec == nil || Static(in.User) != "" || in.User.AuthProvider != nil {
 		return plugin.Command{}, false
 	}
 	exec := in.User.Exec

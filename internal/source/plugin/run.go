@@ -13,10 +13,14 @@ import (
 	"strings"
 	"time"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/proc"
 	"github.com/kubemint/kubemint/internal/redact"
+	"github.com/kubemint/kubemint/internal/text"
+	"github.com/kubemint/kubemint/internal/yamlutil"
 )
 
 const maxOutput = 1 << 20
@@ -64,7 +68,7 @@ func (p *plugin) judge(ctx context.Context, a attempt, err error) (c credential.
 	}
 	if c, err = credential.ParseReply(a.output); err != nil {
 		return c, diagnose.Issuer("plugin %s gave no credential: %w%s", p.name(), err, said).Shown(shown).
-			Fix("It must print ExecCredential JSON and nothing else. For aws, add --output json and drop --query.")
+			Fix("It must print an ExecCredential and nothing else. For aws, add --output json and drop --query.")
 	}
 	return c, nil
 }
@@ -132,9 +136,22 @@ func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 		err = errTooLarge // in place of the broken pipe that the plugin died of
 	}
 	return attempt{
-		output: stdout.data.Bytes(), said: stderr.close(), exitCode: cmd.ProcessState.ExitCode(),
+		output: asJSON(stdout.data.Bytes()), said: stderr.close(), exitCode: cmd.ProcessState.ExitCode(),
 		atTerminal: request.Interactive, took: time.Since(started),
 	}, err
+}
+
+// asJSON converts a reply in YAML, which client-go takes too. Anything else stays, for ParseReply to judge.
+func asJSON(output []byte) []byte {
+	reply := text.Decode(output)
+	if json.Valid([]byte(reply)) || yamlutil.CheckAliases(reply, maxOutput) != nil {
+		return output
+	}
+	converted, err := yaml.YAMLToJSON([]byte(reply))
+	if err != nil {
+		return output
+	}
+	return converted
 }
 
 // secrets returns the values that must not be repeated from the plugin's stderr.
