@@ -9,12 +9,17 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/kubemint/kubemint/broker"
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
+	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 // An upstream mints token-1, token-2 and so on. The tests run on a fake clock.
@@ -97,6 +102,7 @@ func TestWhatIsNotCached(t *testing.T) {
 	for name, arrange := range map[string]func(*upstream){
 		"no expiry":       func(u *upstream) { u.life = 0 },
 		"no key":          func(u *upstream) { u.config.Key = nil },
+		"an unseen input": func(u *upstream) { u.config.Key = func() string { return cachekey.Off } },
 		"no store":        func(u *upstream) { u.config.Store = "none" },
 		"unusable folder": func(u *upstream) { u.config.Dir = filepath.Join(os.DevNull, "cache") },
 	} {
@@ -263,5 +269,75 @@ func TestACallerThatAsksAgainGetsANewCredential(t *testing.T) {
 		ask("a", "token-2")
 		u.during = nil
 		ask("c", "token-4") // the suspicion outlasts the failure
+	})
+}
+
+// crowd calls from many processes at once, and returns how long the last one took.
+func (u *upstream) crowd(n int, source credential.SourceFunc) (took time.Duration, failures int32) {
+	start := time.Now()
+	var all sync.WaitGroup
+	var failed atomic.Int32
+	for range n {
+		all.Go(func() {
+			b, _ := broker.New(source, u.config)
+			if _, err := b.Credential(u.t.Context()); err != nil {
+				failed.Add(1)
+			}
+		})
+	}
+	all.Wait()
+	return time.Since(start), failed.Load()
+}
+
+func TestNobodyQueuesForWhatCannotBeShared(t *testing.T) {
+	for name, life := range map[string]time.Duration{"no expiry": 0, "a store that takes no entry": time.Hour} {
+		bubble(t, func(t *testing.T, u *upstream) {
+			if life > 0 {
+				// A folder in the entry's place fails the write, as a full disk does.
+				testutil.Check(t, os.MkdirAll(filepath.Join(u.config.Dir, "credentials", digest.Of("alice")+".json"), 0o700))
+			}
+			took, failures := u.crowd(60, func(context.Context) (c credential.Credential, _ error) {
+				time.Sleep(time.Second)
+				if c.Token = "token"; life > 0 {
+					c.Expiry = time.Now().Add(life)
+				}
+				return c, nil
+			})
+			if took > 4*time.Second || failures > 0 {
+				t.Errorf("%s: 60 callers took %s on the test's clock, and %d failed", name, took, failures)
+			}
+		})
+	}
+}
+
+func TestCallersShareAnIssuersFailure(t *testing.T) {
+	bubble(t, func(t *testing.T, u *upstream) {
+		var runs atomic.Int32
+		_, failures := u.crowd(10, func(context.Context) (credential.Credential, error) {
+			runs.Add(1)
+			time.Sleep(time.Second)
+			return credential.Credential{}, diagnose.Issuer("the plugin failed")
+		})
+		if runs.Load() != 1 || failures != 10 {
+			t.Errorf("%d runs and %d failures", runs.Load(), failures)
+		}
+	})
+}
+
+func TestMinTTL(t *testing.T) {
+	bubble(t, func(t *testing.T, u *upstream) {
+		u.expect("token-1")
+		time.Sleep(5 * time.Minute)
+		u.config.MinTTL = 10 * time.Minute
+		if c := u.expect("token-1"); c.Expiry.Sub(c.RenewAt) != 10*time.Minute {
+			t.Errorf("a client is told to renew %s before the end", c.Expiry.Sub(c.RenewAt))
+		}
+		time.Sleep(6 * time.Minute)
+		u.during = fail
+		u.expectError("upstream is down")
+		u.during = nil
+		u.expect("token-3")
+		u.config.MinTTL = time.Hour
+		u.expectError("has 20m left, and min_ttl is 1h0m0s")
 	})
 }

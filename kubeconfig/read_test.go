@@ -2,10 +2,10 @@ package kubeconfig_test
 
 import (
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/kubemint/kubemint/internal/testutil"
 	"github.com/kubemint/kubemint/kubeconfig"
 )
 
@@ -33,16 +33,30 @@ func parse(t testing.TB, text string) {
 // Allocation stands in for time, which BenchmarkParse shows.
 func TestWorkIsLinearInTheContexts(t *testing.T) {
 	allocated := func(n int) uint64 {
-		var before, after runtime.MemStats
 		text := withContexts(n)
-		runtime.ReadMemStats(&before)
-		parse(t, text)
-		runtime.ReadMemStats(&after)
-		return after.TotalAlloc - before.TotalAlloc
+		return testutil.Allocated(func() { parse(t, text) })
 	}
 	if few, many := allocated(100), allocated(1000); many > 15*few {
 		t.Errorf("100 contexts take %d bytes, and 1,000 take %d", few, many)
 	}
+}
+
+func TestErrorsNameTheFieldAndQuoteNoValue(t *testing.T) {
+	bomb := "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 2000) + "]"
+	for text, want := range map[string]string{
+		"apiVersion: v1\nkind: config":              "its kind must be Config",
+		"apiVersion: v2\nkind: Config":              "its apiVersion must be v1",
+		"contexts: [{name: 2024}]":                  "contexts.name must be text, so put that number in quotes",
+		"users: [{name: u, user: {token: 123456}}]": "users.user.token must be text",
+		"clusters: SECRET":                          "clusters has a value of the wrong type (string)",
+		bomb:                                        "its YAML aliases make it larger than 64 MiB",
+	} {
+		_, err := kubeconfig.Parse(text, "", "")
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "123456") {
+			t.Errorf("%.50q: got %v", text, err)
+		}
+	}
+	parse(t, "extensions: [{name: a, extension: &e {b: c}}, {name: d, extension: *e}]\n"+withContexts(8))
 }
 
 func BenchmarkParse(b *testing.B) {

@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
@@ -16,5 +17,12 @@ func TestReportGathersRemediesAndEscapesText(t *testing.T) {
 	}
 	if again := diagnose.Explain(report.Err()); again != report {
 		t.Errorf("after a round trip: %+v", again)
+	}
+}
+
+func TestJoinedErrorsKeepTheirRemediesAndClasses(t *testing.T) {
+	err := diagnose.Failure("both: %w", errors.Join(diagnose.Usage("a").Fix("Mend a."), diagnose.SignIn("b").Fix("Mend b."))).Fix("Then again.")
+	if report := diagnose.Explain(err); report.Remedy != "Mend a.\nMend b.\nThen again." || report.ExitCode() != 3 || !errors.Is(err, diagnose.ErrUsage) {
+		t.Errorf("got %+v", report)
 	}
 }

@@ -120,3 +120,24 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestTheOutputOfYamlencodeKeepsItsLastQuote(t *testing.T) {
+	report, err := Text([]byte(`"clusters":
+- "cluster":
+    "server": "https://a"
+  "name": "c"
+"contexts":
+- "context":
+    "cluster": "c"
+    "user": "u"
+  "name": "c"
+"current-context": "c"
+"users":
+- "name": "u"
+  "user":
+    "token": "abc"
+`), "", "")
+	if err != nil || len(report.Credentials) != 1 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}

@@ -140,8 +140,7 @@ func (u oidcUser) exchange(ctx context.Context) (*oauth2.Token, error) {
 		return nil, client.Explain(err, remedy)
 	}
 	config := oauth2.Config{ClientID: u.config["client-id"], ClientSecret: u.config["client-secret"], Endpoint: provider.Endpoint()}
-	client.Persevere()
-	answer, err := config.TokenSource(ctx, &oauth2.Token{RefreshToken: u.config[refreshTokenField]}).Token()
+	answer, err := config.TokenSource(issuer.SingleUse(ctx), &oauth2.Token{RefreshToken: u.config[refreshTokenField]}).Token()
 	switch {
 	case err == nil:
 		return answer, nil

@@ -1,0 +1,33 @@
+package doctor
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/testutil"
+)
+
+// Each fault stops the chain before the last step, which needs the kubemint binary.
+func TestTheFirstStepThatFailsIsTheFaultyOne(t *testing.T) {
+	c := testutil.APIServer(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	base := spec.Spec{"host": c.Server, "cluster_ca_certificate": string(c.CA), "token": "SECRET-TOKEN"}
+	for step, change := range map[string]spec.Spec{
+		"spec":     {"host": "ftp://a.invalid"},
+		"tcp":      {"host": fmt.Sprint("127.0.0.1:", testutil.FreePort())},
+		"tls":      {"cluster_ca_certificate": testutil.Must(testutil.NewCA())(t).Certificate},
+		"identity": {},
+	} {
+		env := environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{environ.StoreVar + "=none"}}
+		report := Run(t.Context(), access.Request{Spec: base.With(change), Env: env}, nil, func(Step) {})
+		first := slices.IndexFunc(report.Steps, func(s Step) bool { return s.Status == Failed })
+		if report.OK || report.Steps[first].Name != step || strings.Contains(fmt.Sprint(report), "SECRET") {
+			t.Errorf("want %s to fail first, and no secret, in %+v", step, report)
+		}
+	}
+}
