@@ -2,6 +2,7 @@
 package tunnel
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -9,17 +10,20 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/daemon"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/portforward"
 	"github.com/kubemint/kubemint/internal/portforward/pods"
 	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/spec"
 )
 
 // A Tunnel is a checked request for one. Nothing runs until it is started.
 type Tunnel struct {
 	Access *access.Access
 
+	spec   spec.Spec
 	target pods.Target
 }
 
@@ -36,17 +40,20 @@ func Open(ctx context.Context, r access.Request) (*Tunnel, error) {
 }
 
 // New is Open for an access that is open already, whose spec has passed Check.
-func New(a *access.Access) (*Tunnel, error) {
-	s := a.Request().Spec
+func New(a *access.Access) (*Tunnel, error) { return Through(a, a.Request().Spec) }
+
+// Through is New with the tunnel's keys, `namespace` and `wait` given apart from the access, whose identity they cannot change.
+func Through(a *access.Access, s spec.Spec) (*Tunnel, error) {
 	target, err := pods.ParseTarget(s.Get(TargetKey))
 	if err != nil {
 		return nil, err
 	}
-	target.Namespace, target.Port, target.AllowUnready = a.Namespace, s.Get(PortKey), s.Bool(allowUnreadyKey)
+	target.Namespace = cmp.Or(s.Get(cluster.NamespaceKey), a.Namespace)
+	target.Port, target.AllowUnready = s.Get(PortKey), s.Bool(allowUnreadyKey)
 	if number, err := LocalPortKey.Parse(target.Port); err == nil {
 		target.Port = number
 	}
-	return &Tunnel{Access: a, target: target}, nil
+	return &Tunnel{Access: a, spec: s, target: target}, nil
 }
 
 // Start joins or starts a background tunnel, which lives as long as owner or,
@@ -92,7 +99,7 @@ func (t *Tunnel) config() daemon.Config {
 	destination := digest.Of(target.Namespace, target.String(), target.Port)
 	// The derived port ignores secrets, so that rotating them shows no diff.
 	port := daemon.DerivedPort(a.StableKey(), destination)
-	if number, err := strconv.Atoi(r.Spec.Get(LocalPortKey)); err == nil {
+	if number, err := strconv.Atoi(t.spec.Get(LocalPortKey)); err == nil {
 		port = daemon.Port{Number: number, Exact: true}
 	}
 	return daemon.Config{
@@ -101,9 +108,9 @@ func (t *Tunnel) config() daemon.Config {
 		CredentialKey:  digest.Of(a.CacheKey()),
 		Port:           port,
 		Destination:    daemon.Destination{Target: target.String(), Port: target.Port, Namespace: target.Namespace, Host: a.Cluster.Server},
-		Wait:           a.WaitTimeout(),
-		ConnectionWait: r.Spec.Duration(connectionWaitKey, 2*time.Minute),
-		IdleTimeout:    r.Spec.Duration(IdleKey, 10*time.Minute),
+		Wait:           t.spec.Duration(spec.WaitKey, access.DefaultWait),
+		ConnectionWait: t.spec.Duration(connectionWaitKey, 2*time.Minute),
+		IdleTimeout:    t.spec.Duration(IdleKey, 10*time.Minute),
 		Record:         func(ctx context.Context, err error) { _ = r.Record(ctx, err) },
 		NewService: func(ctx context.Context, report func(error)) daemon.Service {
 			return portforward.New(ctx, a.Client(), target, report)
