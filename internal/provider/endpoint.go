@@ -79,6 +79,10 @@ func (r endpointResource) Open(ctx context.Context, req ephemeral.OpenRequest, r
 	resp.Diagnostics.Append(resp.Result.Set(ctx, model)...)
 }
 
+// Close is the last chance to stop a plan in which helm has dropped a release.
 func (r endpointResource) Close(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) {
-	r.provider.closeOpened(ctx, req, resp, "helm took a failure for a missing release")
+	err := r.provider.closeOpened(ctx, req, resp)
+	if err != nil {
+		addError(&resp.Diagnostics, "helm took a failure for a missing release", err)
+	}
 }

@@ -52,17 +52,14 @@ func (p *Provider) keepOpen(ctx context.Context, resp *ephemeral.OpenResponse, s
 	resp.Diagnostics.Append(resp.Private.SetKey(ctx, handleKey, []byte(handle))...)
 }
 
-// closeOpened ends what keepOpen filed. An error from it fails the run.
-func (p *Provider) closeOpened(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse, summary string) {
+// closeOpened ends what keepOpen filed, and returns what that has to report.
+func (p *Provider) closeOpened(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) error {
 	handle, diags := req.Private.GetKey(ctx, handleKey)
 	resp.Diagnostics.Append(diags...)
 	value, _ := p.opened.LoadAndDelete(string(handle))
 	started, ok := value.(io.Closer)
 	if !ok {
-		return
+		return nil
 	}
-	err := started.Close()
-	if err != nil {
-		addError(&resp.Diagnostics, summary, err)
-	}
+	return started.Close()
 }

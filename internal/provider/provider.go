@@ -90,6 +90,7 @@ func (p *Provider) DataSources(context.Context) []func() datasource.DataSource {
 func (p *Provider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
 	return []func() ephemeral.EphemeralResource{
 		func() ephemeral.EphemeralResource { return endpointResource{p} },
+		func() ephemeral.EphemeralResource { return tunnelResource{p} },
 		func() ephemeral.EphemeralResource { return credentialResource{p} },
 	}
 }

@@ -1,0 +1,1 @@
+../postgres-tunnel/server.tf
