@@ -34,8 +34,9 @@ type Options struct {
 }
 
 // Recipe returns what leads back to a, without its secrets.
-func Recipe(a *access.Access) recipe.Recipe {
-	r := a.Request()
+func Recipe(a *access.Access) recipe.Recipe { return recipeOf(a.Request()) }
+
+func recipeOf(r access.Request) recipe.Recipe {
 	public, secret := identity.Schema.Split(r.Spec)
 	if r.Pin.Context != "" {
 		public[cluster.ContextKey.Name] = r.Pin.Context
@@ -64,10 +65,14 @@ func Write(ctx context.Context, a *access.Access, path string, o Options) error 
 	if err != nil {
 		return err
 	}
-	if !replaceable(a.Request(), path) {
+	return writeFile(ctx, a.Request(), path, data, o.Write)
+}
+
+func writeFile(ctx context.Context, r access.Request, path string, data []byte, write WriteFunc) error {
+	if !replaceable(r, path) {
 		return diagnose.Failure("%s is a source or someone else's file, so it stays as it is", path).Fix("Move it, or choose another name.")
 	}
-	if err := o.Write(ctx, path, data); err != nil {
+	if err := write(ctx, path, data); err != nil {
 		return diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Make that folder writable.")
 	}
 	return nil
@@ -85,13 +90,20 @@ func replaceable(r access.Request, path string) bool {
 
 // Secrets stores the spec's inline secrets, if it has any, where its recipe finds them.
 func Secrets(ctx context.Context, a *access.Access, write WriteFunc) error {
-	s := a.Request().Spec
-	_, secret := identity.Schema.Split(s)
+	return storeSecrets(ctx, a.Request(), a.Label(), write)
+}
+
+func storeSecrets(ctx context.Context, r access.Request, label string, write WriteFunc) error {
+	_, secret := identity.Schema.Split(r.Spec)
 	if len(secret) == 0 {
 		return nil
 	}
-	entry := store.Entry{Kind: store.Secrets, ID: identity.SecretsID(s), Label: a.Label()}
-	path, data, err := a.Store().Seal(ctx, entry, []byte(spec.JSON(secret)))
+	s, err := store.ForEnv(r.Env)
+	if err != nil {
+		return err
+	}
+	entry := store.Entry{Kind: store.Secrets, ID: identity.SecretsID(r.Spec), Label: label}
+	path, data, err := s.Seal(ctx, entry, []byte(spec.JSON(secret)))
 	if err == nil {
 		err = write(ctx, path, data)
 	}
@@ -107,7 +119,17 @@ func Context(a *access.Access, o Options) kubeconfig.Context {
 	r := a.Request()
 	made := Recipe(a)
 	as := a.Target().As
-	made.OuterEnv, made.Impersonation = o.ForChild, identity.ImpersonationID(as)
+	made.Impersonation = identity.ImpersonationID(as)
+	user := api.AuthInfo{
+		Exec:        execBlock(r, made, o),
+		Impersonate: as.UserName, ImpersonateUID: as.UID, ImpersonateGroups: as.Groups, ImpersonateUserExtra: as.Extra,
+	}
+	name := cmp.Or(r.Pin.Context, r.Spec.Get(spec.NameKey))
+	return kubeconfig.Context{Name: name, Namespace: a.Namespace, Cluster: a.Cluster, User: user}
+}
+
+func execBlock(r access.Request, made recipe.Recipe, o Options) *api.ExecConfig {
+	made.OuterEnv = o.ForChild
 	exec := &api.ExecConfig{
 		APIVersion:      credential.V1,
 		Command:         recipe.Command(r.Env),
@@ -122,7 +144,5 @@ func Context(a *access.Access, o Options) kubeconfig.Context {
 	if o.Adjust != nil {
 		o.Adjust(exec)
 	}
-	name := cmp.Or(r.Pin.Context, r.Spec.Get(spec.NameKey))
-	user := api.AuthInfo{Exec: exec, Impersonate: as.UserName, ImpersonateUID: as.UID, ImpersonateGroups: as.Groups, ImpersonateUserExtra: as.Extra}
-	return kubeconfig.Context{Name: name, Namespace: a.Namespace, Cluster: a.Cluster, User: user}
+	return exec
 }

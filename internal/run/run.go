@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os/exec"
@@ -14,7 +15,12 @@ import (
 	"github.com/kubemint/kubemint/internal/kubeenv"
 	"github.com/kubemint/kubemint/internal/proxy"
 	"github.com/kubemint/kubemint/internal/publish"
+	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/kubeconfig"
 )
+
+// contextVar tells the command its context's name, for a shell's prompt.
+const contextVar = "KUBEMINT_CONTEXT"
 
 // Options say what to run and with which access.
 type Options struct {
@@ -23,7 +29,9 @@ type Options struct {
 	// environment is left as it is.
 	Request access.Request
 	// Proxy makes that kubeconfig lead to an endpoint.
-	Proxy          bool
+	Proxy bool
+	// AllContexts gives it every context of the request's kubeconfig.
+	AllContexts    bool
 	Plan           string
 	Forwards       []Forward
 	Signals        SignalsFunc
@@ -73,27 +81,46 @@ func Run(ctx context.Context, o Options) (int, error) {
 	return status, err
 }
 
+// provide makes the command's kubeconfig, and points its environment at that.
 func (s *session) provide(ctx context.Context, o Options) error {
-	a, err := access.Open(ctx, o.Request)
-	if err != nil {
-		return err
+	write := s.writeOneContext
+	if o.AllContexts {
+		write = s.writeAllContexts
 	}
-	write := s.writeRecipe
-	if o.Proxy {
-		write = s.startEndpoint
-	}
-	path, err := write(ctx, a)
-	s.env = kubeenv.Child(s.env, path)
+	path, name, err := write(ctx, o)
+	s.env = append(kubeenv.Child(s.env, path), contextVar+"="+name)
 	return err
 }
 
-func (s *session) writeRecipe(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
-	dir, err := s.files.TempDir(ctx)
+func (s *session) writeOneContext(ctx context.Context, o Options) (path, name string, err error) {
+	a, err := access.Open(ctx, o.Request)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	path := filepath.Join(dir, "kubeconfig")
-	return path, publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, ForChild: true})
+	name = cmp.Or(a.Request().Pin.Context, a.Request().Spec.Get(spec.NameKey), kubeconfig.DefaultName)
+	if o.Proxy {
+		path, err = s.startEndpoint(ctx, a)
+		return path, name, err
+	}
+	path, err = s.kubeconfigPath(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	return path, name, publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, ForChild: true})
+}
+
+func (s *session) writeAllContexts(ctx context.Context, o Options) (path, current string, err error) {
+	path, err = s.kubeconfigPath(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	current, err = publish.AllContexts(ctx, o.Request, path, publish.Options{Write: s.files.Create, ForChild: true})
+	return path, current, err
+}
+
+func (s *session) kubeconfigPath(ctx context.Context) (string, error) {
+	dir, err := s.files.TempDir(ctx)
+	return filepath.Join(dir, "kubeconfig"), err
 }
 
 // startEndpoint serves on after an interrupt, since the command needs the cluster to stop gracefully.
