@@ -40,7 +40,8 @@ keyring or is a plain file of mode 0600. It shows no secret.`,
 		}
 		var rows [][]string
 		for _, e := range entries {
-			rows = append(rows, []string{e.ID[:12], strings.TrimSuffix(string(e.Kind), "s"), e.Storage, e.Expires.Format(time.RFC3339), e.Label})
+			kind := strings.TrimSuffix(string(e.Kind), "s")
+			rows = append(rows, []string{e.ID[:12], kind, e.Storage, e.Expires.Format(time.RFC3339), e.Label})
 		}
 		return printTable(cmd, "Nothing is stored in "+s.Dir()+".", "ID KIND STORAGE EXPIRES FOR", rows)
 	}

@@ -69,7 +69,8 @@ func printStep(w io.Writer, step doctor.Step) {
 
 func printFindings(w io.Writer, report doctor.Report) {
 	for _, status := range []string{doctor.Failed, doctor.Warning} {
-		if i := slices.IndexFunc(report.Steps, func(s doctor.Step) bool { return s.Status == status }); i >= 0 {
+		i := slices.IndexFunc(report.Steps, func(s doctor.Step) bool { return s.Status == status })
+		if i >= 0 {
 			step := report.Steps[i]
 			fmt.Fprint(w, "\n", diagnose.Report{Cause: step.Detail, Remedy: step.Remedy}.Text(step.Name+": "))
 			break
@@ -79,7 +80,8 @@ func printFindings(w io.Writer, report doctor.Report) {
 		fmt.Fprintln(w, "\nRecent failures, newest first:")
 	}
 	for _, f := range slices.Backward(report.Failures) {
-		heading := fmt.Sprintf("%s (%s ago), caller %s, source %s", f.Time.Format(time.RFC3339), claims.Span(time.Since(f.Time)), f.Caller, f.Source)
+		ago := claims.Span(time.Since(f.Time))
+		heading := fmt.Sprintf("%s (%s ago), caller %s, source %s", f.Time.Format(time.RFC3339), ago, f.Caller, f.Source)
 		if f.Count > 1 {
 			heading += fmt.Sprintf(", %d times", f.Count)
 		}

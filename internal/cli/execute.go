@@ -22,7 +22,8 @@ func Main(version string) int {
 	if err == nil {
 		return 0
 	}
-	if status, ok := errors.AsType[childStatus](err); ok {
+	status, ok := errors.AsType[childStatus](err)
+	if ok {
 		return int(status)
 	}
 	report := diagnose.Explain(err)

@@ -23,8 +23,10 @@ func setUpLog(verbose bool) {
 	if verbose {
 		outs = append(outs, os.Stderr)
 	}
-	if path := os.Getenv("KUBEMINT_LOG"); path != "" {
-		if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+	path := os.Getenv("KUBEMINT_LOG")
+	if path != "" {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
 			fmt.Fprint(os.Stderr, diagnose.Report{Cause: "warning: KUBEMINT_LOG: " + err.Error()})
 		} else {
 			outs = append(outs, file)
@@ -32,7 +34,8 @@ func setUpLog(verbose bool) {
 	}
 	logger := slog.New(slog.DiscardHandler)
 	if len(outs) > 0 {
-		logger = slog.New(slog.NewTextHandler(io.MultiWriter(outs...), &slog.HandlerOptions{Level: slog.Level(-clientGoLevel), ReplaceAttr: scrub})).With("pid", os.Getpid())
+		options := &slog.HandlerOptions{Level: slog.Level(-clientGoLevel), ReplaceAttr: scrub}
+		logger = slog.New(slog.NewTextHandler(io.MultiWriter(outs...), options)).With("pid", os.Getpid())
 		levels := flag.NewFlagSet("klog", flag.ContinueOnError)
 		klog.InitFlags(levels)
 		_ = levels.Set("v", strconv.Itoa(clientGoLevel))
@@ -43,7 +46,8 @@ func setUpLog(verbose bool) {
 
 // scrub is the last guard, for lines that libraries write.
 func scrub(_ []string, a slog.Attr) slog.Attr {
-	if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
+	kind := a.Value.Kind()
+	if kind == slog.KindString || kind == slog.KindAny {
 		a.Value = slog.StringValue(redact.Scrub(a.Value.String()))
 	}
 	return a

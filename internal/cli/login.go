@@ -91,7 +91,8 @@ func bindLogin(cmd *cobra.Command) func() (access.Request, error) {
 		if err != nil {
 			return access.Request{}, err
 		}
-		if s, _ := flags.Spec(); identity.StandsAlone(s) {
+		s, _ := flags.Spec() // requestIn reports the error
+		if identity.StandsAlone(s) {
 			env.Vars = env.Vars.Without(environ.SpecVar)
 		}
 		r, err := requestIn(env, cmd, flags)

@@ -23,8 +23,13 @@ func printTable(cmd *cobra.Command, empty, header string, rows [][]string) error
 		_, err := fmt.Fprintln(cmd.ErrOrStderr(), diagnose.Printable(empty))
 		return err
 	}
+	return printRows(cmd, append([][]string{strings.Fields(header)}, rows...))
+}
+
+// printRows lines up the columns.
+func printRows(cmd *cobra.Command, rows [][]string) error {
 	w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{strings.Fields(header)}, rows...) {
+	for _, row := range rows {
 		for i := range row {
 			row[i] = diagnose.Printable(row[i])
 		}

@@ -22,8 +22,13 @@ var anyone = credential.Request{APIVersion: credential.V1beta1, Interactive: tru
 // bindSpec gives a command that people type the keys of schema as flags.
 func bindSpec(cmd *cobra.Command, schema spec.Schema) spec.Flags {
 	cmd.Flags().SortFlags = false
+	return typedKeys(schema).Bind(cmd.Flags())
+}
+
+// typedKeys leaves out the keys that make sense only in a Terraform query.
+func typedKeys(schema spec.Schema) spec.Schema {
 	return schema.Without(spec.AfterKey.Name, spec.IncludeKey.Name, cluster.RequireContextKey.Name, spec.RefuseKey.Name,
-		spec.RequireExecKey.Name).Bind(cmd.Flags())
+		spec.RequireExecKey.Name)
 }
 
 // interactive reports whether a person sees what we say. Terraform's providers hide it.
@@ -40,24 +45,32 @@ func flagRequest(cmd *cobra.Command, flags spec.Flags) (access.Request, error) {
 
 func requestIn(env environ.Environment, cmd *cobra.Command, flags spec.Flags) (r access.Request, err error) {
 	r = access.Request{Env: env, Client: anyone, Stderr: cmd.ErrOrStderr(), Interactive: interactive()}
-	// A script's unset variable must not select the default cluster or a wider identity.
-	if empty := flags.Empty(identity.Selectors()); empty != "" {
-		return r, diagnose.Usage("--%s is empty", empty).Fix("Give it a value, or leave it out.")
-	}
-	if r.Spec, err = flags.Spec(); err != nil {
+	r.Spec, err = flagSpec(flags, identity.Selectors())
+	if err != nil {
 		return r, err
 	}
-	if r.Spec, err = identity.Amend(r.Spec, r.Env.Vars); err != nil {
+	r.Spec, err = identity.Amend(r.Spec, r.Env.Vars)
+	if err != nil {
 		return r, err
 	}
 	r.Spec, err = identity.ReadPipes(cmd.Context(), r.Spec, r.Env)
 	return r, err
 }
 
+// flagSpec refuses an empty flag for any of selectors: a script's unset variable must not select the default cluster or a wider identity.
+func flagSpec(flags spec.Flags, selectors []spec.Key) (spec.Spec, error) {
+	empty := flags.Empty(selectors)
+	if empty != "" {
+		return nil, diagnose.Usage("--%s is empty", empty).Fix("Give it a value, or leave it out.")
+	}
+	return flags.Spec()
+}
+
 // typedRequest is flagRequest for a command that needs a cluster. Unless optional
 // is set and the spec is empty, it falls back to the kubeconfig as kubectl does.
 func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access.Request, err error) {
-	if r, err = flagRequest(cmd, flags); err != nil {
+	r, err = flagRequest(cmd, flags)
+	if err != nil {
 		return r, err
 	}
 	if optional && len(identity.Schema.Only(r.Spec)) == 0 {
@@ -72,15 +85,18 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 // what the spec lacks, such as a user or an AKS tenant.
 func openIdentity(cmd *cobra.Command, r access.Request) (a *access.Access, alone error) {
 	if identity.StandsAlone(r.Spec) {
-		if a, alone = access.OpenIdentity(cmd.Context(), r); alone == nil {
+		a, alone = access.OpenIdentity(cmd.Context(), r)
+		if alone == nil {
 			return a, nil
 		}
 	}
 	var err error
-	if r.Spec, err = identity.WithDefaultKubeconfig(r.Spec, r.Env); err == nil {
-		if a, err = access.OpenIdentity(cmd.Context(), r); err == nil {
-			return a, nil
-		}
+	r.Spec, err = identity.WithDefaultKubeconfig(r.Spec, r.Env)
+	if err == nil {
+		a, err = access.OpenIdentity(cmd.Context(), r)
 	}
-	return nil, cmp.Or(alone, err)
+	if err != nil {
+		return nil, cmp.Or(alone, err)
+	}
+	return a, nil
 }

@@ -3,43 +3,66 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/spec"
-	"github.com/kubemint/kubemint/internal/tunnel"
 )
+
+// A section is a heading of the help, and the commands under it by name.
+type section struct {
+	title    string
+	commands map[string]func() *cobra.Command
+}
+
+func sections() []section {
+	type commands = map[string]func() *cobra.Command
+	return []section{
+		{"Every day:", commands{"wrap": newWrap, "unwrap": newUnwrap, "whoami": newWhoami, "login": newLogin, "logout": newLogout}},
+		{"Give a program access:", commands{
+			"run": newRun, "kubeconfig": newKubeconfig, "proxy": newProxy, "tunnel": newTunnel, "token": newToken,
+		}},
+		{"Called by Terraform and kubectl:", commands{"external": newExternal, "credential": newCredential}},
+		{"Find out what is wrong:", commands{"doctor": newDoctor, "inspect": newInspect, "cache": newCache}},
+		{"Stacks of tofu-controller:", commands{"break-glass": newBreakGlass, "tfvars": newTfvars}},
+		{otherCommands, commands{"version": newVersion}},
+	}
+}
+
+const otherCommands = "Other:"
 
 // NewRoot returns the command that args ask for or, if they name none, all commands.
 func NewRoot(version string, args []string) *cobra.Command {
-	builders := map[string]func() *cobra.Command{
-		"external": newExternal, "credential": newCredential, "kubeconfig": newKubeconfig, "run": newRun, "tunnel": newTunnel,
-		"proxy":   newProxy,
-		"inspect": newInspect, "doctor": newDoctor, "login": newLogin, "logout": newLogout, "cache": newCache,
-		"break-glass": newBreakGlass, "tfvars": newTfvars, "version": newVersion,
-	}
 	root := group("kubemint", "Cluster access for Terraform, helm and kubectl that does not expire mid-run")
 	root.Annotations = map[string]string{"version": version}
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(flagError)
 	verbose := root.PersistentFlags().BoolP("verbose", "v", false, "Print debug lines on stderr")
 	root.PersistentPreRun = func(*cobra.Command, []string) { setUpLog(*verbose) }
+	root.SetUsageFunc(printUsage)
 	// Only the command that was asked for: every kubectl call would pay for the others.
-	if len(args) > 0 && builders[args[0]] != nil {
-		root.CompletionOptions.DisableDefaultCmd = true
-		root.AddCommand(builders[args[0]]())
-		return root
+	for _, s := range sections() {
+		if len(args) > 0 && s.commands[args[0]] != nil {
+			root.CompletionOptions.DisableDefaultCmd = true
+			root.AddCommand(s.commands[args[0]]())
+			return root
+		}
 	}
-	for build := range maps.Values(builders) {
-		root.AddCommand(build())
+	for _, s := range sections() {
+		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title})
+		for _, build := range s.commands {
+			cmd := build()
+			cmd.GroupID = s.title
+			root.AddCommand(cmd)
+		}
 	}
-	root.AddCommand(newKeysTopic())
+	root.AddCommand(helpTopics()...)
+	root.SetCompletionCommandGroupID(otherCommands)
+	root.SetHelpCommandGroupID(otherCommands)
 	root.Long = root.Short + `.
 
 Instead of a token, kubemint hands out a recipe: an exec block that every
@@ -47,13 +70,7 @@ Kubernetes client runs again when its credential nears expiry.
 
 Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
 "run" and "break-glass" pass on their command's.`
-	root.Example = `  # In Terraform
-  data "external" "access" {
-    program = ["kubemint", "external"]
-    query   = { kubeconfig = azurerm_kubernetes_cluster.main.kube_config_raw }
-  }
-
-  # In a shell
+	root.Example = `  kubemint wrap
   kubemint run --context prod --service-account ci/deployer -- helmfile sync`
 	root.Version = versionLine(root)
 	root.SetVersionTemplate("{{.Version}}\n")
@@ -63,15 +80,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
 		}
 		return needSubcommand(cmd, args)
 	}
-	root.InitDefaultCompletionCmd()
-	for _, cmd := range root.Commands() {
-		if cmd.Name() == "completion" {
-			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
-			for _, shell := range cmd.Commands() {
-				shell.Args = noArgs
-			}
-		}
-	}
+	addCompletion(root)
 	return root
 }
 
@@ -87,7 +96,8 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 		return cmd.Help()
 	}
 	err := diagnose.Usage("unknown command %.40q", args[0])
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+	near := cmd.SuggestionsFor(args[0])
+	if len(near) > 0 {
 		return err.Fix("Did you mean %q?", near[0])
 	}
 	return err.Fix("%s", seeHelp(cmd))
@@ -119,7 +129,8 @@ func flagError(cmd *cobra.Command, err error) error {
 	failure := diagnose.Usage("unknown flag --%.40s", name)
 	var known []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })
-	if nearest, ok := spec.Nearest(name, known); ok {
+	nearest, ok := spec.Nearest(name, known)
+	if ok {
 		return failure.Fix("Did you mean --%s?", nearest)
 	}
 	return failure.Fix("%s", seeHelp(cmd))
@@ -137,28 +148,9 @@ func newVersion() *cobra.Command {
 
 func versionLine(cmd *cobra.Command) string {
 	v := cmd.Root().Annotations["version"]
-	if info, ok := debug.ReadBuildInfo(); ok && v == "" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && v == "" {
 		v = info.Main.Version
 	}
 	return fmt.Sprintf("kubemint %s %s/%s %s", v, runtime.GOOS, runtime.GOARCH, runtime.Version())
-}
-
-func newKeysTopic() *cobra.Command {
-	cmd := &cobra.Command{Use: "keys", Short: "The keys of a spec"}
-	cmd.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
-		var b strings.Builder
-		b.WriteString("A spec is one flat map: snake_case in a query or in KUBEMINT_SPEC, --kebab-case as flags.\n" +
-			"A key marked * is secret. It also comes as <key>_file and <key>_env, and only those are flags.\n")
-		for _, group := range tunnel.Schema {
-			fmt.Fprintf(&b, "\n%s:\n", group.Title)
-			for _, key := range group.Keys {
-				if key.Secret {
-					key.Name += "*"
-				}
-				fmt.Fprintf(&b, "  %-27s %s\n", key.Name, strings.ReplaceAll(key.Help, "`", ""))
-			}
-		}
-		fmt.Fprint(cmd.OutOrStdout(), b.String())
-	})
-	return cmd
 }

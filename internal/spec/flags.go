@@ -36,6 +36,16 @@ func IsKey(flag *pflag.Flag) bool {
 	return ok
 }
 
+// Typed returns the last value that was typed for a flag that Bind made, unchecked.
+func Typed(flag *pflag.Flag) string {
+	v, _ := flag.Value.(flagValue)
+	values := v.given[v.key]
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
+}
+
 // Bind adds a flag for each key that is not secret.
 func (t Schema) Bind(set *pflag.FlagSet) Flags {
 	f := Flags{schema: t, given: map[string][]string{}}
