@@ -195,7 +195,7 @@ func TestGlassRefusesWithTheObjectUntouched(t *testing.T) {
 	s.m.run("kubemint", "break-glass", "other", "-n", s.namespace).fails(1, "Terraform "+s.namespace+"/other", "not found", "kubectl get terraforms", "v1alpha2")
 	s.m.run("kubemint", "break-glass", "../secrets/x").fails(2, "not a valid name")
 	for args, want := range map[string]string{
-		"terraform plan": "one Terraform object", "--": "no command", "--engine=pulumi": "terraform or tofu", "--force": "goes with", "--resume -- true": "only one of",
+		"terraform plan": "one Terraform object", "--": "no command", "--engine=pulumi": "terraform or tofu", "--resume -- true": "only one of",
 		"--restore=": "--restore is empty", "--namespace=": "--namespace is empty", "--restore=checkout/main.tf": "not a backup", "--source-dir=nowhere": "not a folder",
 		"--source-dir=checkout -- no-such-program": "cannot run the command",
 	} {

@@ -52,7 +52,7 @@ func TestGlassEndedDuringInitFreesItsOwnLock(t *testing.T) {
 	t.Parallel()
 	s := seededStage(t, "terraform")
 	before := s.stored()
-	s.m.in("bin").script("terraform", stay)
+	s.m.in("bin").script("terraform", `[ "$1" = init ] || exit 1; `+stay)
 	slow := s.with("PATH=" + s.m.path("bin") + ":" + os.Getenv("PATH"))
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP, syscall.SIGKILL} {
 		j, _ := slow.enter("true")

@@ -3,12 +3,26 @@
 package e2e
 
 import (
+	"compress/gzip"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"fmt"
+	"io"
+	"log"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
+
+	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 )
 
 func TestGlassOnChunkedState(t *testing.T) {
@@ -52,6 +66,89 @@ func TestGlassOnChunkedState(t *testing.T) {
 	s.runPrinted(grown.stderr, "--restore").ok()
 	s.runPrinted(shrunk.stderr, "--restore").fails(1, "belongs to another stack", "resumed")
 	s.expectStored(small)
+	s.expectLeft("null")
+}
+
+// killAfterWrites serves the API through a proxy. It kills the job that it is
+// handed once the server has taken that job's nth change to a Secret.
+func (s stage) killAfterWrites() (flags []string, arm func(n int, start func() *job) *job) {
+	var mu sync.Mutex
+	var left int
+	var victim *job
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(s.CA.Certificate))
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.Host()))(s.t))
+	proxy.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.ModifyResponse = func(resp *http.Response) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if resp.Request.Method != http.MethodGet && strings.Contains(resp.Request.URL.Path, "/secrets") {
+			left--
+			if left == 0 {
+				return victim.cmd.Process.Kill()
+			}
+		}
+		return nil
+	}
+	server := httptest.NewTLSServer(proxy)
+	s.t.Cleanup(server.Close)
+	flags = []string{"--host", server.URL, "--insecure", "--token-file", s.m.write("token", s.token("admin-ada")), "--no-wait"}
+	return flags, func(n int, start func() *job) *job {
+		mu.Lock()
+		defer mu.Unlock()
+		left, victim = n, start()
+		return victim
+	}
+}
+
+func TestGlassRestoreKilledAfterEachWrite(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, "{}")
+	noise := make([]byte, 1700<<10)
+	must(rand.NewChaCha8([32]byte{}).Read(noise))(t)
+	path := s.m.write("noise", base64.StdEncoding.EncodeToString(noise))
+	main := twoResources + fmt.Sprintf(`resource "terraform_data" "big" { input = sensitive(file(%q)) }`, path)
+	runner := s.runner("terraform", main, fmt.Sprintf("backend \"kubernetes\" {\nsecret_suffix = \"app\"\nnamespace = %q\n}", s.namespace))
+	runner.apply().ok()
+	equal(t, "chunks", len(s.stored()), 4)
+	s.m.write("checkout/main.tf", main)
+	backupIn := func(out outcome) string {
+		return regexp.MustCompile(`backed the state up to (\S+)`).FindStringSubmatch(out.fails(0).stderr)[1]
+	}
+	large := backupIn(s.inside("terraform state rm terraform_data.big", "--no-wait"))
+	small := backupIn(s.inside("true", "--no-wait"))
+
+	flags, arm := s.killAfterWrites()
+	with := func(args ...string) []string { return slices.Concat(flags, args) }
+	for _, backups := range [][2]string{{small, large}, {large, small}} {
+		for writes := 1; writes <= 4; writes++ {
+			s.glass(with("--restore", backups[0])...).ok()
+			killed := arm(writes, func() *job { return s.m.start("", "kubemint", s.args(with("--restore", backups[1])...)...) })
+			equal(t, "the restore's ending", fmt.Sprint(killed.cmd.Wait()), "signal: killed")
+			// Each state on the way is whole, so none needs to stay suspended.
+			s.glass(with("--resume")...).fails(0, "resumed")
+			contains(t, runner.tf("state", "list").ok(), "terraform_data.a")
+		}
+	}
+	s.expectLeft("null")
+}
+
+func TestGlassRefusesAnEngineThatDoesNotSuitTheStack(t *testing.T) {
+	t.Parallel()
+	s := seededStage(t, "terraform")
+	text := must(io.ReadAll(must(gzip.NewReader(strings.NewReader(s.stored()["tfstate-default-app"])))(t)))(t)
+	text = regexp.MustCompile(`"terraform_version": ?"[^"]*"`).ReplaceAll(text, []byte(`"terraform_version": "1.3.9"`))
+	s.do(http.MethodPatch, statePath, `{"data": {"tfstate": %q}}`, base64.StdEncoding.EncodeToString(tfstate.Compress(text)))
+	s.m.write("checkout/checked.tf", "variable \"x\" {\ndefault = 1\nvalidation {\ncondition = var.x > 0\nerror_message = \"No.\"\n}\n}")
+	const apply = "terraform apply -auto-approve"
+	lacks(t, "the messages", s.inside(apply).fails(2, "terraform 1.3.9 wrote the state", "--force").stderr, "suspended")
+	forced := s.inside(apply, "--force", "--no-wait").fails(1, "stays suspended: the runner cannot read the state")
+	s.runPrinted(forced.stderr, "--restore").fails(0, "resumed")
+
+	s.setSpec(`{"backendConfig": {"secretSuffix": "vpc-eu-west-1"}}`)
+	s.seed("tofu", twoResources, `secret_suffix = "vpc-eu-west-1"`)
+	lacks(t, "the messages", s.inside("true", "--engine=terraform").fails(2, "refuses the backend's secret_suffix").stderr, "suspended")
 	s.expectLeft("null")
 }
 

@@ -3,9 +3,9 @@ package breakglass
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"syscall"
@@ -25,21 +25,21 @@ func (s *session) program() (string, error) {
 	} else if runtime.GOOS == "windows" {
 		name = cmp.Or(env.Vars.Get("SHELL"), env.Vars.Get("COMSPEC"), "cmd")
 	}
-	path, err := exec.LookPath(name)
-	if err != nil && filepath.Base(name) != name && !filepath.IsAbs(name) {
-		if inModule, err := exec.LookPath(filepath.Join(s.module.Dir, name)); err == nil {
+	path, err := env.LookPath(name)
+	if err == nil {
+		return path, nil
+	}
+	if filepath.Base(name) != name && !filepath.IsAbs(name) {
+		if inModule, err := env.LookPath(filepath.Join(s.module.Dir, name)); err == nil {
 			return inModule, nil
 		}
 	}
-	if err != nil {
-		return "", diagnose.Usage("cannot run the command: %w", err).Fix("Install it, or give its path.")
-	}
-	return env.Abs(path), nil
+	return "", diagnose.Usage("cannot run the command: %w", err).Fix("Install it, or give its path.")
 }
 
 func (s *session) runCommand(ctx context.Context, program string) (int, error) {
 	// init may have taken minutes.
-	if err := s.insist(ctx, s.reload); err != nil {
+	if err := s.retry(ctx, s.reload); err != nil {
 		return 0, err
 	}
 	if err := s.checkHeld(s.stack); err != nil {
@@ -55,38 +55,34 @@ func (s *session) runCommand(ctx context.Context, program string) (int, error) {
 	if len(s.Command) > 0 {
 		cmd.Args = s.Command
 	} else {
-		s.say("opening a shell in %s\n`%s` works on the live state here. Leave the shell to finish; this folder is then removed.", s.module.Dir, s.Engine)
-		terminated := make(chan os.Signal, 1)
-		signal.Notify(terminated, syscall.SIGTERM)
-		defer signal.Stop(terminated)
-		go s.hangUpAfter(open, terminated, hangUp)
+		s.printf("opening a shell in %s\n`%s` works on the live state here. Leave the shell to finish; this folder is then removed.",
+			s.module.Dir, s.Engine)
+		terminated, stop := s.untilSignal(open, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(terminated, func() {
+			if errors.Is(context.Cause(terminated), errInterrupted) {
+				// An interactive shell ignores SIGTERM. A hang-up ends it, but would kill an engine in mid-apply.
+				s.awaitUnlocked(open)
+				hangUp()
+			}
+		})
 	}
 	cmd.Dir, cmd.Env = s.module.Dir, append(s.env.Without(stateDirVar), stateDirVar+"="+s.stateDir)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	release, err := proc.Tether(cmd, s.desk.work(tetherFile))
+	release, err := proc.Tether(cmd, s.workDir.path(tetherFile))
 	if err != nil {
 		return 0, err
 	}
 	defer release()
-	s.exposed = true
-	return run.Wait(ctx, cmd, &s.loans, s.Signals)
+	s.step = stepWriting
+	return run.Wait(ctx, cmd, &s.tempFiles, s.Signals)
 }
 
-// hangUpAfter ends an interactive shell, which ignores SIGTERM. A hang-up would
-// kill an engine in mid-apply, so that is allowed to finish first.
-func (s *session) hangUpAfter(ctx context.Context, terminated <-chan os.Signal, hangUp func()) {
-	select {
-	case <-ctx.Done():
-		return
-	case <-terminated:
-	}
-	defer hangUp()
-	for progress := s.newProgress(); !progress.expired(); {
-		lock, locked := s.lockInPlace(ctx)
-		if !locked {
-			return
-		}
-		if progress.show(lock); pause(ctx) != nil {
+func (s *session) awaitUnlocked(ctx context.Context) {
+	progress := s.newProgress()
+	for {
+		lock, locked := s.currentLock(ctx)
+		if !locked || !progress.wait(ctx, lock) {
 			return
 		}
 	}

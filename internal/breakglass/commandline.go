@@ -24,7 +24,7 @@ func (s *session) commandLine(flags ...string) string {
 func (s *session) restoreLine(backup string) string {
 	flags := []string{"--restore=" + backup}
 	// Another backend is reached through the module.
-	if s.SourceDir != "" && s.module != nil && s.module.Backend.Place == nil {
+	if s.SourceDir != "" && s.module != nil && s.module.Backend.Location == nil {
 		flags = append(flags, "--source-dir="+s.SourceDir)
 	}
 	return s.commandLine(flags...)

@@ -12,12 +12,12 @@ import (
 )
 
 // enter suspends the object, backs its state up and initialises the module.
-func (s *session) enter(ctx context.Context, dead *hold) error {
-	place := s.module.Backend.Place
-	if err := s.seize(ctx, place, dead); err != nil {
+func (s *session) enter(ctx context.Context, abandoned *lease) error {
+	location := s.module.Backend.Location
+	if err := s.suspendAndLock(ctx, location, abandoned); err != nil {
 		return err
 	}
-	if place == nil {
+	if location == nil {
 		return s.enterOther(ctx)
 	}
 	c, state, err := s.readSecret(ctx)
@@ -28,12 +28,13 @@ func (s *session) enter(ctx context.Context, dead *hold) error {
 		return err
 	}
 	if c.Engine != "" && c.Engine != s.Engine {
-		s.say("warning: %s wrote this state, and may not be able to read what %s writes", c.Engine, s.Engine)
+		s.printf("warning: %s wrote this state, and may not be able to read what %s writes", c.Engine, s.Engine)
 	}
-	if wanted := s.module.Backend.Labels; !labels.SelectorFromSet(wanted).Matches(labels.Set(c.Labels)) {
-		s.say("warning: the backend's labels are %q, and %s lacks some\nA runner with Terraform would not find this state.", labels.Set(wanted), place)
+	wanted := labels.Set(s.module.Backend.Labels)
+	if !labels.SelectorFromSet(wanted).Matches(labels.Set(c.Labels)) {
+		s.printf("warning: the backend's labels are %q, and %s lacks some\nA runner with Terraform would not find this state.", wanted, location)
 	}
-	if err := s.module.Connect(place.BackendLabels(c), s.desk.work(kubeconfigFile)); err != nil {
+	if err := s.module.Connect(location.BackendLabels(c), s.workDir.path(kubeconfigFile)); err != nil {
 		return err
 	}
 	// An engine that finds no state stores an empty one, even in init. For that
@@ -45,14 +46,15 @@ func (s *session) enter(ctx context.Context, dead *hold) error {
 	if seen.Lineage != state.Lineage || seen.Len() == 0 && state.Len() > 0 {
 		return s.misread()
 	}
-	return s.unlock(ctx, s.hold)
+	return s.unlock(ctx, s.lease)
 }
 
 // enterOther is for a backend that only the engine can read.
 func (s *session) enterOther(ctx context.Context) error {
 	text, state, err := s.initialise(ctx)
 	if errors.Is(err, tfstate.ErrDamaged) {
-		return diagnose.Failure("%s finds no state in the %q backend", s.Engine, s.module.Backend.Type).Fix("Check that your credentials for it are for the runner's account.")
+		return diagnose.Failure("%s finds no state in the %q backend", s.Engine, s.module.Backend.Type).
+			Fix("Check that your credentials for it are for the runner's account.")
 	}
 	if err != nil {
 		return err
@@ -64,15 +66,17 @@ func (s *session) backUp(c tfstate.Copy, state tfstate.State) error {
 	if err := s.save(c); err != nil {
 		return err
 	}
-	s.before = &state
-	s.say("backed the state up to %s\nTo put it back, once you have left:\n%s", s.hold.Backup, s.restoreLine(s.hold.Backup))
+	s.backedUp = &state
+	s.printf("backed the state up to %s\nTo put it back, once you have left:\n%s", s.lease.Backup, s.restoreLine(s.lease.Backup))
 	return nil
 }
 
 func (s *session) save(c tfstate.Copy) error {
-	return tfstate.Backup{
-		Taken: now(), Server: s.access.Cluster.Server, Object: s.object(), UID: string(s.stack.Metadata.UID), Place: s.hold.Place, Copy: c,
-	}.Save(s.hold.Backup)
+	b := tfstate.Backup{
+		Taken: now(), Server: s.access.Cluster.Server, Object: s.object(), UID: string(s.stack.Metadata.UID),
+		Location: s.lease.Location, Copy: c,
+	}
+	return b.Save(s.lease.Backup)
 }
 
 func (s *session) object() string { return fmt.Sprint(s.ref.Namespace, "/", s.ref.Name) }

@@ -27,7 +27,8 @@ const (
 	reserved = `PATH PATHEXT HOME HOMEDRIVE HOMEPATH USERPROFILE APPDATA LOCALAPPDATA COMSPEC SYSTEMROOT PSMODULEPATH
 		USER LOGNAME PWD OLDPWD TMP TEMP TMPDIR XDG_* DBUS_* TERM TERMINFO* TERMCAP INPUTRC
 		LD_* DYLD_* GLIBC_* GCONV_PATH LOCPATH NLSPATH HOSTALIASES OPENSSL_* MALLOC_*
-		SHELL SHELLOPTS BASH* ENV IFS CDPATH FPATH ZDOTDIR ZSH* NULLCMD READNULLCMD PROMPT* RPROMPT* SPROMPT RPS1 RPS2 PS0 PS1 PS2 PS3 PS4 HIST* MAILPATH
+		SHELL SHELLOPTS BASH* ENV IFS CDPATH FPATH ZDOTDIR ZSH* NULLCMD READNULLCMD PROMPT* RPROMPT*
+		SPROMPT RPS1 RPS2 PS0 PS1 PS2 PS3 PS4 HIST* MAILPATH
 		EDITOR VISUAL VIM* EXINIT PAGER MANPAGER LESS* BROWSER GIT_* SSH_* SUDO_*
 		PYTHON* PERL5* PERLLIB RUBYOPT RUBYLIB NODE_OPTIONS NODE_PATH JAVA_TOOL_OPTIONS _JAVA_OPTIONS CLASSPATH GODEBUG
 		HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_* KUBE* HELM_KUBE* HELM_PLUGINS
@@ -41,6 +42,10 @@ func isReserved(name string) bool {
 		prefix, open := strings.CutSuffix(pattern, "*")
 		return name == prefix || open && strings.HasPrefix(name, prefix)
 	})
+}
+
+func validVariable(name, value string) bool {
+	return name != "" && !strings.ContainsAny(name, "=\x00") && !strings.Contains(value, "\x00") && len(name)+len(value)+2 <= maxVariable
 }
 
 // An environment is the operator's, changed for the engine and the command.
@@ -71,7 +76,8 @@ func (e *environment) set(name, value string) {
 func (e *environment) addRunner(m *stack.Module, home string) (notes []string) {
 	var refused, kept []string
 	offer := func(name, value string) {
-		if own := e.vars.Get(name); own == "" {
+		own := e.vars.Get(name)
+		if own == "" {
 			e.set(name, value)
 		} else if own != value {
 			kept = append(kept, name)
@@ -79,7 +85,7 @@ func (e *environment) addRunner(m *stack.Module, home string) (notes []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Env)) {
 		value := m.Env[name]
-		if isReserved(name) || name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") || len(name)+len(value)+2 > maxVariable {
+		if isReserved(name) || !validVariable(name, value) {
 			refused = append(refused, name)
 			continue
 		}
@@ -92,7 +98,8 @@ func (e *environment) addRunner(m *stack.Module, home string) (notes []string) {
 		offer("TF_CLI_CONFIG_FILE", m.CLIConfig)
 	}
 	if m.HasHome {
-		if e.set("HOME", home); runtime.GOOS == "windows" {
+		e.set("HOME", home)
+		if runtime.GOOS == "windows" {
 			e.set("USERPROFILE", home)
 		}
 	}
@@ -108,7 +115,8 @@ func (e *environment) addRunner(m *stack.Module, home string) (notes []string) {
 func (e *environment) addSession(object, engine, workspace, dir string) {
 	// In a data folder of the operator's, init would find another stack's backend.
 	e.unset("TF_DATA_DIR")
-	if e.unset("TF_WORKSPACE"); workspace != stack.DefaultWorkspace {
+	e.unset("TF_WORKSPACE")
+	if workspace != stack.DefaultWorkspace {
 		e.set("TF_WORKSPACE", workspace)
 	}
 	e.set("PWD", dir)

@@ -12,8 +12,10 @@ import (
 )
 
 func TestTheRunnerSetsNothingReserved(t *testing.T) {
-	runner := map[string]string{"AWS_SECRET_ACCESS_KEY": "secret", "TF_VAR_x": "1", "ENVIRONMENT": "prod", "NUL": "a\x00b", "HUGE": strings.Repeat("x", maxVariable)}
-	for _, name := range []string{"PATH", "Path", "HOME", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES", "BASH_ENV", "BASH_FUNC_ls%%", "ENV", "PROMPT_COMMAND", "https_proxy",
+	runner := map[string]string{"AWS_SECRET_ACCESS_KEY": "secret", "TF_VAR_x": "1", "ENVIRONMENT": "prod",
+		"NUL": "a\x00b", "HUGE": strings.Repeat("x", maxVariable)}
+	for _, name := range []string{"PATH", "Path", "HOME", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES", "BASH_ENV",
+		"BASH_FUNC_ls%%", "ENV", "PROMPT_COMMAND", "https_proxy",
 		"KUBECONFIG", "KUBE_HOST", "KUBEMINT_SPEC", "TF_CLI_ARGS_init", "TF_LOG_PATH", "GIT_SSH_COMMAND",
 		"TFENV_REMOTE", "MISE_DATA_DIR", "TOFU_CPU_PROFILE", "SSLKEYLOGFILE", "RPS1", "VIMINIT", "PATH=x", ""} {
 		runner[name] = "theirs"

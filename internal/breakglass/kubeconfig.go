@@ -3,11 +3,12 @@ package breakglass
 import (
 	"context"
 	"encoding/json"
-	"os"
+	"maps"
 	"slices"
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/publish"
 	"github.com/kubemint/kubemint/internal/spec"
 )
@@ -22,21 +23,19 @@ const (
 	operatorVar       = "KUBEMINT_OPERATOR_ENV"
 )
 
-// RestoreEnvironment gives this process the operator's environment again.
-func RestoreEnvironment() {
+// OperatorVars returns what CredentialCommand must set, to have the operator's environment
+// again. An empty value stands for a variable that was not set.
+func OperatorVars(inside environ.Vars) map[string]string {
 	var was map[string]string
-	_ = json.Unmarshal([]byte(os.Getenv(operatorVar)), &was)
-	_ = os.Unsetenv(operatorVar)
-	for name, value := range was {
-		if _ = os.Unsetenv(name); value != "" {
-			_ = os.Setenv(name, value)
-		}
-	}
+	_ = json.Unmarshal([]byte(inside.Get(operatorVar)), &was)
+	vars := map[string]string{operatorVar: ""}
+	maps.Copy(vars, was)
+	return vars
 }
 
 func (s *session) publish(ctx context.Context, env *environment) error {
-	return publish.Kubeconfig(ctx, s.access, s.desk.work(kubeconfigFile), publish.Options{
-		Write: s.loans.Create, ForChild: true,
+	return publish.Kubeconfig(ctx, s.access, s.workDir.path(kubeconfigFile), publish.Options{
+		Write: s.tempFiles.Create, ForChild: true,
 		Adjust: func(exec *api.ExecConfig) {
 			exec.Args = slices.Concat([]string{"break-glass", CredentialCommand}, exec.Args[1:])
 			exec.Env = append(exec.Env, api.ExecEnvVar{Name: operatorVar, Value: spec.JSON(env.was)})

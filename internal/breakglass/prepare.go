@@ -29,14 +29,15 @@ const (
 // the cluster, and returns the source's revision, if it has one.
 func (s *session) prepare(ctx context.Context) (revision string, err error) {
 	if outer := s.Request.Env.Vars.Get(objectVar); outer != "" {
-		return "", diagnose.Usage("this runs inside break-glass for %s, whose variables and cloud keys would win over this stack's", outer).Fix("Use another terminal.")
+		return "", diagnose.Usage("this runs inside break-glass for %s, whose variables and cloud keys would win over this stack's", outer).
+			Fix("Use another terminal.")
 	}
-	source, err := makeRoot(s.desk.work(sourceFolder))
+	source, err := makeRoot(s.workDir.path(sourceFolder))
 	if err != nil {
 		return "", err
 	}
 	defer source.Close()
-	home, err := makeRoot(s.desk.work(homeFolder))
+	home, err := makeRoot(s.workDir.path(homeFolder))
 	if err != nil {
 		return "", err
 	}
@@ -46,22 +47,28 @@ func (s *session) prepare(ctx context.Context) (revision string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if s.module, err = s.stack.SetUp(ctx, source, home); err != nil {
+	s.module, err = s.stack.SetUp(ctx, source, home)
+	if err != nil {
 		return "", err
 	}
 	if err := s.preview(ctx); err != nil {
 		return "", err
 	}
-	env := newEnvironment(s.Request.Env.Vars, s.desk.work(kubeconfigFile))
-	notes = slices.Concat(s.module.Notes, notes, env.addRunner(s.module, s.desk.work(homeFolder)))
+	env := newEnvironment(s.Request.Env.Vars, s.workDir.path(kubeconfigFile))
+	notes = slices.Concat(s.module.Notes, notes, env.addRunner(s.module, s.workDir.path(homeFolder)))
 	env.addSession(s.object(), s.Engine, s.stack.Workspace(), s.module.Dir)
 	if err := s.publish(ctx, env); err != nil {
 		return "", err
 	}
 	s.env = env.vars
-	s.say("not reproduced here:\n- %s", strings.Join(notes, "\n- "))
+	if location := s.module.Backend.Location; location != nil {
+		if err := s.checkVersion(ctx, *location); err != nil {
+			return "", err
+		}
+	}
+	s.printf("not reproduced here:\n- %s", strings.Join(notes, "\n- "))
 	if s.module.HasHome {
-		s.say("HOME is a private folder with the runner's files, so tools do not see those in yours")
+		s.printf("HOME is a private folder with the runner's files, so tools do not see those in yours")
 	}
 	return revision, nil
 }
@@ -81,8 +88,8 @@ func (s *session) getSource(ctx context.Context, root *os.Root) (revision string
 	var archive []byte
 	a, err := s.stack.Artifact(ctx)
 	if err == nil {
-		s.say("fetching revision %s", diagnose.Printable(a.Revision))
-		archive, err = a.Fetch(ctx, s.client, s.patience())
+		s.printf("fetching revision %s", diagnose.Printable(a.Revision))
+		archive, err = a.Fetch(ctx, s.client, s.timeout())
 	}
 	if err == nil {
 		notes, err = artifact.Unpack(archive, root)
@@ -95,16 +102,16 @@ func (s *session) getSource(ctx context.Context, root *os.Root) (revision string
 
 // preview finds now what would otherwise fail with the object suspended.
 func (s *session) preview(ctx context.Context) error {
-	place := s.module.Backend.Place
-	if place == nil {
+	location := s.module.Backend.Location
+	if location == nil {
 		return s.chooseEngine("")
 	}
-	if err := place.CheckWritable(ctx, s.client); err != nil {
+	if err := location.CheckWritable(ctx, s.client); err != nil {
 		return err
 	}
 	c, _, err := s.readSecret(ctx)
 	// A run in flight may be between two chunks, which only Terraform writes.
-	if errors.Is(err, tfstate.ErrDamaged) && c.Chunked() && busy(place.CheckUnlocked(ctx, s.client)) {
+	if errors.Is(err, tfstate.ErrDamaged) && c.Chunked() && busy(location.CheckUnlocked(ctx, s.client)) {
 		return s.chooseEngine(tfstate.Terraform)
 	}
 	return err
@@ -112,37 +119,43 @@ func (s *session) preview(ctx context.Context) error {
 
 // readSecret returns the state if the engine, which it chooses, can work on it.
 func (s *session) readSecret(ctx context.Context) (c tfstate.Copy, state tfstate.State, err error) {
-	place := s.module.Backend.Place
-	if c, err = place.Read(ctx, s.client); resource.Missing(err) {
+	location := s.module.Backend.Location
+	c, err = location.Read(ctx, s.client)
+	if resource.Missing(err) {
 		return c, state, diagnose.Failure("the stack has no state: %w", err).
 			Fix("The controller makes that Secret on its first run. If it was lost, put a backup in its place with --restore.")
 	}
 	if err != nil {
 		return c, state, err
 	}
-	if state, err = tfstate.Open(c.Data); err != nil {
-		return c, state, diagnose.Failure("%s: %w", place, err).Fix("Put a backup in its place with --restore. This machine's are in %s.", s.desk.backups)
+	state, err = tfstate.Open(c.Data)
+	if err != nil {
+		return c, state, diagnose.Failure("%s: %w", location, err).
+			Fix("Put a backup in its place with --restore. This machine's are in %s.", s.workDir.backups)
 	}
-	switch {
-	case c.Chunked() && s.Engine == tfstate.Tofu:
-		return c, state, diagnose.Usage("the state is split over several Secrets, and OpenTofu reads only the first").Fix("Use --engine terraform.")
-	case c.Chunked():
-		c.Engine = tfstate.Terraform
-	case state.TofuOnly:
-		c.Engine = tfstate.Tofu
+	if c.Chunked() && s.Engine == tfstate.Tofu {
+		return c, state, diagnose.Usage("the state is split over several Secrets, and OpenTofu reads only the first").
+			Fix("Use --engine terraform.")
 	}
-	if err := s.chooseEngine(c.Engine); err != nil || s.Engine == tfstate.Tofu {
+	c.Engine = tfstate.Writer(c, state).Name
+	if err := s.chooseEngine(c.Engine); err != nil {
 		return c, state, err
 	}
-	return c, state, place.CheckLabels(ctx, s.client, c)
+	s.runner = tfstate.Engine{Name: cmp.Or(c.Engine, s.Engine), Version: state.Version}
+	if s.Engine == tfstate.Tofu {
+		return c, state, nil
+	}
+	return c, state, location.CheckLabels(ctx, s.client, c)
 }
 
 func (s *session) compareRevision(revision string) {
-	switch applied := diagnose.Printable(s.stack.Status.LastAppliedRevision); {
+	applied := diagnose.Printable(s.stack.Status.LastAppliedRevision)
+	switch {
 	case s.SourceDir != "" && applied != "":
-		s.say("using a copy of %s; the controller last applied %s", s.SourceDir, applied)
+		s.printf("using a copy of %s; the controller last applied %s", s.SourceDir, applied)
 	case s.SourceDir == "" && revision != s.stack.Status.LastAppliedRevision:
-		s.say("warning: the source is at %s, but the controller last applied %s\nA plan may show the difference. For that revision, pass a checkout of it as --source-dir.",
+		s.printf("warning: the source is at %s, but the controller last applied %s\n"+
+			"A plan may show the difference. For that revision, pass a checkout of it as --source-dir.",
 			diagnose.Printable(revision), cmp.Or(applied, "nothing"))
 	}
 }

@@ -12,83 +12,94 @@ import (
 )
 
 // Restore puts the backup at path in place of the state, which it backs up in
-// turn. It also finishes a dead session.
+// turn. It also finishes a session that has died.
 func Restore(ctx context.Context, o Options, path string) error {
 	path = o.Request.Env.Abs(path)
 	b, state, err := tfstate.LoadBackup(path)
 	if err != nil {
 		return err
 	}
-	return attend(ctx, o, func(ctx context.Context, s *session) error {
-		s.restoring = path
-		err := s.restore(ctx, b, state)
+	return withSession(ctx, o, func(s *session) error {
+		abandoned, err := s.restore(ctx, b, state)
 		if err == nil {
-			s.keepHold = false
-			s.say("restored the state as it was at %s", b.Taken.Format(time.RFC3339))
+			s.printf("restored the state as it was at %s", b.Taken.Format(time.RFC3339))
 		}
-		return s.conclude(ctx, err, s.finish(ctx))
+		return s.worse(ctx, err, s.finish(ctx, ending{backup: path, keepSuspended: abandoned != nil && err != nil}))
 	})
 }
 
-func (s *session) restore(ctx context.Context, b tfstate.Backup, state tfstate.State) error {
+// restore also returns the abandoned lease that it found, if any.
+func (s *session) restore(ctx context.Context, b tfstate.Backup, state tfstate.State) (*lease, error) {
 	if b.Object != s.object() {
-		return diagnose.Usage("that is a backup of %q, not of %s", b.Object, s.object()).Fix("Check the name and -n.")
+		return nil, diagnose.Usage("that is a backup of %q, not of %s", b.Object, s.object()).Fix("Check the name and -n.")
 	}
-	dead, err := s.findAbandoned(ctx)
+	abandoned, err := s.findAbandoned(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if b.Location == nil {
+		return abandoned, s.restoreOther(ctx, b, state, abandoned)
+	}
+	return abandoned, s.restoreSecrets(ctx, b, state, abandoned)
+}
+
+func (s *session) restoreSecrets(ctx context.Context, b tfstate.Backup, state tfstate.State, abandoned *lease) error {
+	if _, _, err := s.readReplaced(ctx, b, state); err != nil {
+		return err
+	}
+	if err := s.suspendAndLock(ctx, b.Location, abandoned); err != nil {
+		return err
+	}
+	// With --no-wait, suspendAndLock does without the lock. A write cannot.
+	err := s.lock(ctx)
+	if lock, locked := errors.AsType[tfstate.Lock](err); locked {
+		return diagnose.Failure("%w", err).Fix("%s", s.unlockAdvice(lock))
+	}
 	if err != nil {
 		return err
 	}
-	s.keepHold = dead != nil
-	if b.Place == nil {
-		return s.restoreOther(ctx, b, state, dead)
-	}
-	if _, _, err := s.replaceable(ctx, b, state); err != nil {
+	if err := s.backUpReplaced(ctx, b, state); err != nil {
 		return err
 	}
-	if err := s.seize(ctx, b.Place, dead); err != nil {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// With --no-wait, seize does without the lock. A write cannot.
-	if err := s.lock(ctx); err != nil {
-		if lock, locked := errors.AsType[tfstate.Lock](err); locked {
-			return diagnose.Failure("%w", err).Fix("%s", s.unlockAdvice(lock))
-		}
-		return err
-	}
-	live, before, err := s.replaceable(ctx, b, state)
-	switch {
-	case err != nil:
-	case before != nil:
-		err = s.backUp(live, *before)
-	case len(live.Data) > 0:
-		if err = s.save(live); err == nil {
-			s.say("kept the damaged state in %s", s.hold.Backup)
-		}
-	}
-	if err := cmp.Or(err, ctx.Err()); err != nil {
-		return err
-	}
-	s.exposed = true
-	return s.insist(ctx, func(ctx context.Context) error { return b.Place.Write(ctx, s.client, b.Copy) })
+	s.step = stepWriting
+	return s.retry(ctx, func(ctx context.Context) error { return b.Location.Write(ctx, s.client, b.Copy) })
 }
 
-// replaceable returns what is in b's place, with its state unless that is
-// missing or damaged.
-func (s *session) replaceable(ctx context.Context, b tfstate.Backup, state tfstate.State) (tfstate.Copy, *tfstate.State, error) {
-	live, err := b.Place.Read(ctx, s.client)
+func (s *session) backUpReplaced(ctx context.Context, b tfstate.Backup, state tfstate.State) error {
+	live, current, err := s.readReplaced(ctx, b, state)
+	if err != nil || len(live.Data) == 0 {
+		return err
+	}
+	if current != nil {
+		return s.backUp(live, *current)
+	}
+	if err := s.save(live); err != nil {
+		return err
+	}
+	s.printf("kept the damaged state in %s", s.lease.Backup)
+	return nil
+}
+
+// readReplaced returns what b would replace, with its state unless that is missing or damaged.
+func (s *session) readReplaced(ctx context.Context, b tfstate.Backup, state tfstate.State) (tfstate.Copy, *tfstate.State, error) {
+	live, err := b.Location.Read(ctx, s.client)
 	if err != nil && !resource.Missing(err) {
 		return live, nil, err
 	}
 	current, err := tfstate.Open(live.Data)
 	if errors.Is(err, tfstate.ErrDamaged) {
-		return live, nil, s.checkKin(b, state, current)
+		return live, nil, s.checkLineage(b, state, current)
 	}
-	return live, &current, cmp.Or(err, s.checkKin(b, state, current))
+	s.runner = tfstate.Writer(live, current)
+	return live, &current, cmp.Or(err, s.checkLineage(b, state, current))
 }
 
-// checkKin guards against a stack of the same name in another cluster. Neither
+// checkLineage guards against a stack of the same name in another cluster. Neither
 // sign is needed alone: objects are made anew, and so are states that were lost.
-func (s *session) checkKin(b tfstate.Backup, state, current tfstate.State) error {
+func (s *session) checkLineage(b tfstate.Backup, state, current tfstate.State) error {
 	if s.Force || b.UID == string(s.stack.Metadata.UID) || state.Lineage == current.Lineage {
 		return nil
 	}
@@ -97,7 +108,7 @@ func (s *session) checkKin(b tfstate.Backup, state, current tfstate.State) error
 }
 
 // restoreOther is for a backend that only the engine can write.
-func (s *session) restoreOther(ctx context.Context, b tfstate.Backup, state tfstate.State, dead *hold) error {
+func (s *session) restoreOther(ctx context.Context, b tfstate.Backup, state tfstate.State, abandoned *lease) error {
 	text, err := tfstate.Decompress(b.Data)
 	if err != nil {
 		return err
@@ -108,12 +119,12 @@ func (s *session) restoreOther(ctx context.Context, b tfstate.Backup, state tfst
 	if _, err := s.prepare(ctx); err != nil {
 		return err
 	}
-	if err := s.enter(ctx, dead); err != nil {
+	if err := s.enter(ctx, abandoned); err != nil {
 		return err
 	}
-	if err := s.checkKin(b, state, *s.before); err != nil {
+	if err := s.checkLineage(b, state, *s.backedUp); err != nil {
 		return err
 	}
-	s.exposed = true
+	s.step = stepWriting
 	return s.push(ctx, text)
 }

@@ -2,7 +2,6 @@ package breakglass
 
 import (
 	"context"
-	"errors"
 
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
@@ -10,33 +9,38 @@ import (
 
 // Resume finishes a session that was killed or cut off, on this machine or another.
 func Resume(ctx context.Context, o Options) error {
-	return attend(ctx, o, func(ctx context.Context, s *session) error {
-		return s.conclude(ctx, s.adopt(ctx), s.finish(ctx))
+	return withSession(ctx, o, func(s *session) error {
+		err := s.adopt(ctx)
+		return s.worse(ctx, err, s.finish(ctx, ending{}))
 	})
 }
 
-// adopt makes the dead session's hold ours to finish.
+// adopt makes an abandoned lease ours to finish.
 func (s *session) adopt(ctx context.Context) error {
-	dead, err := s.findAbandoned(ctx)
+	abandoned, err := s.findAbandoned(ctx)
 	if err != nil {
 		return err
 	}
-	if dead == nil {
-		if own := s.desk.journal; own != nil {
-			if err := s.unlock(ctx, own); err != nil {
+	journal := s.workDir.journal
+	if abandoned == nil {
+		if journal != nil {
+			if err := s.unlock(ctx, journal); err != nil {
 				return err
 			}
 		}
-		s.desk.forget()
-		s.say("nobody holds %s, so suspend is left as it is: %t", s.ref, s.stack.Suspended())
+		s.workDir.clearJournal()
+		s.printf("nobody holds %s, so suspend is left as it is: %t", s.ref, s.stack.Suspended())
 		return nil
 	}
-	s.say("finishing for %s", dead)
-	s.hold, s.exposed, s.pullErr = dead, true, errors.New("that backend can be read only from inside")
-	if !s.desk.wrote(dead) {
-		s.say("the backup is %s on that machine, where --resume also removes the folder with the secrets", diagnose.Printable(dead.Backup))
-	} else if _, before, err := tfstate.LoadBackup(s.desk.journal.Backup); err == nil {
-		s.before = &before
+	s.printf("finishing for %s", abandoned)
+	s.lease, s.step = abandoned, stepWriting
+	if !s.workDir.owns(abandoned) {
+		s.printf("the backup is %s on that machine, where --resume also removes the folder with the secrets",
+			diagnose.Printable(abandoned.Backup))
+		return nil
+	}
+	if _, state, err := tfstate.LoadBackup(journal.Backup); err == nil {
+		s.backedUp = &state
 	}
 	return nil
 }

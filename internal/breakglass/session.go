@@ -8,8 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
+	"slices"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/access"
@@ -24,9 +23,8 @@ import (
 	"github.com/kubemint/kubemint/internal/run"
 )
 
-// leastPatience holds even with wait = 0: a moment's fault must not leave the
-// object suspended.
-const leastPatience = 10 * time.Second
+// minTimeout holds even with wait = 0: a moment's fault must not leave the object suspended.
+const minTimeout = 10 * time.Second
 
 // Options say which stack to work on, and how.
 type Options struct {
@@ -39,86 +37,81 @@ type Options struct {
 	// RunTimeout bounds the wait for a run in flight, and NoWait skips it.
 	RunTimeout time.Duration
 	NoWait     bool
-	// Force sets aside the doubts of Resume and Restore.
-	Force   bool
+	// Force sets aside the checks of Resume and Restore.
+	Force bool
+	// AllowNewerEngine lets Run use an engine whose states the runner may fail on.
+	AllowNewerEngine bool
+	// Signals are passed on to the engine and the command. The caller keeps them
+	// from ending the process, so that the session can finish.
 	Signals run.SignalsFunc
 }
+
+// A step is how far a session has come, and so how much finish must undo.
+type step int
+
+const (
+	stepOpened     step = iota
+	stepAcquired        // the work folder is ours
+	stepSuspending      // the object may carry the lease
+	stepSuspended       // it does, and the state's lock may be ours
+	stepWriting         // something may have written the state
+)
 
 // A session is one command's work on one object.
 type session struct {
 	Options
-	access *access.Access
-	client *kube.Client
-	ref    resource.Ref
-	stack  *stack.Stack // as last read, other than by the heartbeat
+	access  *access.Access
+	client  *kube.Client
+	ref     resource.Ref
+	stack   *stack.Stack // as last read, other than by the heartbeat
+	workDir *workDir
 
-	desk *desk
-	// seated says that the desk is ours, and so is all that lies on it.
-	seated bool
-	hold   *hold // from the moment that the object may carry it
-	// stopBeat is set once the object does.
-	stopBeat func()
-	// before is the state that was backed up.
-	before *tfstate.State
-	// exposed says that something may have written the state.
-	exposed bool
-	// restoring is the backup that is being put back.
-	restoring string
-	// keepHold says that a restore has taken over a hold, and has not yet succeeded.
-	keepHold bool
+	step          step
+	lease         *lease // from stepSuspending on
+	stopHeartbeat func()
+	runner        tfstate.Engine // the controller's, as far as the state tells
+	backedUp      *tfstate.State
 
 	module *stack.Module
 	// stateDir is where the engine can reach the state: the module, unless its init failed.
 	stateDir string
-	// pulled is the state in another backend, as read before the module went.
-	pulled  tfstate.State
-	pullErr error
-	env     environ.Vars
-	// loans are the spec's inline secrets, which an engine needs for as long as its folder.
-	loans fsutil.TempFiles
+	env      environ.Vars
+	// tempFiles hold the spec's inline secrets, which an engine needs for as long as its folder.
+	tempFiles fsutil.TempFiles
 }
 
-func open(ctx context.Context, o Options) (s *session, err error) {
-	s = &session{Options: o}
-	if s.access, err = access.Open(ctx, o.Request); err != nil {
+func open(ctx context.Context, o Options) (*session, error) {
+	a, err := access.Open(ctx, o.Request)
+	if err != nil {
 		return nil, err
 	}
-	s.client, s.ref = s.access.Client(), stack.Ref(s.access.Namespace, o.Name)
+	s := &session{Options: o, access: a, client: a.Client(), ref: stack.Ref(a.Namespace, o.Name), stopHeartbeat: func() {}}
 	if err := s.ref.Check(); err != nil {
 		return nil, err
 	}
-	if o.SourceDir != "" {
-		s.SourceDir = o.Request.Env.Abs(o.SourceDir)
-		if info, err := os.Stat(s.SourceDir); err != nil || !info.IsDir() {
-			return nil, diagnose.Usage("--source-dir: %s is not a folder", s.SourceDir).Fix("Give the root of a checkout.")
-		}
+	if o.SourceDir == "" {
+		return s, nil
+	}
+	s.SourceDir = o.Request.Env.Abs(o.SourceDir)
+	info, err := os.Stat(s.SourceDir)
+	if err != nil || !info.IsDir() {
+		return nil, diagnose.Usage("--source-dir: %s is not a folder", s.SourceDir).Fix("Give the root of a checkout.")
 	}
 	return s, nil
 }
 
-// attend runs job at this machine's desk for the object. No signal that can be
-// caught ends the process meanwhile: it only ends job's context.
-func attend(ctx context.Context, o Options, job func(context.Context, *session) error) error {
-	ending := []os.Signal{syscall.SIGQUIT}
-	if !signal.Ignored(syscall.SIGHUP) {
-		ending = append(ending, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(ctx, ending...)
-	defer stop()
-	// Nor does a message to a pipe whose reader has gone.
-	broken := make(chan os.Signal, 1)
-	signal.Notify(broken, syscall.SIGPIPE)
-	defer signal.Stop(broken)
-
+// withSession runs job with this machine's work folder for the object.
+func withSession(ctx context.Context, o Options, job func(*session) error) error {
 	s, err := open(ctx, o)
-	if err == nil {
-		s.desk, err = openDesk(s.access, s.ref)
-	}
 	if err != nil {
 		return err
 	}
-	defer s.desk.close()
-	return job(ctx, s)
+	s.workDir, err = openWorkDir(s.access, s.ref)
+	if err != nil {
+		return err
+	}
+	defer s.workDir.close()
+	return job(s)
 }
 
 // connect waits for the cluster, and reads the object.
@@ -137,31 +130,53 @@ func (s *session) reload(ctx context.Context) error {
 	return err
 }
 
-func (s *session) patience() time.Duration { return max(s.access.WaitTimeout(), leastPatience) }
+func (s *session) timeout() time.Duration { return max(s.access.WaitTimeout(), minTimeout) }
 
-// insist repeats try through races and outages. No signal stops it, since what
+// retry repeats try through races and outages. No signal stops it, since what
 // it does must not be left half done.
-func (s *session) insist(ctx context.Context, try func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.patience())
+func (s *session) retry(ctx context.Context, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout())
 	defer cancel()
 	told := false
 	return retry.Do(ctx, func(err error) bool {
 		if kube.Transient(err) && !told {
 			told = true
-			s.say("trying for up to %s: %v", s.patience(), err)
+			s.printf("trying for up to %s: %v", s.timeout(), err)
 		}
 		return kube.Transient(err) || resource.Raced(err)
 	}, func() error { return try(ctx) })
 }
 
-func (s *session) say(format string, args ...any) {
+var errInterrupted = errors.New("interrupted")
+
+// untilSignal returns a context that ends with errInterrupted on one of these signals.
+func (s *session) untilSignal(ctx context.Context, signals ...os.Signal) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	received, stopListening := s.Signals()
+	go func() {
+		defer stopListening()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case sig := <-received:
+				if slices.Contains(signals, sig) {
+					cancel(errInterrupted)
+				}
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func (s *session) printf(format string, args ...any) {
 	fmt.Fprint(s.Request.Stderr, diagnose.Report{Cause: fmt.Sprintf(format, args...)})
 }
 
-// conclude returns the error that matters more, and shows the other.
-func (s *session) conclude(ctx context.Context, work, cleanup error) error {
+// worse returns the error that matters more, and shows the other.
+func (s *session) worse(ctx context.Context, work, cleanup error) error {
 	if work != nil && ctx.Err() != nil {
-		work = errors.New("interrupted")
+		work = errInterrupted
 	}
 	if work == nil || cleanup == nil {
 		return cmp.Or(work, cleanup)

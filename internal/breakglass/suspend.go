@@ -16,126 +16,124 @@ import (
 	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/retry"
 )
 
-// holdOn returns nil if nobody holds the object.
-func holdOn(object *stack.Stack) (*hold, error) {
-	text, held := object.Metadata.Annotations[holdAnnotation]
+// leaseOn returns nil if nobody holds the object.
+func leaseOn(object *stack.Stack) (*lease, error) {
+	text, held := object.Metadata.Annotations[leaseAnnotation]
 	if !held {
 		return nil, nil
 	}
-	h, err := parseHold(text)
+	l, err := parseLease(text)
 	if err != nil {
-		return nil, diagnose.Failure("the object's annotation %s %w", holdAnnotation, err).
+		return nil, diagnose.Failure("the object's annotation %s %w", leaseAnnotation, err).
 			Fix("Upgrade kubemint. Or, once nobody is at work on it, remove the annotation and set spec.suspend by hand.")
 	}
-	return h, nil
+	return l, nil
 }
 
-// checkFree fails if the object has a hold other than the expected one.
-func (s *session) checkFree(expected *hold) error {
-	h, err := holdOn(s.stack)
-	if err != nil || h == nil || expected != nil && h.ID == expected.ID {
+// checkFree fails if the object has a lease other than the expected one.
+func (s *session) checkFree(expected *lease) error {
+	l, err := leaseOn(s.stack)
+	if err != nil || l == nil || expected != nil && l.ID == expected.ID {
 		return err
 	}
-	return s.heldBy(h).Fix("Ask them. If that session has died, finish it with:\n%s", s.commandLine("--resume"))
+	return s.heldBy(l).Fix("Ask them. If that session has died, finish it with:\n%s", s.commandLine("--resume"))
 }
 
-func (s *session) heldBy(h *hold) *diagnose.Error {
-	return diagnose.Failure("%s is held by %s, last heard from %s ago", s.ref, h, max(0, time.Since(h.Renewed).Round(time.Second)))
+func (s *session) heldBy(l *lease) *diagnose.Error {
+	return diagnose.Failure("%s is held by %s, last heard from %s ago", s.ref, l, max(0, time.Since(l.Renewed).Round(time.Second)))
 }
 
-// findAbandoned returns the object's hold, if it has one whose holder is gone.
-func (s *session) findAbandoned(ctx context.Context) (*hold, error) {
+// findAbandoned returns the object's lease, if it has one whose holder is gone.
+func (s *session) findAbandoned(ctx context.Context) (*lease, error) {
 	// First, so that the secrets go even if the cluster is out of reach.
-	if err := s.sitDown(ctx); err != nil {
+	if err := s.acquire(ctx); err != nil {
 		return nil, err
 	}
 	if err := s.connect(ctx); err != nil {
 		return nil, err
 	}
-	h, err := holdOn(s.stack)
-	// A holder on this machine would still have the desk.
-	if err != nil || h == nil || s.Force || s.desk.wrote(h) || time.Since(h.Renewed) > silence {
-		return h, err
+	l, err := leaseOn(s.stack)
+	// A holder on this machine would still have the work folder locked.
+	if err != nil || l == nil || s.Force || s.workDir.owns(l) || time.Since(l.Renewed) > leaseTimeout {
+		return l, err
 	}
-	return nil, s.heldBy(h).Fix("That session seems to be alive. Try again after %s of silence, or add --force if you know that it is dead.", silence)
+	return nil, s.heldBy(l).
+		Fix("That session seems to be alive. Try again after %s of silence, or add --force if you know that it is dead.", leaseTimeout)
 }
 
-// suspend puts a hold on the object, in place of a dead one if that is given.
-func (s *session) suspend(ctx context.Context, place *tfstate.Place, dead *hold) error {
-	h := hold{Format: holdFormat, ID: strings.ToLower(rand.Text()), User: s.whoami(ctx), Machine: machine(), PID: os.Getpid(),
-		Since: now(), Renewed: now(), Place: place, Path: filepath.ToSlash(s.stack.Path())}
-	h.Backup = s.desk.backupPath(s.ref, h)
+// suspend puts a lease on the object, in place of an abandoned one if that is given.
+func (s *session) suspend(ctx context.Context, location *tfstate.Location, abandoned *lease) error {
+	l := lease{Format: leaseFormat, ID: strings.ToLower(rand.Text()), User: s.whoami(ctx), Machine: machine(), PID: os.Getpid(),
+		Since: now(), Renewed: now(), Location: location, Runner: s.runner, Path: filepath.ToSlash(s.stack.Path())}
+	l.Backup = s.workDir.backupPath(s.ref, l)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	read := s.stack.Metadata
-	err := s.insist(ctx, func(ctx context.Context) error {
+	err := s.retry(ctx, func(ctx context.Context) error {
 		if err := s.reload(ctx); err != nil {
 			return err
 		}
 		// An attempt whose reply was lost may have worked.
-		if current, _ := holdOn(s.stack); current != nil && current.ID == h.ID {
+		if current, _ := leaseOn(s.stack); current != nil && current.ID == l.ID {
 			return nil
 		}
-		if err := s.checkFree(dead); err != nil {
+		if err := s.checkFree(abandoned); err != nil {
 			return err
 		}
-		if fresh := s.stack.Metadata; fresh.UID != read.UID || fresh.Generation != read.Generation {
+		if s.stack.Metadata.UID != read.UID || s.stack.Metadata.Generation != read.Generation {
 			return diagnose.Failure("%s changed while it was being read", s.ref).Fix("Run the command again.")
 		}
-		if h.Suspend = s.stack.Spec.Suspend; dead != nil {
-			h.Suspend = dead.Suspend
+		l.Suspend = s.stack.Spec.Suspend
+		if abandoned != nil {
+			l.Suspend, l.Runner = abandoned.Suspend, cmp.Or(abandoned.Runner, l.Runner)
 		}
-		if err := s.desk.record(h); err != nil {
+		if err := s.workDir.writeJournal(l); err != nil {
 			return err
 		}
-		s.hold = &h
-		return s.stack.Mark(ctx, new(true), holdAnnotation, new(h.encode()))
+		s.lease, s.step = &l, stepSuspending
+		return s.stack.Mark(ctx, new(true), leaseAnnotation, new(l.encode()))
 	})
 	if err != nil {
 		return err
 	}
-	if h.wasSuspended() {
-		s.say("holding %s, which was suspended already", s.ref)
+	if l.wasSuspended() {
+		s.printf("holding %s, which was suspended already", s.ref)
 	} else {
-		s.say("suspended %s", s.ref)
+		s.printf("suspended %s", s.ref)
 	}
 	beating, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s.stopBeat = stop
-	go s.beat(beating, h)
+	s.step, s.stopHeartbeat = stepSuspended, stop
+	go s.heartbeat(beating, l)
 	return nil
 }
 
-// beat shows other machines that the holder lives, and warns the operator once
+// heartbeat shows other machines that the holder lives, and warns the operator once
 // the object is no longer protected.
-func (s *session) beat(ctx context.Context, h hold) {
+func (s *session) heartbeat(ctx context.Context, l lease) {
 	warned := false
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(heartbeat):
-		}
+	for retry.Sleep(ctx, heartbeatPeriod) {
 		object, err := stack.Get(ctx, s.client, s.ref)
 		if err != nil || ctx.Err() != nil {
 			continue
 		}
 		if err := s.checkHeld(object); err != nil && !warned {
 			warned = true
-			s.say("warning: %v\nThe controller may run at any moment. Stop, and leave.", err)
+			s.printf("warning: %v\nThe controller may run at any moment. Stop, and leave.", err)
 		}
 		if s.holds(object) {
-			h.Renewed = now()
-			_ = object.Mark(ctx, object.Spec.Suspend, holdAnnotation, new(h.encode()))
+			l.Renewed = now()
+			_ = object.Mark(ctx, object.Spec.Suspend, leaseAnnotation, new(l.encode()))
 		}
 	}
 }
 
 func (s *session) holds(object *stack.Stack) bool {
-	current, _ := holdOn(object)
-	return current != nil && current.ID == s.hold.ID
+	current, _ := leaseOn(object)
+	return current != nil && current.ID == s.lease.ID
 }
 
 func (s *session) checkHeld(object *stack.Stack) error {
@@ -149,18 +147,19 @@ func (s *session) checkHeld(object *stack.Stack) error {
 	return nil
 }
 
-// release takes the hold off, and puts suspend back. It reports whether the
-// hold was still there.
+// release takes the lease off, and puts suspend back. It reports whether the
+// lease was still there.
 func (s *session) release(ctx context.Context) (released bool, err error) {
-	err = s.insist(ctx, func(ctx context.Context) error {
-		switch err := s.reload(ctx); {
-		case resource.Missing(err):
+	err = s.retry(ctx, func(ctx context.Context) error {
+		err := s.reload(ctx)
+		if resource.Missing(err) {
 			return nil
-		case err != nil || !s.holds(s.stack):
+		}
+		if err != nil || !s.holds(s.stack) {
 			return err
 		}
 		released = true
-		return s.stack.Mark(ctx, s.hold.Suspend, holdAnnotation, nil)
+		return s.stack.Mark(ctx, s.lease.Suspend, leaseAnnotation, nil)
 	})
 	return released, err
 }

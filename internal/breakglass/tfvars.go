@@ -36,7 +36,8 @@ func (s *session) fileVars(ctx context.Context) (stack.Vars, error) {
 	dir := s.SourceDir
 	if dir == "" {
 		var err error
-		if dir, err = os.MkdirTemp("", "kubemint-tfvars-"); err != nil {
+		dir, err = os.MkdirTemp("", "kubemint-tfvars-")
+		if err != nil {
 			return nil, err
 		}
 		defer os.RemoveAll(dir)

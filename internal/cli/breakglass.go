@@ -2,6 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,12 +44,14 @@ Without --source-dir it also needs get on the source, and a tunnel to source-con
 	set.BoolVar(&o.NoWait, "no-wait", false, "Do not wait for a run that you know is dead. Its lock stays")
 	resume := set.Bool("resume", false, "Finish a session that was killed or cut off")
 	backup := set.String("restore", "", "Put the state in this backup `file` back")
-	set.BoolVar(&o.Force, "force", false, "Resume or restore although the holder seems alive, or the state is in doubt")
+	set.BoolVar(&o.Force, "force", false,
+		"Use an engine that is too new for the runner; resume or restore although the holder seems alive, or the state is in doubt")
 	flags := bindSpec(cmd, access.Schema.Without(spec.NameKey.Name))
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			if args, o.Command = args[:dash], args[dash:]; len(o.Command) == 0 {
+			args, o.Command = args[:dash], args[dash:]
+			if len(o.Command) == 0 {
 				return diagnose.Usage("no command follows --").Fix("Give one, or leave -- out for a shell.")
 			}
 		}
@@ -58,20 +63,25 @@ Without --source-dir it also needs get on the source, and a tunnel to source-con
 			return diagnose.Usage("--run-timeout is negative")
 		case *resume && restore, (*resume || restore) && len(o.Command) > 0:
 			return diagnose.Usage("give only one of --resume, --restore and a command").Fix("--restore also does what --resume does.")
-		case o.Force && !*resume && !restore:
-			return diagnose.Usage("--force goes with --resume or --restore").Fix("To take over from a dead session, finish it with --resume first.")
 		}
 		if err := stackRequest(cmd, flags, args, &o); err != nil {
 			return err
 		}
+		// No signal that can be caught may end the process while the object is suspended.
+		surviveBrokenPipes()
+		ctx, stop := untilHangUp(cmd.Context())
+		defer stop()
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGQUIT)
+		defer stop()
 		status := 0
 		switch {
 		case *resume:
-			err = breakglass.Resume(cmd.Context(), o)
+			err = breakglass.Resume(ctx, o)
 		case restore:
-			err = breakglass.Restore(cmd.Context(), o, *backup)
+			err = breakglass.Restore(ctx, o, *backup)
 		default:
-			status, err = breakglass.Run(cmd.Context(), o)
+			o.AllowNewerEngine, o.Force = o.Force, false
+			status, err = breakglass.Run(ctx, o)
 		}
 		// After a signal main says only "interrupted", but this may say what is left to do.
 		if err != nil && cmd.Context().Err() != nil {
@@ -86,9 +96,19 @@ Without --source-dir it also needs get on the source, and a tunnel to source-con
 	}
 	credential := newCredential()
 	credential.Use, credential.Hidden = breakglass.CredentialCommand, true
-	credential.PreRun = func(*cobra.Command, []string) { breakglass.RestoreEnvironment() }
+	credential.PreRun = func(*cobra.Command, []string) { restoreOperatorVars() }
 	cmd.AddCommand(credential)
 	return cmd
+}
+
+func restoreOperatorVars() {
+	for name, value := range breakglass.OperatorVars(os.Environ()) {
+		if value == "" {
+			_ = os.Unsetenv(name)
+		} else {
+			_ = os.Setenv(name, value)
+		}
+	}
 }
 
 func bindSourceDir(cmd *cobra.Command, o *breakglass.Options) {
@@ -103,7 +123,8 @@ func stackRequest(cmd *cobra.Command, flags spec.Flags, args []string, o *breakg
 	// A script's unset variable must not select another stack, or open a shell in place of a restore.
 	empty := flags.Empty([]spec.Key{{Name: "namespace"}})
 	for _, name := range []string{"source-dir", "engine", "restore", "output"} {
-		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+		flag := cmd.Flags().Lookup(name)
+		if flag != nil && flag.Changed && flag.Value.String() == "" {
 			empty = name
 		}
 	}

@@ -41,10 +41,10 @@ type cloudSpec struct {
 // A Backend is where the module keeps its state.
 type Backend struct {
 	Type string
-	// Place is set for the kubernetes backend, and Labels are those that the
+	// Location is set for the kubernetes backend, and Labels are those that the
 	// runner looks for there.
-	Place  *tfstate.Place
-	Labels map[string]string
+	Location *tfstate.Location
+	Labels   map[string]string
 	// ConfigFile, if any, is for init's -backend-config. Pairs would show in argv.
 	ConfigFile string
 
@@ -113,8 +113,8 @@ func (s *Stack) override() []byte {
 	case config.CustomConfiguration != "":
 		return []byte("terraform {\n" + config.CustomConfiguration + "\n}\n")
 	}
-	place := tfstate.Place{Namespace: s.ref.Namespace, Suffix: config.SecretSuffix}
-	return kubernetesBlock(place, config.Labels, config.ConfigPath, config.InClusterConfig)
+	location := tfstate.Location{Namespace: s.ref.Namespace, Suffix: config.SecretSuffix}
+	return kubernetesBlock(location, config.Labels, config.ConfigPath, config.InClusterConfig)
 }
 
 func namesKubeconfig(settings map[string]cty.Value) bool {
@@ -142,8 +142,8 @@ func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace str
 	if _, has := settings["namespace"]; has {
 		namespace = text("namespace")
 	}
-	b.Place = &tfstate.Place{Namespace: namespace, Workspace: workspace, Suffix: text("secret_suffix")}
-	if b.Place.Suffix == "" || namespace == "" {
+	b.Location = &tfstate.Location{Namespace: namespace, Workspace: workspace, Suffix: text("secret_suffix")}
+	if b.Location.Suffix == "" || namespace == "" {
 		return diagnose.Failure("the backend's secret_suffix or namespace is empty, or is not a plain string").
 			Fix("spec.backendConfig.secretSuffix has no default: set it.")
 	}
@@ -161,12 +161,12 @@ func (b *Backend) locate(settings map[string]cty.Value, workspace, namespace str
 
 // Connect points the kubernetes backend at the Secrets with these labels, through kubeconfig.
 func (m *Module) Connect(labels map[string]string, kubeconfig string) error {
-	m.Backend.block = kubernetesBlock(*m.Backend.Place, labels, kubeconfig, false)
+	m.Backend.block = kubernetesBlock(*m.Backend.Location, labels, kubeconfig, false)
 	// The last override wins.
 	return writeFile(m.root, max(lastPrefix, m.Backend.file)+"_override.tf", m.Backend.block)
 }
 
-func kubernetesBlock(place tfstate.Place, labels map[string]string, kubeconfig string, inCluster bool) []byte {
+func kubernetesBlock(location tfstate.Location, labels map[string]string, kubeconfig string, inCluster bool) []byte {
 	return fmt.Appendf(nil, `terraform {
   backend "kubernetes" {
     secret_suffix     = %s
@@ -176,7 +176,7 @@ func kubernetesBlock(place tfstate.Place, labels map[string]string, kubeconfig s
     in_cluster_config = %t
   }
 }
-`, hclString(place.Suffix), hclString(place.Namespace), hclMap(labels), hclString(kubeconfig), inCluster)
+`, hclString(location.Suffix), hclString(location.Namespace), hclMap(labels), hclString(kubeconfig), inCluster)
 }
 
 func (c cloudSpec) block() []byte {

@@ -63,7 +63,7 @@ func FuzzFiles(f *testing.F) {
 			}
 			var b Backend
 			block, found := backendIn(name, text)
-			if found && b.locate(block.settings, "default", "ns") == nil && b.Place.Suffix == "" {
+			if found && b.locate(block.settings, "default", "ns") == nil && b.Location.Suffix == "" {
 				t.Error("accepted a backend without a suffix")
 			}
 		}

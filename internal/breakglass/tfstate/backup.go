@@ -20,8 +20,8 @@ type Backup struct {
 	// Object is the Terraform object, as namespace/name.
 	Object string `json:"object"`
 	UID    string `json:"uid"`
-	// Place is nil if another backend holds the state.
-	Place *Place `json:"secret,omitempty"`
+	// Location is nil if another backend holds the state.
+	Location *Location `json:"secret,omitempty"`
 	Copy
 }
 
@@ -63,7 +63,8 @@ func parseBackup(data []byte) (b Backup, state State, err error) {
 		return b, state, diagnose.Usage("this is not a backup that break-glass wrote").
 			Fix("To upload a plain state file, run `state push` inside break-glass.")
 	}
-	if state, err = Open(b.Data); err != nil {
+	state, err = Open(b.Data)
+	if err != nil {
 		return b, state, diagnose.Usage("%w", err).Fix("Choose another backup.")
 	}
 	return b, state, nil
@@ -71,7 +72,8 @@ func parseBackup(data []byte) (b Backup, state State, err error) {
 
 // ReadFile is fsutil.Read for files as large as a state.
 func ReadFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxSize) {
+	info, err := os.Stat(path)
+	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxSize) {
 		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxSize>>20)
 	}
 	return os.ReadFile(path)

@@ -18,8 +18,11 @@ func Changes(before, after State) []string {
 	var lines []string
 	for _, address := range slices.Sorted(maps.Keys(before.instances)) {
 		old := before.instances[address]
-		switch now, kept := after.instances[address]; {
-		case kept && now == old:
+		now, kept := after.instances[address]
+		if kept && now == old {
+			continue
+		}
+		switch {
 		case kept:
 			lines = append(lines, "changed "+address)
 		case len(arrivals[old]) > 0:

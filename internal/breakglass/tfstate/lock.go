@@ -44,13 +44,13 @@ func (l lease) lock() (lock Lock) {
 	return lock
 }
 
-func (p Place) leaseRef() resource.Ref {
-	return resource.Lease.At(p.Namespace, "lock-"+p.chunk(0).Name)
+func (loc Location) leaseRef() resource.Ref {
+	return resource.Lease.At(loc.Namespace, "lock-"+loc.chunk(0).Name)
 }
 
 // lease is empty if nobody has ever locked the state.
-func (p Place) lease(ctx context.Context, client *kube.Client) (lease, error) {
-	l, err := resource.Get[lease](ctx, client, p.leaseRef())
+func (loc Location) lease(ctx context.Context, client *kube.Client) (lease, error) {
+	l, err := resource.Get[lease](ctx, client, loc.leaseRef())
 	if resource.Missing(err) {
 		err = nil
 	}
@@ -58,8 +58,8 @@ func (p Place) lease(ctx context.Context, client *kube.Client) (lease, error) {
 }
 
 // CheckUnlocked returns a Lock if the state has one.
-func (p Place) CheckUnlocked(ctx context.Context, client *kube.Client) error {
-	l, err := p.lease(ctx, client)
+func (loc Location) CheckUnlocked(ctx context.Context, client *kube.Client) error {
+	l, err := loc.lease(ctx, client)
 	if err != nil || l.Spec.Holder == nil {
 		return err
 	}
@@ -67,8 +67,8 @@ func (p Place) CheckUnlocked(ctx context.Context, client *kube.Client) error {
 }
 
 // Lock takes the lock as an engine would, or returns the Lock in its way.
-func (p Place) Lock(ctx context.Context, client *kube.Client, lock Lock) error {
-	l, err := p.lease(ctx, client)
+func (loc Location) Lock(ctx context.Context, client *kube.Client, lock Lock) error {
+	l, err := loc.lease(ctx, client)
 	switch {
 	case err != nil:
 		return err
@@ -81,11 +81,11 @@ func (p Place) Lock(ctx context.Context, client *kube.Client, lock Lock) error {
 	if err != nil {
 		return err
 	}
-	ref := p.leaseRef()
+	ref := loc.leaseRef()
 	method, path := http.MethodPut, ref.Path()
 	if l.Metadata.Name == "" {
 		method, path = http.MethodPost, ref.Collection()
-		l.Metadata.Name, l.Metadata.Labels = ref.Name, p.labels(nil)
+		l.Metadata.Name, l.Metadata.Labels = ref.Name, loc.labels(nil)
 	}
 	l.Spec.Holder = &lock.ID
 	metav1.SetMetaDataAnnotation(&l.Metadata, lockAnnotation, string(info))
@@ -94,21 +94,22 @@ func (p Place) Lock(ctx context.Context, client *kube.Client, lock Lock) error {
 }
 
 // Unlock frees the lock only if it has this ID.
-func (p Place) Unlock(ctx context.Context, client *kube.Client, id string) error {
-	l, err := p.lease(ctx, client)
+func (loc Location) Unlock(ctx context.Context, client *kube.Client, id string) error {
+	l, err := loc.lease(ctx, client)
 	if err != nil || l.Spec.Holder == nil || *l.Spec.Holder != id {
 		return err
 	}
 	l.Spec.Holder = nil
 	delete(l.Metadata.Annotations, lockAnnotation)
-	_, err = kube.Send[struct{}](ctx, client, http.MethodPut, p.leaseRef().Path(), l)
-	return p.leaseRef().Explain("free", err)
+	_, err = kube.Send[struct{}](ctx, client, http.MethodPut, loc.leaseRef().Path(), l)
+	return loc.leaseRef().Explain("free", err)
 }
 
 // UnlockCommand is for an operator who has no engine to run force-unlock with.
 // It does nothing unless the lock still has this ID.
-func (p Place) UnlockCommand(lock Lock) string {
+func (loc Location) UnlockCommand(lock Lock) string {
 	const holder = "/spec/holderIdentity"
 	patch, _ := json.Marshal([]map[string]string{{"op": "test", "path": holder, "value": lock.ID}, {"op": "remove", "path": holder}})
-	return diagnose.Command("kubectl", "patch", "lease", p.leaseRef().Name, "--namespace="+p.Namespace, "--type=json", "--patch="+string(patch))
+	return diagnose.Command("kubectl", "patch", "lease", loc.leaseRef().Name,
+		"--namespace="+loc.Namespace, "--type=json", "--patch="+string(patch))
 }

@@ -29,27 +29,27 @@ const (
 	restorer = "kubemint-"
 )
 
-// A Place is where the backend keeps one workspace's state.
-type Place struct {
+// A Location is where the backend keeps one workspace's state.
+type Location struct {
 	Namespace string `json:"namespace"`
 	Workspace string `json:"workspace"`
 	Suffix    string `json:"suffix"`
 }
 
-func (p Place) String() string { return p.chunk(0).String() }
+func (loc Location) String() string { return loc.chunk(0).String() }
 
-func (p Place) chunk(i int) resource.Ref {
-	name := "tfstate-" + p.Workspace + "-" + p.Suffix
+func (loc Location) chunk(i int) resource.Ref {
+	name := "tfstate-" + loc.Workspace + "-" + loc.Suffix
 	if i > 0 {
 		name += fmt.Sprint("-part-", i)
 	}
-	return resource.Secret.At(p.Namespace, name)
+	return resource.Secret.At(loc.Namespace, name)
 }
 
 // labels returns the backend's own labels, with extra on top.
-func (p Place) labels(extra map[string]string) labels.Set {
+func (loc Location) labels(extra map[string]string) labels.Set {
 	return labels.Merge(labels.Set{
-		"tfstate": "true", suffixLabel: p.Suffix, "tfstateWorkspace": p.Workspace, "app.kubernetes.io/managed-by": "terraform",
+		"tfstate": "true", suffixLabel: loc.Suffix, "tfstateWorkspace": loc.Workspace, "app.kubernetes.io/managed-by": "terraform",
 	}, extra)
 }
 
@@ -58,6 +58,8 @@ type secret struct {
 	Type     string            `json:"type,omitempty"`
 	Data     map[string][]byte `json:"data"`
 }
+
+func (s secret) exists() bool { return s.Metadata.Name != "" }
 
 // follows tells a chunk from the state of a stack whose name ends in -part-1.
 func (s secret) follows(first secret) bool {
@@ -102,21 +104,22 @@ type Copy struct {
 func (c Copy) Chunked() bool { return len(c.Data) > chunkSize }
 
 // Read finds the chunks by name, so that labels cannot hide them.
-func (p Place) Read(ctx context.Context, client *kube.Client) (Copy, error) {
-	first, err := resource.Get[secret](ctx, client, p.chunk(0))
+func (loc Location) Read(ctx context.Context, client *kube.Client) (Copy, error) {
+	first, err := resource.Get[secret](ctx, client, loc.chunk(0))
 	if err != nil {
 		return Copy{}, err
 	}
-	c := Copy{Engine: first.writer(), Labels: maps.Clone(first.Metadata.Labels), Data: first.Data[dataKey], secrets: []string{p.chunk(0).Name}}
+	c := Copy{Engine: first.writer(), Labels: maps.Clone(first.Metadata.Labels), Data: first.Data[dataKey]}
+	c.secrets = []string{loc.chunk(0).Name}
 	for i := 1; ; i++ {
-		next, err := resource.Get[secret](ctx, client, p.chunk(i))
+		next, err := resource.Get[secret](ctx, client, loc.chunk(i))
 		switch {
 		case resource.Missing(err), err == nil && !next.follows(first):
 			return c, nil
 		case err != nil:
 			return c, err
 		case i == maxChunks:
-			return c, fmt.Errorf("the state in %s has more than %d chunks", p, maxChunks)
+			return c, fmt.Errorf("the state in %s is split over more than %d Secrets", loc, maxChunks)
 		}
 		// OpenTofu leaves behind the chunks of a state that it replaces.
 		if len(c.Data) == i*chunkSize {
@@ -132,38 +135,40 @@ func (p Place) Read(ctx context.Context, client *kube.Client) (Copy, error) {
 
 // BackendLabels returns the labels to configure for c. The backend's own are left
 // to it: were they fixed, it would read this state under any name or workspace.
-func (p Place) BackendLabels(c Copy) map[string]string {
-	own, extra := p.labels(nil), maps.Clone(c.Labels)
+func (loc Location) BackendLabels(c Copy) map[string]string {
+	own, extra := loc.labels(nil), maps.Clone(c.Labels)
 	maps.DeleteFunc(extra, func(key, value string) bool { return own.Has(key) && own[key] == value })
 	return extra
 }
 
 // CheckLabels fails unless c's labels select its Secrets and no others. That is
 // how Terraform finds them, and it overwrites a state that it does not find.
-func (p Place) CheckLabels(ctx context.Context, client *kube.Client, c Copy) error {
-	selector := p.labels(c.Labels).String()
+func (loc Location) CheckLabels(ctx context.Context, client *kube.Client, c Copy) error {
+	selector := loc.labels(c.Labels).String()
 	list, err := kube.Get[struct {
 		Items []struct{ Metadata struct{ Name string } }
-	}](ctx, client, p.chunk(0).Collection()+"?labelSelector="+url.QueryEscape(selector))
+	}](ctx, client, loc.chunk(0).Collection()+"?labelSelector="+url.QueryEscape(selector))
 	if err != nil {
-		return p.chunk(0).Explain("list the chunks of", err)
+		return loc.chunk(0).Explain("list the chunks of", err)
 	}
 	var found []string
 	for _, item := range list.Items {
 		found = append(found, item.Metadata.Name)
 	}
-	if slices.Sort(found); slices.Equal(found, slices.Sorted(slices.Values(c.secrets))) {
+	slices.Sort(found)
+	if slices.Equal(found, slices.Sorted(slices.Values(c.secrets))) {
 		return nil
 	}
-	return diagnose.Failure("the state is in %q, but Terraform would find %q and could overwrite it", c.secrets, found).
+	return diagnose.Failure("%w: it is in %q, but Terraform would find %q and could overwrite it", ErrUnreadable, c.secrets, found).
 		Fix("Give these labels to the former, and to no other Secret: %s", strings.ReplaceAll(selector, ",", " "))
 }
 
 // CheckWritable finds out before an apply whether its result could be saved.
-func (p Place) CheckWritable(ctx context.Context, client *kube.Client) error {
-	ref := p.chunk(0)
+func (loc Location) CheckWritable(ctx context.Context, client *kube.Client) error {
+	ref := loc.chunk(0)
 	// Without a version or data, so that it can neither conflict nor be large.
-	_, err := kube.Send[struct{}](ctx, client, http.MethodPut, ref.Path()+"?dryRun=All", secret{Metadata: metav1.ObjectMeta{Name: ref.Name}})
+	empty := secret{Metadata: metav1.ObjectMeta{Name: ref.Name}}
+	_, err := kube.Send[struct{}](ctx, client, http.MethodPut, ref.Path()+"?dryRun=All", empty)
 	if kube.Code(err) != http.StatusForbidden || !strings.Contains(err.Error(), "cannot update resource") {
 		return nil // anything else may be about this request alone
 	}

@@ -29,12 +29,15 @@ var ErrDamaged = errors.New("the state is damaged")
 type State struct {
 	Lineage string
 	Serial  uint64
+	// Version is that of the engine that last wrote it.
+	Version string
 	// Encrypted says that OpenTofu has hidden the resources.
 	Encrypted bool
 	// TofuOnly says that only OpenTofu can have written it.
 	TofuOnly bool
 
-	instances map[string]fingerprint // by address
+	instances  map[string]fingerprint // by address
+	checkKinds []string               // of the objects in check_results
 }
 
 type fingerprint [sha256.Size]byte
@@ -45,7 +48,11 @@ func (s State) Len() int { return len(s.instances) }
 type stateFile struct {
 	Lineage   string
 	Serial    uint64
+	Version   string `json:"terraform_version"`
 	Encrypted string `json:"encrypted_data"`
+	Checks    []struct {
+		Kind string `json:"object_kind"`
+	} `json:"check_results"`
 	Resources []struct {
 		Module, Mode, Type, Name, Provider string
 		Instances                          []struct {
@@ -62,8 +69,13 @@ func Parse(text []byte) (State, error) {
 	if json.Unmarshal(text, &file) != nil || file.Lineage == "" {
 		return State{}, fmt.Errorf("%w: it is not a state file", ErrDamaged)
 	}
-	encrypted := file.Encrypted != ""
-	s := State{Lineage: file.Lineage, Serial: file.Serial, Encrypted: encrypted, TofuOnly: encrypted, instances: map[string]fingerprint{}}
+	s := State{Lineage: file.Lineage, Serial: file.Serial, Version: file.Version, instances: map[string]fingerprint{}}
+	if file.Encrypted != "" {
+		s.Encrypted, s.TofuOnly = true, true
+	}
+	for _, check := range file.Checks {
+		s.checkKinds = append(s.checkKinds, check.Kind)
+	}
 	for _, r := range file.Resources {
 		s.TofuOnly = s.TofuOnly || strings.Contains(r.Provider, `"registry.opentofu.org/`)
 		name := r.Type + "." + r.Name
@@ -108,21 +120,27 @@ func Compress(text []byte) []byte {
 	return data.Bytes()
 }
 
-// Decompress undoes Compress.
+// Decompress undoes Compress. It measures first, so that a state that is too large costs no memory.
 func Decompress(data []byte) ([]byte, error) {
-	r, err := gzip.NewReader(bytes.NewReader(data))
+	size, err := decompressTo(io.Discard, data)
 	if err != nil {
-		return nil, fmt.Errorf("%w: it is not gzip data", ErrDamaged)
-	}
-	r.Multistream(false)
-	text, err := io.ReadAll(io.LimitReader(r, maxSize+1))
-	switch {
-	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	case len(text) > maxSize:
+	}
+	if size > maxSize {
 		return nil, fmt.Errorf("the state is larger than %d MiB", maxSize>>20)
 	}
-	return text, nil
+	text := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err = decompressTo(text, data)
+	return text.Bytes(), err
+}
+
+func decompressTo(w io.Writer, data []byte) (int64, error) {
+	r, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return 0, errors.New("it is not gzip data")
+	}
+	r.Multistream(false)
+	return io.Copy(w, io.LimitReader(r, maxSize+1))
 }
 
 // Open is Decompress, then Parse.

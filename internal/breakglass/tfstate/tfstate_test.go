@@ -17,7 +17,8 @@ func TestBackupOfFormat1(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Backup{Format: 1, Taken: time.Date(2026, 12, 25, 7, 55, 6, 0, time.UTC), Server: "https://127.0.0.1:12400",
-		Object: "default/tofu", UID: "7b8cca0f-f3fa-4cdc-9b05-5b04c1ea17d2", Place: &Place{Namespace: "default", Workspace: "default", Suffix: "tofu"},
+		Object: "default/tofu", UID: "7b8cca0f-f3fa-4cdc-9b05-5b04c1ea17d2",
+		Location: &Location{Namespace: "default", Workspace: "default", Suffix: "tofu"},
 		Copy: Copy{Engine: Tofu, Labels: map[string]string{
 			"app.kubernetes.io/managed-by": "terraform", "tfstate": "true", "tfstateSecretSuffix": "tofu", "tfstateWorkspace": "default",
 		}}}
@@ -25,8 +26,9 @@ func TestBackupOfFormat1(t *testing.T) {
 	if !reflect.DeepEqual(want, got) {
 		t.Error(got, want)
 	}
-	if want, got := []string{"added   terraform_data.a"}, Changes(State{}, state); !reflect.DeepEqual(want, got) || state.Lineage != "94376460-d17d-d681-e787-c7fe353366e0" {
-		t.Error(state.Lineage, got, want)
+	changes := Changes(State{}, state)
+	if !reflect.DeepEqual(changes, []string{"added   terraform_data.a"}) || state.Lineage != "94376460-d17d-d681-e787-c7fe353366e0" {
+		t.Error(state.Lineage, changes)
 	}
 }
 
@@ -56,21 +58,25 @@ func TestChanges(t *testing.T) {
 		return state
 	}
 	before := parse(`{"type": "t", "name": "same", "instances": [{"attributes": {"id": 0}}]},
-		{"type": "t", "name": "each", "instances": [{"index_key": "a\u003cb", "attributes": {"id": 1}}, {"index_key": "c", "attributes": {"id": 2}}]},
+		{"type": "t", "name": "each", "instances": [{"index_key": "a\u003cb", "attributes": {"id": 1}},
+			{"index_key": "c", "attributes": {"id": 2}}]},
 		{"type": "t", "name": "sick", "instances": [{"attributes": {"id": 3}}]},
 		{"mode": "data", "type": "t", "name": "gone", "instances": [{"attributes": {"id": 4}}]}`)
 	after := parse(`{"type": "t", "name": "same", "instances": [{"attributes": { "id":0 }}]},
 		{"module": "module.m", "type": "t", "name": "n", "instances": [{"index_key": 0, "attributes": {"id": 1}}]},
 		{"type": "t", "name": "each", "instances": [{"index_key": "c", "attributes": {"id": 5}}]},
-		{"type": "t", "name": "sick", "instances": [{"status": "tainted", "attributes": {"id": 3}}, {"deposed": "00ff", "attributes": {"id": 6}}]}`)
-	want := []string{"added   t.sick (deposed 00ff)", `changed t.each["c"]`, "changed t.sick", `moved   t.each["a<b"] to module.m.t.n[0]`, "removed data.t.gone"}
+		{"type": "t", "name": "sick", "instances": [{"status": "tainted", "attributes": {"id": 3}},
+			{"deposed": "00ff", "attributes": {"id": 6}}]}`)
+	want := []string{"added   t.sick (deposed 00ff)", `changed t.each["c"]`, "changed t.sick",
+		`moved   t.each["a<b"] to module.m.t.n[0]`, "removed data.t.gone"}
 	if got := Changes(before, after); !reflect.DeepEqual(want, got) {
 		t.Error(got, want)
 	}
 }
 
 func FuzzState(f *testing.F) {
-	for _, seed := range []string{``, `{}`, `{"lineage": "x", "encrypted_data": "AA=="}`, `{"lineage": "x", "resources": [{"instances": [{}, {"index_key": [1]}]}]}`} {
+	for _, seed := range []string{``, `{}`, `{"lineage": "x", "encrypted_data": "AA=="}`,
+		`{"lineage": "x", "resources": [{"instances": [{}, {"index_key": [1]}]}]}`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -78,7 +84,8 @@ func FuzzState(f *testing.F) {
 		if _, err := Open(data[:len(data)-1]); !errors.Is(err, ErrDamaged) {
 			t.Errorf("a state that was cut short gave %v", err)
 		}
-		if state, err := Open(data); err == nil && (len(Changes(state, state)) > 0 || len(Changes(State{}, state)) != state.Len()) {
+		state, err := Open(data)
+		if err == nil && (len(Changes(state, state)) > 0 || len(Changes(State{}, state)) != state.Len()) {
 			t.Error("a state differs from itself, or is not all new beside an empty one")
 		}
 	})
