@@ -38,9 +38,10 @@ func TestGlassRebuildsTheRunnerAndEditsTheLiveState(t *testing.T) {
 		s.seed(engine, `resource "terraform_data" "a" { input = "z1 3 hunter2 $${x} \"q\" north-secret mapped-secret blue" }
 resource "terraform_data" "b" { input = "Z1" }`, backend, "TF_WORKSPACE=blue")
 		flux := s.publish("v1", "GitRepository", map[string]string{
-			"env/prod.tfvars":              "size = 3",
-			"stacks/app/main.tf.tpl":       `resource "terraform_data" "b" { input = {{ .Values.zone | upper | quote }} }`,
-			"stacks/app/terraform.tfstate": `{"version": 4, "serial": 9, "lineage": "committed by mistake", "outputs": {"x": {"value": 1, "type": "number"}}}`,
+			"env/prod.tfvars":        "size = 3",
+			"stacks/app/main.tf.tpl": `resource "terraform_data" "b" { input = {{ .Values.zone | upper | quote }} }`,
+			"stacks/app/terraform.tfstate": `{"version": 4, "serial": 9, "lineage": "committed by mistake",
+				"outputs": {"x": {"value": 1, "type": "number"}}}`,
 			"stacks/app/a.tf": `variable "values" {}
 variable "size" {}
 variable "password" {}
@@ -60,7 +61,8 @@ resource "terraform_data" "a" {
 			$KUBEMINT_ENGINE state rm terraform_data.b >&2
 			$KUBEMINT_ENGINE state mv terraform_data.a terraform_data.c >&2`)
 		equal(t, "stdout", out.ok(), engine)
-		contains(t, out.stderr, "true {", user, "No changes.", "the source is at main@sha1:new, but the controller last applied main@sha1:old", `the volume at "/data"`,
+		contains(t, out.stderr, "true {", user, "No changes.", "the source is at main@sha1:new, but the controller last applied main@sha1:old",
+			`the volume at "/data"`,
 			"moved terraform_data.a to terraform_data.c removed terraform_data.b", "resumed Terraform")
 		lacks(t, "the messages", out.stderr+contents(s.m.path("log")), "hunter2", "mapped-secret", "north-secret")
 		equal(t, "resources", s.resources("tfstate-blue-net"), []string{"c"})
@@ -87,18 +89,24 @@ func TestGlassKeepsTheOperatorsMachineTheirOwn(t *testing.T) {
 	s.setSpec(`{"cliConfigSecretRef": {"name": "cli"}, "fileMappings": [
 		{"secretRef": {"name": "files", "key": "key"}, "location": "home", "path": "../../.cloud/key"},
 		{"secretRef": {"name": "files", "key": "rc"}, "location": "home", "path": ".bashrc"}],
-		"runnerPodTemplate": {"spec": {"envFrom": [{"configMapRef": {"name": "env"}}, {"prefix": "X_", "configMapRef": {"name": "env"}}, {"secretRef": {"name": "absent", "optional": true}}],
-			"env": [{"name": "CLOUD", "value": "runner"}, {"name": "KEY_FILE", "value": "/home/runner/.cloud/key"}, {"name": "REGION", "value": "theirs"},
+		"runnerPodTemplate": {"spec": {"envFrom": [{"configMapRef": {"name": "env"}}, {"prefix": "X_", "configMapRef": {"name": "env"}},
+			{"secretRef": {"name": "absent", "optional": true}}],
+			"env": [{"name": "CLOUD", "value": "runner"}, {"name": "KEY_FILE", "value": "/home/runner/.cloud/key"},
+				{"name": "REGION", "value": "theirs"},
 				{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}]}}}`)
 	// A cloud's plugin signs in as whoever its environment says.
 	plugin := s.Plugin("unused", time.Hour, s.m.path("mints"))
-	plugin.Exec.Args, plugin.Exec.Command = nil, s.m.script("plugin", `exec lab token "admin-${CLOUD-ada}-$(basename "$HOME")" 1h `+s.m.path("mints"))
+	plugin.Exec.Args, plugin.Exec.Command = nil, s.m.script("plugin",
+		`exec lab token "admin-${CLOUD-ada}-$(basename "$HOME")" 1h `+s.m.path("mints"))
 	s = s.with("KUBECONFIG="+s.m.write("config", s.kubeconfig(plugin)), "KUBEMINT_STORE=none", "REGION=mine", "TF_CLI_CONFIG_FILE=")
 
-	out := s.inside(`echo "$CLOUD|$X_CLOUD|$REGION|$LD_PRELOAD|$KUBE_TOKEN|$(cat ~/.cloud/key)|$(cat "$KEY_FILE")|$(ls -A ~ | grep -c bashrc)|$(cat "$TF_CLI_CONFIG_FILE")"
+	out := s.inside(`printf %s "$CLOUD|$X_CLOUD|$REGION|$LD_PRELOAD|$KUBE_TOKEN|$(cat ~/.cloud/key)|$(cat "$KEY_FILE")|"
+		echo "$(ls -A ~ | grep -c bashrc)|$(cat "$TF_CLI_CONFIG_FILE")"
 		kubectl auth whoami -o 'jsonpath={.status.userInfo.username}'`)
-	equal(t, "inside", out.ok(), "runner|overridden|mine|||the runner's key|the runner's key|0|disable_checkpoint = true\nadmin-ada-"+filepath.Base(s.m.home))
-	contains(t, out.stderr, `["KUBE_TOKEN" "LD_PRELOAD" "PATH"], which a cluster may not set`, `["REGION"], since you have set your own`, `"NODE", which comes from the pod`, `"~/.bashrc"`)
+	equal(t, "inside", out.ok(),
+		"runner|overridden|mine|||the runner's key|the runner's key|0|disable_checkpoint = true\nadmin-ada-"+filepath.Base(s.m.home))
+	contains(t, out.stderr, `["KUBE_TOKEN" "LD_PRELOAD" "PATH"], which a cluster may not set`, `["REGION"], since you have set your own`,
+		`"NODE", which comes from the pod`, `"~/.bashrc"`)
 	s.addStack("other", `{"backendConfig": {"secretSuffix": "app"}}`)
 	s.inside("kubemint break-glass other --source-dir . -n "+s.namespace+" -- true").fails(2, "runs inside break-glass")
 	equal(t, "a file reached the real home folder", exists(filepath.Join(s.m.home, ".cloud")), false)
@@ -151,7 +159,8 @@ func TestGlassOnAnotherBackend(t *testing.T) {
 		}))
 		defer server.Close()
 		block := fmt.Sprintf("backend \"http\" {\naddress = %q\nusername = \"runner\"\n}", server.URL)
-		s := newStage(t, fmt.Sprintf(`{"backendConfig": {"customConfiguration": %q}, "backendConfigsFrom": [{"kind": "Secret", "name": "backend"}]}`, block))
+		s := newStage(t, fmt.Sprintf(`{"backendConfig": {"customConfiguration": %q},
+			"backendConfigsFrom": [{"kind": "Secret", "name": "backend"}]}`, block))
 		s.addSecret("backend", `{"password": "s3cret\"${x}"}`)
 		s.m.write("checkout/main.tf", twoResources)
 		s.runner(engine, twoResources, block, `TF_HTTP_PASSWORD=s3cret"${x}`).apply().ok()
@@ -192,11 +201,13 @@ func TestGlassRefusesWithTheObjectUntouched(t *testing.T) {
 	}
 	local := []string{"--source-dir=checkout", "--", "true"}
 
-	s.m.run("kubemint", "break-glass", "other", "-n", s.namespace).fails(1, "Terraform "+s.namespace+"/other", "not found", "kubectl get terraforms", "v1alpha2")
+	s.m.run("kubemint", "break-glass", "other", "-n", s.namespace).
+		fails(1, "Terraform "+s.namespace+"/other", "not found", "kubectl get terraforms", "v1alpha2")
 	s.m.run("kubemint", "break-glass", "../secrets/x").fails(2, "not a valid name")
 	for args, want := range map[string]string{
 		"terraform plan": "one Terraform object", "--": "no command", "--engine=pulumi": "terraform or tofu", "--resume -- true": "only one of",
-		"--restore=": "--restore is empty", "--namespace=": "--namespace is empty", "--restore=checkout/main.tf": "not a backup", "--source-dir=nowhere": "not a folder",
+		"--restore=": "--restore is empty", "--namespace=": "--namespace is empty", "--restore=checkout/main.tf": "not a backup",
+		"--source-dir=nowhere":                     "not a folder",
 		"--source-dir=checkout -- no-such-program": "cannot run the command",
 	} {
 		refuses(s, 2, want, strings.Fields(args)...)
@@ -226,7 +237,8 @@ func TestGlassRefusesWithTheObjectUntouched(t *testing.T) {
 	// Each permission in turn is the one that is missing.
 	user := unique("ada")
 	limited := s.as(user)
-	for _, rule := range []string{"infra.contrib.fluxcd.io terraforms get", " secrets update", " secrets get", " secrets list", "coordination.k8s.io leases get", " pods get", "infra.contrib.fluxcd.io terraforms patch"} {
+	for _, rule := range []string{"infra.contrib.fluxcd.io terraforms get", " secrets update", " secrets get", " secrets list",
+		"coordination.k8s.io leases get", " pods get", "infra.contrib.fluxcd.io terraforms patch"} {
 		parts := strings.Split(rule, " ")
 		refuses(limited, 1, fmt.Sprintf("cannot %s resource %q", parts[2], parts[1]), local...)
 		s.allow(user, rule)

@@ -75,7 +75,8 @@ func TestGlassSurvivesAReaderThatLeaves(t *testing.T) {
 	t.Parallel()
 	s := seededStage(t, "tofu")
 	s = s.with("KUBECONFIG=", "KUBEMINT_SPEC="+s.query("token", s.token("admin-ada")).String())
-	s.m.run("sh", append([]string{"-c", `kubemint "$@" 2>&1 | sed '/suspended/q'`, "sh"}, s.args("--source-dir=checkout", "--", "touch", s.m.path("ran"))...)...).ok()
+	s.m.run("sh", append([]string{"-c", `kubemint "$@" 2>&1 | sed '/suspended/q'`, "sh"},
+		s.args("--source-dir=checkout", "--", "touch", s.m.path("ran"))...)...).ok()
 	equal(t, "the command ran", exists(s.m.path("ran")), true)
 	equal(t, "inline secrets left", filesUnder(filepath.Join(s.m.cache(), "secrets")), nil)
 	s.expectLeft("null")
@@ -133,7 +134,8 @@ func TestGlassAfterALostConnection(t *testing.T) {
 		}
 	})
 	s.m.write("token", s.token("admin-ada"))
-	j, leave := s.enter("tofu state rm terraform_data.a; "+stay, "--host", hop, "--cluster-ca-certificate", s.CA.Certificate, "--token-file", "token", "--wait", "0")
+	j, leave := s.enter("tofu state rm terraform_data.a; "+stay, "--host", hop, "--cluster-ca-certificate", s.CA.Certificate,
+		"--token-file", "token", "--wait", "0")
 	setCut(true)
 	leave()
 	out := j.wait().fails(1, "may still be suspended")

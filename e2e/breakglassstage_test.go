@@ -66,7 +66,8 @@ type stage struct {
 func newStage(t testing.TB, spec string) stage {
 	s := stage{cluster: sharedCluster(t)}
 	check(t, installFluxKinds())
-	for _, path := range []string{stacksPath, "/apis/source.toolkit.fluxcd.io/v1/gitrepositories", "/apis/source.toolkit.fluxcd.io/v1beta2/ocirepositories"} {
+	for _, path := range []string{stacksPath, "/apis/source.toolkit.fluxcd.io/v1/gitrepositories",
+		"/apis/source.toolkit.fluxcd.io/v1beta2/ocirepositories"} {
 		eventually(t, "the kinds are served", func() bool { return s.has(path) })
 	}
 	s.addStack("app", spec)
@@ -81,7 +82,8 @@ func seededStage(t testing.TB, engine string) stage {
 }
 
 func (s stage) addStack(name, spec string) {
-	s.do(http.MethodPost, stacksPath, `{"apiVersion": "infra.contrib.fluxcd.io/v1alpha2", "kind": "Terraform", "metadata": {"name": %q}, "spec": %s}`, name, spec)
+	s.do(http.MethodPost, stacksPath, `{"apiVersion": "infra.contrib.fluxcd.io/v1alpha2", "kind": "Terraform", "metadata": {"name": %q},
+		"spec": %s}`, name, spec)
 }
 
 // as moves to another machine, with a copy of the checkout.
@@ -109,7 +111,8 @@ func (s stage) runner(engine, main, backend string, env ...string) project {
 	m := newMachine(s.t).with(env...)
 	m.write("main.tf", main)
 	m.write("backend_override.tf", "terraform {\n"+backend+"\n}\n")
-	return project{machine: m.with("KUBE_CONFIG_PATH=" + m.write("config", s.kubeconfig(&api.AuthInfo{Token: s.token("admin-runner")}))), engine: engine}.init()
+	return project{machine: m.with("KUBE_CONFIG_PATH=" + m.write("config", s.kubeconfig(&api.AuthInfo{Token: s.token("admin-runner")}))),
+		engine: engine}.init()
 }
 
 func tarGz(t testing.TB, files map[string]string) []byte {
@@ -171,15 +174,18 @@ func (c cluster) allow(user string, rules ...string) {
 	var list, last []string
 	for _, rule := range rules {
 		last = strings.Split(rule, " ")
-		list = append(list, fmt.Sprintf(`{"apiGroups": [%q], "resources": [%q], "verbs": ["%s"]}`, last[0], last[1], strings.ReplaceAll(last[2], ",", `", "`)))
+		list = append(list, fmt.Sprintf(`{"apiGroups": [%q], "resources": [%q], "verbs": ["%s"]}`, last[0], last[1],
+			strings.ReplaceAll(last[2], ",", `", "`)))
 	}
 	name := unique("role")
 	c.do(http.MethodPost, rbac+"roles", `{"metadata": {"name": %q}, "rules": [%s]}`, name, strings.Join(list, ","))
-	c.do(http.MethodPost, rbac+"rolebindings", `{"metadata": {"name": %q}, "roleRef": {"kind": "Role", "name": %[1]q}, "subjects": [{"kind": "User", "name": %q}]}`, name, user)
+	c.do(http.MethodPost, rbac+"rolebindings", `{"metadata": {"name": %q}, "roleRef": {"kind": "Role", "name": %[1]q},
+		"subjects": [{"kind": "User", "name": %q}]}`, name, user)
 	verb, _, _ := strings.Cut(last[2], ",")
 	eventually(c.t, "the role holds", func() bool {
 		return decode[struct{ Status struct{ Allowed bool } }](c.t, c.do(http.MethodPost, "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-			`{"spec": {"user": %q, "resourceAttributes": {"namespace": %q, "group": %q, "resource": %q, "verb": %q}}}`, user, c.namespace, last[0], last[1], verb)).Status.Allowed
+			`{"spec": {"user": %q, "resourceAttributes": {"namespace": %q, "group": %q, "resource": %q,
+				"verb": %q}}}`, user, c.namespace, last[0], last[1], verb)).Status.Allowed
 	})
 }
 
@@ -232,9 +238,11 @@ func (s stage) lockHolder() string {
 func (s stage) setLock(id string) {
 	holder, info := "null", "null"
 	if id != "" {
-		holder, info = fmt.Sprintf("%q", id), fmt.Sprintf("%q", `{"ID": "`+id+`", "Who": "runner@pod", "Operation": "OperationTypeApply", "Created": "2026-01-02T03:04:05Z"}`)
+		holder, info = fmt.Sprintf("%q", id), fmt.Sprintf("%q",
+			`{"ID": "`+id+`", "Who": "runner@pod", "Operation": "OperationTypeApply", "Created": "2026-01-02T03:04:05Z"}`)
 	}
-	s.do(http.MethodPatch, leasePath, `{"metadata": {"annotations": {"app.terraform.io/lock-info": %s}}, "spec": {"holderIdentity": %s}}`, info, holder)
+	s.do(http.MethodPatch, leasePath, `{"metadata": {"annotations": {"app.terraform.io/lock-info": %s}}, "spec": {"holderIdentity": %s}}`,
+		info, holder)
 }
 
 // stored returns the data of each state Secret.

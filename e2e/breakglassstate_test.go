@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"compress/gzip"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -31,7 +30,8 @@ func TestGlassOnChunkedState(t *testing.T) {
 	noise := make([]byte, 600<<10)
 	must(rand.NewChaCha8([32]byte{}).Read(noise))(t)
 	// The state holds it twice, as input and output.
-	main := twoResources + `resource "terraform_data" "big" { input = sensitive(file("` + s.m.write("noise", base64.StdEncoding.EncodeToString(noise)) + `")) }`
+	main := twoResources + `resource "terraform_data" "big" { input = sensitive(file("` +
+		s.m.write("noise", base64.StdEncoding.EncodeToString(noise)) + `")) }`
 	s.seed("terraform", main, "secret_suffix = \"app\"\nlabels = { team = \"core\" }")
 	// As when the controller's labels changed before the state grew.
 	s.do(http.MethodPatch, statePath, `{"metadata": {"labels": {"old": "yes"}}}`)
@@ -46,7 +46,8 @@ func TestGlassOnChunkedState(t *testing.T) {
 	grown := s.runPrinted(shrunk.stderr, "--restore").fails(0, "added terraform_data.big")
 	s.expectStored(large)
 	// The runner finds the new chunk by its own labels.
-	contains(t, s.runner("terraform", main, "backend \"kubernetes\" {\nsecret_suffix = \"app\"\nlabels = { team = \"core\" }\nnamespace = \""+s.namespace+"\"\n}").tf("state", "list").ok(), "big")
+	backend := fmt.Sprintf("backend \"kubernetes\" {\nsecret_suffix = \"app\"\nlabels = { team = \"core\" }\nnamespace = %q\n}", s.namespace)
+	contains(t, s.runner("terraform", main, backend).tf("state", "list").ok(), "big")
 
 	// With half a state, the controller must not run.
 	torn := s.inside("kubectl delete secret tfstate-default-app-part-1").fails(1, "stays suspended: the state is damaged")
@@ -61,7 +62,8 @@ func TestGlassOnChunkedState(t *testing.T) {
 	s.expectStored(small)
 
 	// That name may also be the state of a stack called app-part-1.
-	s.do(http.MethodPost, secretsPath, `{"metadata": {"name": "tfstate-default-app-part-1", "labels": {"tfstateSecretSuffix": "app-part-1"}}, "stringData": {"tfstate": "theirs"}}`)
+	s.do(http.MethodPost, secretsPath, `{"metadata": {"name": "tfstate-default-app-part-1", "labels": {"tfstateSecretSuffix": "app-part-1"}},
+		"stringData": {"tfstate": "theirs"}}`)
 	small = s.stored()
 	s.runPrinted(grown.stderr, "--restore").ok()
 	s.runPrinted(shrunk.stderr, "--restore").fails(1, "belongs to another stack", "resumed")
@@ -105,24 +107,28 @@ func (s stage) killAfterWrites() (flags []string, arm func(n int, start func() *
 func TestGlassRestoreKilledAfterEachWrite(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "{}")
-	noise := make([]byte, 1700<<10)
-	must(rand.NewChaCha8([32]byte{}).Read(noise))(t)
-	path := s.m.write("noise", base64.StdEncoding.EncodeToString(noise))
-	main := twoResources + fmt.Sprintf(`resource "terraform_data" "big" { input = sensitive(file(%q)) }`, path)
-	runner := s.runner("terraform", main, fmt.Sprintf("backend \"kubernetes\" {\nsecret_suffix = \"app\"\nnamespace = %q\n}", s.namespace))
+	runner := s.runner("terraform", twoResources,
+		fmt.Sprintf("backend \"kubernetes\" {\nsecret_suffix = \"app\"\nnamespace = %q\n}", s.namespace))
 	runner.apply().ok()
-	equal(t, "chunks", len(s.stored()), 4)
-	s.m.write("checkout/main.tf", main)
-	backupIn := func(out outcome) string {
-		return regexp.MustCompile(`backed the state up to (\S+)`).FindStringSubmatch(out.fails(0).stderr)[1]
+	text := must(tfstate.Decompress([]byte(s.stored()["tfstate-default-app"])))(t)
+	// Terraform skips a field that it does not know.
+	backup := func(padding int) string {
+		noise := make([]byte, padding)
+		must(rand.NewChaCha8([32]byte{}).Read(noise))(t)
+		padded := fmt.Appendf(nil, `{"padding": "%s", %s`, base64.StdEncoding.EncodeToString(noise), text[1:])
+		location := &tfstate.Location{Namespace: s.namespace, Workspace: "default", Suffix: "app"}
+		b := tfstate.Backup{Object: s.namespace + "/app", Location: location,
+			Copy: tfstate.Copy{Engine: "terraform", Data: tfstate.Compress(padded)}}
+		path := s.m.path(unique("backup"))
+		check(t, b.Save(path))
+		return path
 	}
-	large := backupIn(s.inside("terraform state rm terraform_data.big", "--no-wait"))
-	small := backupIn(s.inside("true", "--no-wait"))
+	small, large := backup(0), backup(2<<20) // one Secret, and three
 
 	flags, arm := s.killAfterWrites()
 	with := func(args ...string) []string { return slices.Concat(flags, args) }
 	for _, backups := range [][2]string{{small, large}, {large, small}} {
-		for writes := 1; writes <= 4; writes++ {
+		for writes := 1; writes <= 3; writes++ {
 			s.glass(with("--restore", backups[0])...).ok()
 			killed := arm(writes, func() *job { return s.m.start("", "kubemint", s.args(with("--restore", backups[1])...)...) })
 			equal(t, "the restore's ending", fmt.Sprint(killed.cmd.Wait()), "signal: killed")
@@ -137,7 +143,7 @@ func TestGlassRestoreKilledAfterEachWrite(t *testing.T) {
 func TestGlassRefusesAnEngineThatDoesNotSuitTheStack(t *testing.T) {
 	t.Parallel()
 	s := seededStage(t, "terraform")
-	text := must(io.ReadAll(must(gzip.NewReader(strings.NewReader(s.stored()["tfstate-default-app"])))(t)))(t)
+	text := must(tfstate.Decompress([]byte(s.stored()["tfstate-default-app"])))(t)
 	text = regexp.MustCompile(`"terraform_version": ?"[^"]*"`).ReplaceAll(text, []byte(`"terraform_version": "1.3.9"`))
 	s.do(http.MethodPatch, statePath, `{"data": {"tfstate": %q}}`, base64.StdEncoding.EncodeToString(tfstate.Compress(text)))
 	s.m.write("checkout/checked.tf", "variable \"x\" {\ndefault = 1\nvalidation {\ncondition = var.x > 0\nerror_message = \"No.\"\n}\n}")
@@ -223,11 +229,13 @@ func TestGlassOpensAStackThatFailsInit(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := seededStage(t, engine)
 		// No provider can be installed, and no registry is asked.
-		s = s.with("TF_CLI_CONFIG_FILE=" + s.m.write("offline.tfrc", fmt.Sprintf("provider_installation {\nfilesystem_mirror { path = %q }\n}", t.TempDir())))
+		s = s.with("TF_CLI_CONFIG_FILE=" + s.m.write("offline.tfrc",
+			fmt.Sprintf("provider_installation {\nfilesystem_mirror { path = %q }\n}", t.TempDir())))
 		const state = `$KUBEMINT_ENGINE -chdir="$KUBEMINT_STATE_DIR" `
 
 		// The cause is in the state, where no checkout can mend it.
-		s.inside(state+"state replace-provider -auto-approve terraform.io/builtin/terraform example.invalid/gone/terraform").fails(0, "changed terraform_data.a")
+		s.inside(state+"state replace-provider -auto-approve terraform.io/builtin/terraform example.invalid/gone/terraform").
+			fails(0, "changed terraform_data.a")
 		s.inside(state+"state replace-provider -auto-approve example.invalid/gone/terraform terraform.io/builtin/terraform").
 			fails(0, "warning: "+engine+" init failed", "example.invalid/gone/terraform", "changed terraform_data.a")
 
@@ -235,7 +243,8 @@ func TestGlassOpensAStackThatFailsInit(t *testing.T) {
 		before := s.stored()
 		s.inside(state+"apply -auto-approve -var only_state_commands_work_here=yes").fails(1, "a plan would destroy everything")
 		s.inside(engine+" apply -auto-approve").fails(1, "resumed")
-		equal(t, "stdout", s.with("TF_CLI_ARGS_init=-backend-config=secret_suffix=elsewhere").inside("echo ran").fails(1, "reads an empty state").stdout, "")
+		equal(t, "stdout", s.with("TF_CLI_ARGS_init=-backend-config=secret_suffix=elsewhere").inside("echo ran").
+			fails(1, "reads an empty state").stdout, "")
 		equal(t, "the state is as it was", s.stored()["tfstate-default-app"] == before["tfstate-default-app"], true)
 
 		s.inside(state+"state rm terraform_data.a; rm broken.tf; "+engine+" init; "+engine+" state mv terraform_data.b terraform_data.c").

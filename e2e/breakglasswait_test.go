@@ -19,7 +19,8 @@ func TestGlassWaitsForTheLockAndNeverBreaksIt(t *testing.T) {
 		j := s.local("--", "true")
 		j.untilItSays("waiting up to")
 		j.signal(syscall.SIGINT).wait().fails(1, "interrupted")
-		s.inside(engine+" state rm terraform_data.a", "--no-wait").fails(1, "Error acquiring the state lock", "The controller cannot run until it is free")
+		s.inside(engine+" state rm terraform_data.a", "--no-wait").
+			fails(1, "Error acquiring the state lock", "The controller cannot run until it is free")
 		equal(t, "the lock", s.lockHolder(), "run-1")
 		s.expectLeft("null")
 
@@ -34,7 +35,8 @@ func TestGlassWaitsForTheLockAndNeverBreaksIt(t *testing.T) {
 		out := j.wait().fails(0, "removed terraform_data.late")
 
 		s.setLock("run-2")
-		s.runPrinted(strings.Replace(out.stderr, "break-glass app", "break-glass app --no-wait", 1), "--restore").fails(1, "locked, with ID run-2", "kubectl patch lease")
+		s.runPrinted(strings.Replace(out.stderr, "break-glass app", "break-glass app --no-wait", 1), "--restore").
+			fails(1, "locked, with ID run-2", "kubectl patch lease")
 		equal(t, "resources", s.resources("tfstate-default-app"), []string{"a", "b"})
 		s.inside(engine+" force-unlock -force run-2", "--no-wait").ok()
 		equal(t, "the lock", s.lockHolder(), "")
@@ -46,7 +48,8 @@ func TestGlassKnowsARunInFlight(t *testing.T) {
 	t.Parallel()
 	s := seededStage(t, "tofu")
 	ready := func(status, reason string) {
-		s.setStatus(`{"plan": {"pending": "plan-main-abc"}, "conditions": [{"type": "Ready", "status": "` + status + `", "reason": "` + reason + `", "message": "Now \u001b[2J` + reason + `"}]}`)
+		s.setStatus(`{"plan": {"pending": "plan-main-abc"}, "conditions": [{"type": "Ready", "status": "` + status + `", "reason": "` + reason +
+			`", "message": "Now \u001b[2J` + reason + `"}]}`)
 	}
 	try := func() outcome { return s.inside("true", "--run-timeout=0s") }
 
@@ -58,7 +61,8 @@ func TestGlassKnowsARunInFlight(t *testing.T) {
 	try().fails(1, "the controller reports")
 
 	ready("True", "TerraformOutputsWritten")
-	s.do(http.MethodPost, "/api/v1/NS/pods", `{"metadata": {"name": "app-tf-runner"}, "spec": {"containers": [{"name": "main", "image": "none"}]}}`)
+	s.do(http.MethodPost, "/api/v1/NS/pods", `{"metadata": {"name": "app-tf-runner"},
+		"spec": {"containers": [{"name": "main", "image": "none"}]}}`)
 	s.setSpec(`{"alwaysCleanupRunnerPod": false}`)
 	try().ok()
 	s.setSpec(`{"alwaysCleanupRunnerPod": null}`)
@@ -105,7 +109,8 @@ func TestGlassAdmitsOneOperator(t *testing.T) {
 	}
 	annotate(`{"version": 2}`)
 	other.glass("--resume", "--force").fails(1, "newer kubemint")
-	annotate(`{"version": 1, "id": "x", "user": "gone", "suspendWas": false, "renewed": "` + time.Now().Add(-time.Hour).Format(time.RFC3339) + `"}`)
+	annotate(`{"version": 1, "id": "x", "user": "gone", "suspendWas": false, "renewed": "` +
+		time.Now().Add(-time.Hour).Format(time.RFC3339) + `"}`)
 	other.glass("--resume").fails(0, "finishing for gone")
 	other.expectLeft("false")
 }

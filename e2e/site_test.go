@@ -62,13 +62,15 @@ func (s site) address(q query) string {
 
 func (s site) addService() {
 	s.do(http.MethodPost, "/api/v1/NS/services", `{"metadata": {"name": "app"}, "spec": {"selector": {"app": "app"}, "ports": [
-		{"name": "web", "port": 80, "targetPort": "http"}, {"name": "plain", "port": 81, "targetPort": 8080}, {"name": "dns", "port": 53, "protocol": "UDP"}]}}`)
+		{"name": "web", "port": 80, "targetPort": "http"}, {"name": "plain", "port": 81, "targetPort": 8080},
+			{"name": "dns", "port": 53, "protocol": "UDP"}]}}`)
 }
 
 // addPod makes a pod that is still pulling its image. Nothing listens in it.
 func (s site) addPod(name, app, portName string, port int) {
 	s.do(http.MethodPost, "/api/v1/NS/pods", `{"metadata": {"name": %q, "labels": {"app": %q}}, "spec": {"nodeName": %q,
-		"containers": [{"name": "main", "image": "none", "ports": [{"name": %q, "containerPort": %d}]}]}}`, name, app, s.node.Name, portName, port)
+		"containers": [{"name": "main", "image": "none", "ports": [{"name": %q, "containerPort": %d}]}]}}`, name, app, s.node.Name, portName,
+		port)
 	s.do(http.MethodPatch, "/api/v1/NS/pods/"+name+"/status", `{"status": {"containerStatuses": [
 		{"name": "main", "state": {"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}}}]}}`)
 }

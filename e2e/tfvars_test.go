@@ -18,7 +18,8 @@ func TestTfvarsFollowsTheController(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, `{"readInputsFromSecrets": [{"name": "outputs", "as": "up"}],
 		"values": {"id": "${{ .up.id }}", "second": "${{ index .up.zones 1 }}"},
-		"vars": [{"name": "list", "value": [1, {"a": true}]}, {"name": "shadowed", "value": "vars"}, {"name": "unread", "valueFrom": {"secretKeyRef": {"name": "all", "key": "plain"}}}],
+		"vars": [{"name": "list", "value": [1, {"a": true}]}, {"name": "shadowed", "value": "vars"},
+			{"name": "unread", "valueFrom": {"secretKeyRef": {"name": "all", "key": "plain"}}}],
 		"varsFrom": [
 			{"kind": "Secret", "name": "all"},
 			{"kind": "Secret", "name": "some", "varsKeys": ["old:new", "no_such_key"]},
@@ -32,7 +33,8 @@ func TestTfvarsFollowsTheController(t *testing.T) {
 	version := s.object().Metadata.ResourceVersion
 
 	printed := s.tfvars()
-	equal(t, "variables", decode[any](t, printed.ok()), decode[any](t, `{"values": {"id": "vpc-1", "second": "b"}, "list": [1, {"a": true}], "unread": null,
+	equal(t, "variables", decode[any](t, printed.ok()),
+		decode[any](t, `{"values": {"id": "vpc-1", "second": "b"}, "list": [1, {"a": true}], "unread": null,
 		"plain": "${not} \"code\"\n", "number": "1", "shadowed": "map", "new": "renamed", "no_such_key": "", "binary": "bytes", "blank": ""}`))
 	equal(t, "stderr", printed.stderr, "")
 
@@ -66,12 +68,14 @@ func TestTfvarsDoesNotTakeForbiddenForAbsent(t *testing.T) {
 
 func TestTfvarsReadsVariableFiles(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, `{"path": "app", "vars": [{"name": "a", "value": "vars"}, {"name": "c", "value": "vars"}], "tfVarsFiles": ["one.tfvars", "/env/two.tfvars.json"]}`)
+	s := newStage(t, `{"path": "app", "vars": [{"name": "a", "value": "vars"}, {"name": "c", "value": "vars"}], "tfVarsFiles": ["one.tfvars",
+		"/env/two.tfvars.json"]}`)
 	s.publish("v1beta2", "OCIRepository", map[string]string{
 		"one.tfvars": "a = { n = 12345678901234567890, l = [\"$${x}\", null] }\nb = 1", "env/two.tfvars.json": `{"b": "${kept}"}`,
 	})
 	temp := t.TempDir()
-	contains(t, s.with("TMPDIR="+temp).tfvars().ok(), `{ "a": { "l": [ "${x}", null ], "n": 12345678901234567890 }, "b": "${kept}", "c": "vars" }`)
+	contains(t, s.with("TMPDIR="+temp).tfvars().ok(),
+		`{ "a": { "l": [ "${x}", null ], "n": 12345678901234567890 }, "b": "${kept}", "c": "vars" }`)
 	equal(t, "files left", filesUnder(temp), nil)
 
 	s.m.write("checkout/one.tfvars", "a = top_secret")

@@ -93,12 +93,14 @@ func TestTunnelErrorsNameTheCause(t *testing.T) {
 	s.setReady("unready", false)
 	s.setReady("leaving", true)
 	s.deletePod("leaving", 3600)
-	s.open(q).fails(1, "pod leaving: terminating", "pod pulling: Pending, container main is waiting (ImagePullBackOff: no such image)", "pod unready: Running, not Ready (ProbeSaysSo)")
+	s.open(q).fails(1, "pod leaving: terminating", "pod pulling: Pending, container main is waiting (ImagePullBackOff: no such image)",
+		"pod unready: Running, not Ready (ProbeSaysSo)")
 	s.setReady("unready", true)
 	s.open(q).fails(1, "pod unready is Ready, but its port 8080 cannot be reached", "connection refused")
 
 	s.m.with("KUBEMINT_SPEC="+s.cluster.query("token", s.token("admin"), "namespace", s.namespace).String()).
-		run("kubemint", "run", "--wait=0", "--connection-wait=1s", "--forward=svc/none:80", "--", "bash", "-c", "cat </dev/tcp/127.0.0.1/$KUBEMINT_FORWARD_1_PORT").
+		run("kubemint", "run", "--wait=0", "--connection-wait=1s", "--forward=svc/none:80", "--", "bash", "-c",
+			"cat </dev/tcp/127.0.0.1/$KUBEMINT_FORWARD_1_PORT").
 		fails(1, "the tunnel to svc/none last reported", "does not exist")
 
 	// Longer than a command may run here, so waiting would fail the test.
@@ -172,7 +174,8 @@ func TestTunnelSurvivesPassingFaults(t *testing.T) {
 	m := s.m.with("KUBEMINT_SPEC=" + s.cluster.query("token", s.token("admin"), "namespace", s.namespace).String())
 	port := testutil.FreePort()
 	address := fmt.Sprint("127.0.0.1:", port)
-	m.start("", "sh", "-c", fmt.Sprintf("ulimit -n 40; exec kubemint run --forward svc/app:%d:80 -- sh -c 'touch started; exec sleep 600'", port))
+	m.start("", "sh", "-c", fmt.Sprintf("ulimit -n 40; exec kubemint run --forward svc/app:%d:80 -- sh -c 'touch started; exec sleep 600'",
+		port))
 	eventually(t, "the command starts", func() bool { return exists(m.path("started")) })
 	var crowd []*net.TCPConn
 	for range 60 {

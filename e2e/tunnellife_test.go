@@ -64,7 +64,8 @@ func TestTunnelSharing(t *testing.T) {
 	}
 	equal(t, "addresses and tunnels for one query", []int{len(addresses), len(s.m.tunnels())}, []int{1, 1})
 
-	others := []query{q.with("port", "81"), q.with("target", "pod/one", "port", "http"), q.with("tls_server_name", testutil.ServerName), q.with("namespace", "default", "wait", "0")}
+	others := []query{q.with("port", "81"), q.with("target", "pod/one", "port", "http"), q.with("tls_server_name", testutil.ServerName),
+		q.with("namespace", "default", "wait", "0")}
 	for _, other := range others {
 		addresses[s.address(other)] = true
 	}
@@ -84,7 +85,8 @@ func TestJoiningNeverRacesWithShutdown(t *testing.T) {
 		runs.Go(func() {
 			for n := range 20 {
 				time.Sleep(time.Duration((n*7+i*31)%60) * time.Millisecond)
-				out := m.run("kubemint", "run", "--forward", "APP=svc/app:"+port+":80", "--", "bash", "-c", `exec 3<>/dev/tcp/127.0.0.1/$APP_PORT; echo name >&3; echo $APP $(head -1 <&3)`)
+				out := m.run("kubemint", "run", "--forward", "APP=svc/app:"+port+":80", "--", "bash", "-c",
+					`exec 3<>/dev/tcp/127.0.0.1/$APP_PORT; echo name >&3; echo $APP $(head -1 <&3)`)
 				equal(t, "output", out.stdout+out.stderr, "127.0.0.1:"+port+" one\n")
 			}
 		})

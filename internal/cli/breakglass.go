@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -83,16 +84,17 @@ Without --source-dir it also needs get on the source, and a tunnel to source-con
 			o.AllowNewerEngine, o.Force = o.Force, false
 			status, err = breakglass.Run(ctx, o)
 		}
-		// After a signal main says only "interrupted", but this may say what is left to do.
-		if err != nil && cmd.Context().Err() != nil {
+		// Printed here: after a signal Main says only "interrupted", but this may say what is left to do.
+		if err != nil {
 			report := diagnose.Explain(err)
+			slog.Debug("failed", "cause", report.Cause)
 			fmt.Fprint(cmd.ErrOrStderr(), report)
-			return childStatus(report.ExitCode())
+			status = report.ExitCode()
 		}
-		if err == nil && status != 0 {
+		if status != 0 {
 			return childStatus(status)
 		}
-		return err
+		return nil
 	}
 	credential := newCredential()
 	credential.Use, credential.Hidden = breakglass.CredentialCommand, true

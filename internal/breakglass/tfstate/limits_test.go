@@ -39,11 +39,12 @@ func TestEachLimitIsNamedAndCostsLittleMemory(t *testing.T) {
 	for i := 1; i <= maxChunks; i++ {
 		api.Put(secretsPath, `{"metadata": {"name": "tfstate-default-app-part-%d", "labels": {"tfstateSecretSuffix": "app"}}}`, i)
 	}
+	tooLarge := Copy{Data: make([]byte, maxChunks*chunkSize+1)}
 	for want, exceed := range map[string]func() error{
 		"the state is larger than 512 MiB": func() error { _, err := Open(zeros(maxSize)); return err },
 		"of at most 512 MiB":               func() error { _, err := ReadFile(sparseFile(t, maxSize+1)); return err },
 		"more than 32 Secrets":             func() error { _, err := app.Read(t.Context(), client); return err },
-		"writes up to 32":                  func() error { return app.Write(t.Context(), client, Copy{Data: make([]byte, maxChunks*chunkSize+1)}) },
+		"writes up to 32":                  func() error { return app.Write(t.Context(), client, tooLarge) },
 		"file: larger than 64 MiB":         func() error { _, _, err := LoadBackup(sparseFile(t, 64<<20+1)); return err },
 		"would be larger than 64 MiB":      func() error { return Backup{Copy: Copy{Data: make([]byte, 48<<20)}}.Save(sparseFile(t, 0)) },
 	} {
