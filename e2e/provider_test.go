@@ -127,7 +127,7 @@ resource "kubernetes_secret_v1" "copy" {
 		equal(t, "greetings after -target", c.greetings("app", "plain"), []string{"b", "a"})
 
 		// The host itself changes, but it is the same cluster.
-		p = p.with("TF_VAR_host="+strings.Replace(c.Host(), "127.0.0.1", "localhost", 1), "TF_VAR_tag=c", "TF_VAR_greeting=c")
+		p = p.with("TF_VAR_host="+gateway(c, func(*http.Request) bool { return false }), "TF_VAR_tag=c", "TF_VAR_greeting=c")
 		log += p.tf("plan", "-refresh=false", "-out=c.tfplan").ok() + p.tf("apply", "c.tfplan").ok()
 		equal(t, "greetings after -refresh=false", c.greetings("app", "plain"), []string{"c", "c"})
 		lacks(t, "the output, the plan or the state", log+unzipped(t, p.path("c.tfplan"))+contents(p.path("terraform.tfstate")), token, rotated)

@@ -55,7 +55,7 @@ func FileError(key string, err error) error {
 		shown = filepath.Join(existing, "…")
 	}
 	return diagnose.Usage("%s: cannot read %s: %w", key, shown, bad.Err).
-		Fix("Check the path. If this apply creates the file, give the module a computed value of that resource as `after`.")
+		Fix("Check the path. If this apply creates the file, set `after` to a computed value of that resource.")
 }
 
 func existingPart(path string) string {

@@ -41,7 +41,7 @@ func (r Request) token(ctx context.Context, account string) (credential.Credenti
 	failure := diagnose.Failure("no token for service_account %s: %w", account, err)
 	switch kube.Code(err) {
 	case http.StatusNotFound:
-		return credential.Credential{}, failure.Fix("If this apply creates it, give the module its uid as `after`, or set wait = \"0\".")
+		return credential.Credential{}, failure.Fix("If this apply creates it, set `after` to its uid, or set wait = \"0\".")
 	case http.StatusForbidden:
 		return credential.Credential{}, failure.Fix("Grant the source's identity `create` on serviceaccounts/token in namespace %s.", namespace)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kubemint/kubemint/internal/access"
+	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/provider/apischema"
 	"github.com/kubemint/kubemint/internal/recipe"
@@ -71,7 +72,12 @@ func (s *Session) Check(ctx context.Context) error {
 
 // CheckVariables carries out refuse_kube_env.
 func (s *Session) CheckVariables() error {
-	return terraform.CheckKubeEnv(s.settings.Spec, s.settings.Env)
+	err := terraform.CheckKubeEnv(s.settings.Spec, s.settings.Env)
+	if err == nil {
+		return nil
+	}
+	// Only the cause, since the remedy is for the modules.
+	return diagnose.Usage("%s", err.Error()).Fix("Unset it. If something else needs it, set refuse_kube_env = false in the provider block.")
 }
 
 // Remember tells the session what the state holds. The engines have no call for
