@@ -32,7 +32,7 @@ func commonFlags(cmd *cobra.Command) []string {
 		"run":        {"as", "wait"},
 		"proxy":      {"as", "wait"},
 		"whoami":     {"as"},
-		"doctor":     {"as"},
+		"doctor":     {"as", "target"},
 	}[cmd.Name()]...)
 }
 
@@ -53,7 +53,8 @@ func printUsage(cmd *cobra.Command) error {
 		printCommands(w, cmd, group)
 	}
 	if !cmd.HasParent() {
-		_, err := fmt.Fprint(w, "\n\"kubemint help\" takes a command, a source such as eks, \"flags\" or \"keys\". -v adds debug lines.\n")
+		_, err := fmt.Fprint(w, "\n\"kubemint help\" takes a command, a source such as eks, \"flags\" or \"keys\".\n"+
+			"With any command, --verbose (-v) prints debug lines on stderr.\n")
 		return err
 	}
 

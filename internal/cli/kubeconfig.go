@@ -19,7 +19,8 @@ func newKubeconfig() *cobra.Command {
 		Long: `Writes a kubeconfig that holds a recipe and no secret. It goes where "external"
 would put it if this folder has Terraform's data directory, and to kubemint's
 cache folder if not, or with --all-contexts.`,
-		Example: `  file=$(kubemint kubeconfig --context prod --service-account ci/deployer) && export KUBECONFIG=$file`,
+		Example: `  file=$(kubemint kubeconfig --context prod --service-account ci/deployer) &&
+    export KUBECONFIG=$file`,
 		Args:    noArgs,
 	}
 	all := cmd.Flags().Bool("all-contexts", false, allContextsHelp)

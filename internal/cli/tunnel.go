@@ -34,7 +34,8 @@ func newExternalTunnel() *cobra.Command {
 		Short: "Answer a Terraform query with a background port-forward",
 		Long: `Does what "external" does, and adds a local port that leads to a ready pod of the
 target. The tunnel ends with the last Terraform process that asked for it.`,
-		Example: `  echo '{"config_path": "admin.yaml", "target": "svc/postgres", "port": 5432}' | kubemint external tunnel`,
+		Example: `  echo '{"config_path": "admin.yaml", "target": "svc/postgres", "port": 5432}' |
+    kubemint external tunnel`,
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return answer(cmd, tunnel.Schema, readTunnel)
