@@ -11,6 +11,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/hop"
 	"github.com/kubemint/kubemint/internal/identity"
 	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/store"
@@ -54,6 +55,7 @@ func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 		return nil, err
 	}
 	r.Spec = s
+	r.Hops = cmp.Or(r.Hops, new(hop.Pool))
 	id, err := identity.Resolve(ctx, r, needCluster)
 	if err != nil {
 		return nil, err
@@ -85,6 +87,9 @@ func (a *Access) Target() kube.Target {
 	return target
 }
 
+// Route is the bastion and the proxy's login on the way to the server, if there are any.
+func (a *Access) Route() cluster.Route { return a.identity.Cluster.Route }
+
 // Anonymous reports whether requests go without a credential, as those to an http:// server do.
 func (a *Access) Anonymous() bool { return a.identity.Anonymous }
 
@@ -95,7 +100,10 @@ func (a *Access) Client() *kube.Client { return a.client() }
 func (a *Access) Transport() *kube.Transport { return a.client().Transport }
 
 // Close releases the connections that carry no request.
-func (a *Access) Close() { a.Transport().CloseIdleConnections() }
+func (a *Access) Close() {
+	a.Transport().CloseIdleConnections()
+	a.request.Hops.Close()
+}
 
 // Credential returns a credential that is not yet due for renewal, from the files as Open read
 // them. It fails if the identity impersonates another user, unless the client is known to do that.

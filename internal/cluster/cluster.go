@@ -11,6 +11,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/hop"
 	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/recipe"
 	"github.com/kubemint/kubemint/internal/source"
@@ -19,6 +20,7 @@ import (
 // A Cluster is what a spec comes down to. Its Server is empty if the spec names none.
 type Cluster struct {
 	credential.Cluster
+	Route
 	Namespace string        // of the context or the pod, if there is one
 	User      *api.AuthInfo // of the context, if there is one
 	UserName  string
@@ -30,15 +32,29 @@ type Cluster struct {
 func Plain(server string) bool { return strings.HasPrefix(strings.ToLower(server), "http://") }
 
 // Key tells clusters apart.
-func (c Cluster) Key() string { return cachekey.Cluster(c.Cluster) }
+func (c Cluster) Key() string { return cachekey.Cluster(c.Cluster) + c.ID() }
 
-// Target returns the server with the way to dial it.
-func (c Cluster) Target() kube.Target { return kube.Target{Cluster: c.Cluster} }
+// Target returns the server with the way to dial it. Its ProxyURL may hold a secret.
+func (c Cluster) Target() kube.Target {
+	target := kube.Target{Cluster: c.Cluster}
+	target.ProxyURL = withLogin(c.ProxyURL, c.proxyLogin)
+	if c.Hop != nil {
+		target.Dial = c.Hop.DialContext
+	}
+	return target
+}
 
 // Resolve reads the files that the spec names, and fails if they no longer agree with pin.
 // It contacts nothing, except the source's service if kind has a LookUp.
-func Resolve(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin) (Cluster, error) {
+func Resolve(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin, hops *hop.Pool) (Cluster, error) {
+	bastion, err := hop.FromSpec(in.Spec, in.Env)
+	if err != nil {
+		return Cluster{}, err
+	}
 	c, err := find(ctx, kind, in, pin)
+	if bastion != nil {
+		c.Hop = hops.Dialer(bastion)
+	}
 	if err != nil || c.Server == "" && c.User == nil && !in.Spec.Has(HostKey) {
 		return c, err
 	}
@@ -47,6 +63,7 @@ func Resolve(ctx context.Context, kind source.Kind, in source.Input, pin recipe.
 	if err != nil {
 		return c, err
 	}
+	c.ProxyURL, c.proxyLogin = cutLogin(c.ProxyURL)
 	if pin.Server != "" && pin.Server != c.Pin.Server {
 		return c, errMoved(pin.Server, c.Pin.Server)
 	}

@@ -1,6 +1,9 @@
 package cluster
 
-import "github.com/kubemint/kubemint/internal/spec"
+import (
+	"github.com/kubemint/kubemint/internal/hop"
+	"github.com/kubemint/kubemint/internal/spec"
+)
 
 // The keys that say where a cluster is.
 var (
@@ -26,6 +29,7 @@ var (
 var Schema = spec.Schema{
 	{Title: "Cluster", Keys: []spec.Key{HostKey, caKey, serverNameKey, proxyKey, insecureKey, NamespaceKey}},
 	{Title: "From a kubeconfig", Keys: []spec.Key{KubeconfigKey, PathKey, ContextKey}},
+	{Title: "Through a bastion", Keys: hop.Keys},
 }
 
 // Named returns the keys by which s names a cluster itself, as against leaving that to its source.

@@ -25,6 +25,10 @@ func override(c credential.Cluster, s spec.Spec) (credential.Cluster, error) {
 	case s.Has(insecureKey):
 		c.Insecure = false
 	}
+	// Go's clients always leave names to the proxy, and client-go takes only this spelling.
+	if rest, ok := strings.CutPrefix(c.ProxyURL, "socks5h://"); ok {
+		c.ProxyURL = "socks5://" + rest
+	}
 	if !strings.Contains(c.Server, "://") {
 		c.Server = "https://" + c.Server
 	}
@@ -48,7 +52,7 @@ func checkProxy(proxy string) error {
 	}
 	u, err := url.Parse(proxy)
 	if err != nil || !validHost(u) || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
-		return diagnose.Usage("proxy_url must be an http://, https:// or socks5:// URL")
+		return diagnose.Usage("proxy_url must be an http://, https://, socks5:// or socks5h:// URL")
 	}
 	if u.User != nil {
 		return diagnose.Usage("proxy_url holds a login, which would end up in the kubeconfig and in Terraform's state").

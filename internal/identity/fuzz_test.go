@@ -24,7 +24,7 @@ func FuzzKeys(f *testing.F) {
 		if err != nil || !utf8.ValidString(value) {
 			return
 		}
-		_, _ = cluster.Resolve(t.Context(), static.Kind, source.Input{Spec: s.With(spec.Spec{"host": "a"})}, recipe.Pin{})
+		_, _ = cluster.Resolve(t.Context(), static.Kind, source.Input{Spec: s.With(spec.Spec{"host": "a"})}, recipe.Pin{}, nil)
 		_ = Schema.Masked(s)
 		public, _ := Schema.Split(s)
 		again, err := recipe.Parse(recipe.Recipe{Spec: public}.Args(Schema), Schema)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/cluster"
+	"github.com/kubemint/kubemint/internal/hop"
 	"github.com/kubemint/kubemint/internal/narrow"
 	"github.com/kubemint/kubemint/internal/source"
 	"github.com/kubemint/kubemint/internal/source/aks"
@@ -72,7 +73,7 @@ func sourceNames(kinds []source.Kind, quote string) string {
 func Selectors() []spec.Key {
 	keys := []spec.Key{
 		cluster.HostKey, cluster.KubeconfigKey, cluster.PathKey, cluster.ContextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey,
-		asKey, asGroupsKey, asUIDKey,
+		asKey, asGroupsKey, asUIDKey, hop.HostKey,
 	}
 	for _, kind := range sources {
 		keys = append(keys, kind.Keys...)

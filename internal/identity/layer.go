@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -72,11 +73,13 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 	if kind.LookUp != nil && !needCluster {
 		kind.LookUp = func(context.Context, source.Input) (credential.Cluster, error) { return credential.Cluster{}, nil }
 	}
-	l.cluster, err = cluster.Resolve(ctx, kind, l.input, r.Pin)
+	l.cluster, err = cluster.Resolve(ctx, kind, l.input, r.Pin, r.Hops)
 	if err != nil {
 		return l, err
 	}
-	l.request, l.input.Cluster, l.input.User, l.input.UserName = r, l.cluster.Cluster, l.cluster.User, l.cluster.UserName
+	l.cluster.Hop = cmp.Or(l.cluster.Hop, r.outerHop)
+	l.request, l.input.User, l.input.UserName = r, l.cluster.User, l.cluster.UserName
+	l.input.Cluster, l.input.Route = l.cluster.Target().Cluster, l.cluster.ID()
 	if l.as, err = l.impersonation(); err != nil {
 		return l, err
 	}
@@ -124,11 +127,11 @@ func (l layer) inner(ctx context.Context, command plugin.Command) (Request, erro
 		return Request{}, err
 	}
 	r, err := FromRecipe(ctx, parsed, command.Environment(l.request.Env))
-	r.Client, r.Stderr = l.request.Client, l.request.Stderr
+	r.Client, r.Stderr, r.Hops = l.request.Client, l.request.Stderr, l.request.Hops
 	r.Client.Cluster = nil
 	hasOwn := len(cluster.Named(r.Spec)) > 0 || r.Spec.Get(sourceKey) == incluster.Kind.Name || r.Pin.Server != ""
 	if !hasOwn && l.cluster.Server != "" {
-		r.Client.Cluster = &l.cluster.Cluster
+		r.Client.Cluster, r.outerHop = &l.input.Cluster, l.cluster.Hop
 	}
 	return r, err
 }

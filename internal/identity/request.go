@@ -12,6 +12,7 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/errlog"
+	"github.com/kubemint/kubemint/internal/hop"
 	"github.com/kubemint/kubemint/internal/proc"
 	"github.com/kubemint/kubemint/internal/recipe"
 	"github.com/kubemint/kubemint/internal/redact"
@@ -25,6 +26,8 @@ type Request struct {
 	Env    environ.Environment
 	Pin    recipe.Pin
 	Client credential.Request
+	// Hops lets every reading of the spec share its logins to bastions.
+	Hops *hop.Pool `json:"-"`
 	// Carried is the ImpersonationID of what the client sends by itself.
 	Carried string `json:"-"`
 	// Stderr, if set, shows warnings and what a plugin says.
@@ -35,6 +38,9 @@ type Request struct {
 	Strict bool `json:"-"`
 	// Caller names the client process, so that its asking again is taken for a refusal.
 	Caller string `json:"-"`
+
+	// outerHop leads to Client.Cluster, for a recipe that has no cluster of its own.
+	outerHop *hop.Dialer
 }
 
 // Warn tells of a fault that was worked around.

@@ -46,7 +46,18 @@ func (e *unreachableError) Unwrap() error { return e.err }
 func (t *Transport) NetworkError(err error) error { return &unreachableError{t.target.Server, err} }
 
 // Unreachable reports whether err is a failure of the way to an API server, as against a refusal or a failed mint.
-func Unreachable(err error) bool { return diagnose.Has[*unreachableError](err) }
+func Unreachable(err error) bool { return diagnose.Has[*unreachableError](err) && !Refused(err) }
+
+type refusalError struct{ error }
+
+func (e refusalError) Unwrap() error { return e.error }
+
+// Refusal marks err as the refusal of a bastion or a proxy, or as ours to use it.
+// It says nothing about the server, and waiting does not mend it.
+func Refusal(err error) error { return refusalError{err} }
+
+// Refused reports whether err is such a refusal.
+func Refused(err error) bool { return diagnose.Has[refusalError](err) }
 
 // Rejected turns a response of t's into an error, and closes it.
 func (t *Transport) Rejected(resp *http.Response) error {

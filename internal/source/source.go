@@ -44,6 +44,8 @@ type Input struct {
 	UserName string             // of that user
 	Client   credential.Request
 	Store    store.Store
+	// Route tells that cluster from one at the same address behind another bastion. It is empty without one.
+	Route string
 	// Warn hears of something that the user should know, and that is no failure. It is never nil.
 	Warn func(error)
 	// Strict fails a kubeconfig's plugin that answers in another version than it was asked for, as client-go does.

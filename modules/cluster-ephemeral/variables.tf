@@ -85,6 +85,86 @@ variable "config_context" {
   ephemeral   = true
 }
 
+variable "ssh_host" {
+  description = "SSH server through which the API server is reached, as `[user@]host[:port]`."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "ssh_private_key" {
+  description = "Private key to log in to `ssh_host` with (default: the keys of the agent at `SSH_AUTH_SOCK`)."
+  type        = string
+  default     = null
+  sensitive   = true
+  ephemeral   = true
+}
+
+variable "ssh_private_key_file" {
+  description = "File that holds `ssh_private_key`, read on every call."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "ssh_private_key_env" {
+  description = "Variable that holds `ssh_private_key`, read on every call."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "ssh_private_key_passphrase" {
+  description = "That key's passphrase."
+  type        = string
+  default     = null
+  sensitive   = true
+  ephemeral   = true
+}
+
+variable "ssh_private_key_passphrase_file" {
+  description = "File that holds `ssh_private_key_passphrase`, read on every call."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "ssh_private_key_passphrase_env" {
+  description = "Variable that holds `ssh_private_key_passphrase`, read on every call."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "ssh_host_key" {
+  description = "Public key that `ssh_host` must have, such as `ssh-ed25519 AAAA…`."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "ssh_known_hosts" {
+  description = "Known-hosts file that holds the key of `ssh_host` (default `~/.ssh/known_hosts`)."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "ssh_accept_new" {
+  description = "Trust the key that an unknown `ssh_host` shows first, and refuse any other from then on."
+  type        = bool
+  default     = null
+  ephemeral   = true
+}
+
+variable "ssh_proxy_command" {
+  description = "Program and arguments that carry SSH on stdin and stdout. `%h` is the host and `%p` the port."
+  type        = list(string)
+  default     = null
+  sensitive   = true
+  ephemeral   = true
+}
+
 variable "credential_source" {
   description = "Where credentials come from: `kubeconfig`, `static`, `exec`, `in-cluster`, `eks`, `aks`, `gke`, `oidc`, `infra`, `vault` (default: the one that the other keys fit)."
   type        = string
@@ -727,6 +807,17 @@ locals {
     kubeconfig_env                  = var.kubeconfig_env
     config_path                     = var.config_path
     config_context                  = var.config_context
+    ssh_host                        = var.ssh_host
+    ssh_private_key                 = var.ssh_private_key
+    ssh_private_key_file            = var.ssh_private_key_file
+    ssh_private_key_env             = var.ssh_private_key_env
+    ssh_private_key_passphrase      = var.ssh_private_key_passphrase
+    ssh_private_key_passphrase_file = var.ssh_private_key_passphrase_file
+    ssh_private_key_passphrase_env  = var.ssh_private_key_passphrase_env
+    ssh_host_key                    = var.ssh_host_key
+    ssh_known_hosts                 = var.ssh_known_hosts
+    ssh_accept_new                  = var.ssh_accept_new
+    ssh_proxy_command               = jsonencode(var.ssh_proxy_command)
     source                          = var.credential_source
     exec_timeout                    = var.exec_timeout
     cache_env                       = jsonencode(var.cache_env)

@@ -141,7 +141,7 @@ func (p *plugin) name() string { return strings.TrimSuffix(filepath.Base(p.path)
 func (p *plugin) key() cachekey.Key {
 	s := p.in.Spec
 	inputs := cachekey.Plugin{Path: p.path, Args: p.Args, Own: p.Env, Env: p.in.Env, Vars: s.List(CacheEnvKey), Files: s.List(CacheFilesKey)}
-	return inputs.Key().With(cachekey.New(cachekey.Cluster(p.in.Cluster)))
+	return inputs.Key().With(cachekey.New(cachekey.Cluster(p.in.Cluster) + p.in.Route))
 }
 
 // callerID is one word that stands for the key in callersVar. A key that is off takes no lock, so it matches none.
