@@ -57,6 +57,19 @@ func TestAHandOverInOneApply(t *testing.T) {
 		}
 		equal(t, "who made the ConfigMap", creators, []string{"system:serviceaccount:" + c.namespace + ":deployer"})
 		p.planIsEmpty()
+
+		// Renaming the role replaces the binding that `after` names. Without a refresh no provider dials anything.
+		p.write("rename_override.tf", `resource "kubernetes_role_v1" "deployer" {
+			metadata {
+				name      = "renamed"
+				namespace = var.namespace
+			}
+		}`)
+		p.write("output.tf", `output "host" { value = module.deployer.host }`)
+		contains(t, p.tf("plan", "-refresh=false").ok(), `host = "`+c.Host())
+		if !t.Failed() {
+			contains(t, p.apply().ok(), "2 added, 0 changed, 2 destroyed")
+		}
 	})
 }
 

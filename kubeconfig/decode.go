@@ -33,6 +33,9 @@ func load(content string) (*api.Config, error) {
 	if err := yamlutil.CheckAliases(content, fsutil.MaxSize); err != nil {
 		return nil, fmt.Errorf(": %w", err)
 	}
+	if config, ok := loadElided(content); ok {
+		return config, nil
+	}
 	config, err := clientcmd.Load([]byte(content))
 	if err != nil {
 		return nil, errors.New(cause(err.Error()))

@@ -50,6 +50,8 @@ func (c *Cluster) StartNode(ctx context.Context) (*Node, error) {
 		pod := r.PathValue("namespace") + "/" + r.PathValue("pod")
 		portforward.ServePortForward(w, r, n, pod, "", &portforward.V4Options{}, time.Hour, 30*time.Second, portforward.SupportedProtocols)
 	})
+	mux.HandleFunc("/containerLogs/", serveLogs)
+	mux.HandleFunc("/exec/", serveExec)
 	n.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go func() { _ = n.server.Serve(listener) }()
 	_, err = c.Do(ctx, http.MethodPost, "/api/v1/nodes", fmt.Sprintf(`{"metadata": {"name": %q}, "status": {

@@ -92,6 +92,10 @@ func (c Cloud) read(env environ.Environment, args []string) (key Key, texts []st
 		}
 		file, text := File(path)
 		key, texts = key.With(file), append(texts, text)
+		for _, path := range TokenFilesIn(text) {
+			token, _ := File(env.Abs(path))
+			key = key.With(token)
+		}
 	}
 	return key, texts
 }
@@ -129,4 +133,17 @@ func (c Cloud) paths(env environ.Environment, args []string) (paths []string) {
 
 func (c Cloud) isOpaque(text string) bool {
 	return slices.ContainsFunc(c.opaque, func(sign string) bool { return strings.Contains(text, sign) })
+}
+
+// TokenFilesIn returns the web identity token files that any profile in an AWS shared file names.
+func TokenFilesIn(text string) (paths []string) {
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(line, "=")
+		if strings.EqualFold(strings.TrimSpace(name), "web_identity_token_file") {
+			value, _, _ = strings.Cut(value, " #")
+			value, _, _ = strings.Cut(value, " ;")
+			paths = append(paths, strings.Trim(strings.TrimSpace(value), `"'`))
+		}
+	}
+	return paths
 }

@@ -68,6 +68,7 @@ func TestKeyChangesWithTheAccountAndNothingElse(t *testing.T) {
 		{"aws", "env OTHER", ".aws/credentials:bob", true},
 		{"aws", "AWS_CONFIG_FILE=other", "other:bob", true},
 		{"aws", "AWS_WEB_IDENTITY_TOKEN_FILE=jwt", "jwt:bob", true},
+		{"aws", ".aws/config:web_identity_token_file = jwt", "jwt:bob", true},
 		{"aws", ".aws/config:credential_process = vault", "ANYTHING=1", true},
 		{"aws", "aws:#!/bin/sh", "ANYTHING=1", true},
 		{"aws", "aws:#!/bin/sh", ".aws/credentials:bob", true},

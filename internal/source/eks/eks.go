@@ -87,7 +87,7 @@ func (c *caller) key() cachekey.Key {
 	for _, path := range []string{c.configFile(), c.credentialsFile()} {
 		file, text := cachekey.File(path)
 		key = key.With(cachekey.New(path), file)
-		tokenFiles = append(tokenFiles, tokenFilesIn(text)...)
+		tokenFiles = append(tokenFiles, cachekey.TokenFilesIn(text)...)
 	}
 	for _, path := range tokenFiles {
 		if path != "" {
@@ -96,17 +96,4 @@ func (c *caller) key() cachekey.Key {
 		}
 	}
 	return key
-}
-
-// tokenFilesIn returns the web identity token files that any profile in a shared file names.
-func tokenFilesIn(text string) (paths []string) {
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(line, "=")
-		if strings.EqualFold(strings.TrimSpace(name), "web_identity_token_file") {
-			value, _, _ = strings.Cut(value, " #")
-			value, _, _ = strings.Cut(value, " ;")
-			paths = append(paths, strings.Trim(strings.TrimSpace(value), `"'`))
-		}
-	}
-	return paths
 }

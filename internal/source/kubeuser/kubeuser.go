@@ -98,7 +98,8 @@ func Plugin(in source.Input) (plugin.Command, bool) {
 		InstallHint: exec.InstallHint,
 	}
 	if slices.Contains(exec.Args, "--server-id") {
-		c.InstallHint = "kubemint can sign in to Entra without it: set `login` to spn, workloadidentity, msi, azurecli or devicecode."
+		c.InstallHint = "kubemint can sign in to Entra without it: " +
+			"set `login` to spn, workloadidentity, azurepipelines, msi, azurecli or devicecode."
 	}
 	for _, v := range exec.Env {
 		c.Env[v.Name] = v.Value
