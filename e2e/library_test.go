@@ -19,7 +19,7 @@ func TestAnOutsideModuleUsesTwoIdentitiesAtOnce(t *testing.T) {
 	dev.write("go.sum", contents(filepath.Join(repo, "go.sum")))
 	dev.write("go.mod", strings.Replace(contents(filepath.Join(repo, "go.mod")), "github.com/kubemint/kubemint", "example.com/outside", 1))
 	dev.run("go", "mod", "edit", "-require=github.com/kubemint/kubemint@v0.0.0", "-replace=github.com/kubemint/kubemint="+repo).ok()
-	dev.run("go", slices.Concat([]string{"build"}, raceFlag(), []string{"-o", m.path("outside")})...).ok()
+	dev.run("go", "build", raceFlag(), "-o", m.path("outside")).ok()
 
 	for _, user := range []string{"alice", "bob"} {
 		m.write(user+"/config", c.kubeconfig(c.Plugin(user, shortLife, "mints")))

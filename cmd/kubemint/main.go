@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/kubemint/kubemint/internal/cli"
+	_ "github.com/kubemint/kubemint/internal/fastpath" // answers a cache hit from its init
 )
 
 // version is set by the linker.

@@ -10,6 +10,14 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/spec"
+)
+
+// The keys by which a user says what decides a plugin's account.
+var (
+	EnvKey = spec.Key{Name: "cache_env", Type: spec.List,
+		Help: "Variables that decide a plugin's account, as a JSON list. With this or `cache_files`, other variables and the folder do not"}
+	FilesKey = spec.Key{Name: "cache_files", Type: spec.List, Help: "Files and folders that decide a plugin's account, as a JSON list"}
 )
 
 // A Plugin is an exec credential plugin as it is about to run.
@@ -19,6 +27,8 @@ type Plugin struct {
 	// Own are the variables that its configuration adds. Env holds them too.
 	Own map[string]string
 	Env environ.Environment
+	// Cluster tells apart the clusters that it may be told of.
+	Cluster string
 	// Vars and Files are the user's word on what decides the account. With
 	// either, the other variables and the folder do not count.
 	Vars, Files []string
@@ -27,7 +37,7 @@ type Plugin struct {
 // Key covers all that kubemint can see of which account p speaks for.
 func (p Plugin) Key() Key {
 	target, _ := filepath.EvalSymlinks(p.Path)
-	key := New("exec", p.Path, target).With(New(p.Args...), stamp(p.Path), p.namedFiles())
+	key := New("exec", p.Path, target, p.Cluster).With(New(p.Args...), stamp(p.Path), p.namedFiles())
 	for _, name := range slices.Sorted(maps.Keys(p.Own)) {
 		key = key.With(New(name, p.Own[name]), namedFile(p.Env, name, p.Own[name]))
 	}

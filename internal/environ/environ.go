@@ -17,6 +17,8 @@ const (
 	CacheDirVar = "KUBEMINT_CACHE_DIR"
 	StoreVar    = "KUBEMINT_STORE"
 	LogVar      = "KUBEMINT_LOG"
+	// CallersVar lists the plugins that are running above this process.
+	CallersVar = "KUBEMINT_CALLERS"
 )
 
 // An Environment is where a spec's paths and variables are looked up.

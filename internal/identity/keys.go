@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/hop"
 	"github.com/kubemint/kubemint/internal/narrow"
@@ -44,7 +45,7 @@ var (
 // Schema holds the keys that name a cluster and an identity. They are the ones that a recipe carries.
 var Schema = func() spec.Schema {
 	t := append(slices.Clone(cluster.Schema), spec.Group{Title: "Identity",
-		Keys: []spec.Key{sourceKey, plugin.TimeoutKey, plugin.CacheEnvKey, plugin.CacheFilesKey, minTTLKey}})
+		Keys: []spec.Key{sourceKey, plugin.TimeoutKey, cachekey.EnvKey, cachekey.FilesKey, minTTLKey}})
 	shared := []spec.Key{source.ClientIDKey, source.ClientSecretKey, source.IssuerCAKey}
 	for _, kind := range sources {
 		own := slices.DeleteFunc(slices.Clone(kind.Keys), func(k spec.Key) bool {

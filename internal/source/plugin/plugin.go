@@ -19,14 +19,12 @@ import (
 )
 
 const (
-	// callersVar lists the plugins that are running above this process.
-	callersVar = "KUBEMINT_CALLERS"
 	maxCallers = 4
 
 	defaultTimeout = 2 * time.Minute
 )
 
-// The keys of the source, and from TimeoutKey on those that also hold for a kubeconfig's plugin.
+// The keys of the source, and TimeoutKey, which also holds for a kubeconfig's plugin.
 var (
 	CommandKey = spec.Key{Name: "command", Type: spec.Path, Help: "Exec credential plugin to run"}
 	ArgsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments, as a JSON list"}
@@ -35,9 +33,6 @@ var (
 		Help: "Exec version to ask the plugin for: `v1` or `v1beta1` (default: the client's)"}
 	TimeoutKey = spec.Key{Name: "exec_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second),
 		Help: "How long a plugin may run, a sign-in included (default `2m`)"}
-	CacheEnvKey = spec.Key{Name: "cache_env", Type: spec.List,
-		Help: "Variables that decide a plugin's account, as a JSON list. With this or `cache_files`, other variables and the folder do not"}
-	CacheFilesKey = spec.Key{Name: "cache_files", Type: spec.List, Help: "Files and folders that decide a plugin's account, as a JSON list"}
 )
 
 // Kind registers the source.
@@ -111,7 +106,7 @@ func Open(c Command, in source.Input) (source.Identity, error) {
 	}
 	in.Env = c.Environment(in.Env)
 	p := &plugin{Command: c, in: in, path: path}
-	callers := strings.Fields(in.Env.Vars.Get(callersVar))
+	callers := strings.Fields(in.Env.Vars.Get(environ.CallersVar))
 	// The key reads files, and nearly every call has no callers to compare it with.
 	if len(callers) >= maxCallers || len(callers) > 0 && slices.Contains(callers, p.callerID()) {
 		return source.Identity{}, diagnose.Failure("%s calls kubemint for the very credential it is minting", p.name()).
@@ -140,11 +135,13 @@ func (p *plugin) name() string { return strings.TrimSuffix(filepath.Base(p.path)
 // key covers all that can change which account the plugin speaks for.
 func (p *plugin) key() cachekey.Key {
 	s := p.in.Spec
-	inputs := cachekey.Plugin{Path: p.path, Args: p.Args, Own: p.Env, Env: p.in.Env, Vars: s.List(CacheEnvKey), Files: s.List(CacheFilesKey)}
-	return inputs.Key().With(cachekey.New(cachekey.Cluster(p.in.Cluster) + p.in.Route))
+	return cachekey.Plugin{
+		Path: p.path, Args: p.Args, Own: p.Env, Env: p.in.Env, Cluster: cachekey.Cluster(p.in.Cluster) + p.in.Route,
+		Vars: s.List(cachekey.EnvKey), Files: s.List(cachekey.FilesKey),
+	}.Key()
 }
 
-// callerID is one word that stands for the key in callersVar. A key that is off takes no lock, so it matches none.
+// callerID is one word that stands for the key in environ.CallersVar. A key that is off takes no lock, so it matches none.
 func (p *plugin) callerID() string {
 	key := p.key()
 	if key.String() == cachekey.Off {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/source"
@@ -54,7 +55,7 @@ func TestFailuresNameTheCauseAndAreTheIssuers(t *testing.T) {
 }
 
 func TestTheClusterIsPartOfTheKey(t *testing.T) {
-	s := spec.Spec{CacheEnvKey.Name: `["ACCOUNT"]`} // so that the folder is not
+	s := spec.Spec{cachekey.EnvKey.Name: `["ACCOUNT"]`} // so that the folder is not
 	key := func(server string) string { return openScript(t, "true", s, server).Key().String() }
 	if first := key("https://a"); first != key("https://a") || first == key("https://b") {
 		t.Error("the key does not follow the cluster alone")

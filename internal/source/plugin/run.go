@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/proc"
 	"github.com/kubemint/kubemint/internal/redact"
 	"github.com/kubemint/kubemint/internal/text"
@@ -127,7 +128,7 @@ func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 	}
 	cmd.Env = append(slices.Clone(p.in.Env.Vars),
 		"KUBERNETES_EXEC_INFO="+string(info),
-		callersVar+"="+p.in.Env.Vars.Get(callersVar)+" "+p.callerID())
+		environ.CallersVar+"="+p.in.Env.Vars.Get(environ.CallersVar)+" "+p.callerID())
 	started := time.Now()
 	if err = cmd.Run(); errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
