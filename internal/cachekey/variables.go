@@ -59,10 +59,8 @@ func namedFile(env environ.Environment, name, value string) Key {
 // with every run, and of lists of CAs, which are large.
 func namesNoAccount(name string) bool {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '_' || r == '-' })
-	written := slices.ContainsFunc(words, func(word string) bool {
-		return slices.Contains([]string{"log", "logfile", "out", "output", "history", "trace"}, word)
-	})
-	return written || strings.HasSuffix(name, "_CA_BUNDLE") || strings.HasSuffix(name, "SSL_CERT_FILE")
+	signs := []string{"log", "logfile", "out", "output", "history", "trace", "ca", "cacert"}
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(signs, word) }) || strings.HasSuffix(name, "SSL_CERT_FILE")
 }
 
 // variables returns, sorted, the entries whose names are wanted.
