@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [keyring]
 linters:
   default: standard
   enable:
@@ -6,6 +8,7 @@ linters:
     - copyloopvar
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -14,6 +17,9 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
+  settings:
+    lll:
+      line-length: 140
   exclusions:
     presets:
       - std-error-handling

@@ -21,9 +21,12 @@ archives:
         formats: [zip]
     files:
       - README.md
+      - CONTRIBUTING.md
       - docs/*.md
+      - docs/guides/*.md
       # By name, to leave out what a run of Terraform has put there.
       - modules/*/*.tf
+      - modules/*/README.md
       - modules/*/empty.kubeconfig
       - src: bin/extras/completions/*
         dst: completions

@@ -5,7 +5,7 @@ STATIC  := CGO_ENABLED=0 GOFLAGS=-trimpath
 QUICK   := CGO_ENABLED=0 GOGC=400 GOFLAGS="-trimpath '-gcflags=all=-N -l -dwarf=false'"
 RACE    := GOFLAGS='-race -vet=off -count=1 -gcflags=all=-dwarf=false'
 
-.PHONY: build provider install-provider openapi demo test bench soak fuzz lint dist generate clean
+.PHONY: build provider install-provider openapi demo test test-arm64 bench soak fuzz lint dist generate clean
 
 build:
 	$(STATIC) go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/kubemint ./cmd/kubemint
@@ -32,15 +32,22 @@ test:
 	scripts/lab.sh test
 	scripts/keyring.sh
 	go mod download
-	$(RACE) go test ./...
-	$(RACE) go test -C e2e -parallel=5 -timeout=20m ./...
+	$(RACE) go test -tags keyring ./...
+	$(RACE) go test -C e2e -parallel=5 -timeout=30m ./...
+
+# Needs qemu-aarch64, from Debian's qemu-user. The commands' scripts are left out, since they run the test binary again.
+test-arm64:
+	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 -skip TestScripts ./...
 
 bench:
 	scripts/lab.sh test
 	scripts/keyring.sh
-	go test -C e2e -run='^$$' -bench=StartUp -benchtime=200x
-	go test ./kubeconfig -run='^$$' -bench=.
-	go test -C e2e -run='^$$' -bench='Tunnel|Recovery' -benchtime=5x
+	go test ./kubeconfig ./internal/redact -run='^$$' -bench=.
+	status=0; \
+	go test -C e2e -run='^$$' -bench=StartUp -benchtime=200x || status=1; \
+	go test -C e2e -run='^$$' -bench=Endpoint -benchtime=15x || status=1; \
+	go test -C e2e -run='^$$' -bench='Tunnel|Recovery' -benchtime=5x || status=1; \
+	exit $$status
 
 soak:
 	scripts/lab.sh test

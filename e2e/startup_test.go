@@ -10,8 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 // A contender is one command that is timed from start to exit.
@@ -52,7 +56,7 @@ func (c *contender) megabytes(b *testing.B, peak string) float64 {
 	return decode[float64](b, c.m.run(peak, c.command...).fails(0).stderr) * 1024 / 1e6
 }
 
-// BenchmarkStartUp runs the commands in turn, and prints each ratio beside its target.
+// BenchmarkStartUp runs the commands in turn, and prints each ratio beside its target. It fails if one is missed.
 func BenchmarkStartUp(b *testing.B) {
 	binary, dev := staticBinary(b), developer(b)
 	dev.run("go", "build", "-ldflags=-s -w", "-o", "built", dev.write("empty.go", "package main\nfunc main() {}")).ok()
@@ -71,6 +75,11 @@ func BenchmarkStartUp(b *testing.B) {
 	version := &contender{name: "kubemint version", m: fresh(), command: []string{binary, "version"}}
 	hit := &contender{name: "cache hit, a wrapped plugin", m: fresh(), command: wrap}
 	eksHit := &contender{name: "cache hit, eks", m: fresh(), command: eks}
+	contexts := func(n int) *contender {
+		m := fresh()
+		command := []string{binary, "credential", "--kubeconfig=" + m.write("config", manyContexts(n, wrap[3]))}
+		return &contender{name: fmt.Sprintf("cache hit, %d contexts", n), m: m, command: command}
+	}
 	many := &contender{name: "cache hit among 10,000", m: crowded, command: wrap}
 	encrypted := &contender{name: "cache hit, keyring", m: keyring.with("KUBEMINT_LOG=", asking(credential.V1beta1)), command: wrap}
 	uncached := &contender{name: "uncached eks", m: cold, command: eks, before: func() {
@@ -80,7 +89,7 @@ func BenchmarkStartUp(b *testing.B) {
 	}}
 	authenticator := &contender{name: "aws-iam-authenticator token", m: fresh(), command: []string{"aws-iam-authenticator", "token", "-i", "demo"}}
 	cli := &contender{name: "aws eks get-token", m: fresh(), command: []string{"aws", "eks", "get-token", "--cluster-name=demo"}, rare: true}
-	all := []*contender{empty, version, hit, eksHit, many, encrypted, uncached, authenticator, cli}
+	all := []*contender{empty, version, hit, eksHit, many, encrypted, contexts(50), contexts(500), uncached, authenticator, cli}
 	for _, c := range all {
 		c.run(b, -1)
 		c.times = nil
@@ -113,12 +122,30 @@ func BenchmarkStartUp(b *testing.B) {
 		got, bound  float64
 		atLeastThat bool
 	}{
-		{"cache hit / empty program", max(ratio(hit, empty), ratio(eksHit, empty)), 4, false},
+		{"wrapped hit / empty program", ratio(hit, empty), 2.5, false},
 		{"cache hit, resident MB", max(hit.megabytes(b, peak), eksHit.megabytes(b, peak)), 20, false},
 		{"among 10,000 / alone", ratio(many, hit), 1.05, false},
 		{"aws / uncached eks", ratio(cli, uncached), 50, true},
 		{"authenticator / uncached eks", ratio(authenticator, uncached), 5, true},
 	} {
-		fmt.Printf("%-30s %7.2f, target %5.2f: %s\n", target.what, target.got, target.bound, map[bool]string{true: "met", false: "MISSED"}[target.got >= target.bound == target.atLeastThat])
+		fmt.Printf("%-30s %7.2f, target %5.2f\n", target.what, target.got, target.bound)
+		if target.got >= target.bound != target.atLeastThat {
+			b.Errorf("missed: %s", target.what)
+		}
 	}
+}
+
+// manyContexts returns a kubeconfig as kubectl writes it, with a CA of the usual size for each cluster.
+func manyContexts(n int, plugin string) string {
+	ca, _ := testutil.NewCA()
+	config := api.NewConfig()
+	for i := range n {
+		name := fmt.Sprint("cluster-", i)
+		config.CurrentContext = name
+		config.Contexts[name] = &api.Context{Cluster: name, AuthInfo: name}
+		config.Clusters[name] = &api.Cluster{Server: "https://" + name + ".invalid", CertificateAuthorityData: []byte(ca.Certificate + ca.Certificate)}
+		config.AuthInfos[name] = &api.AuthInfo{Exec: &api.ExecConfig{APIVersion: credential.V1beta1, Command: plugin}}
+	}
+	text, _ := clientcmd.Write(*config)
+	return string(text)
 }

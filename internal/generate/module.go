@@ -28,13 +28,14 @@ func modules() []module {
 		Kind:      "cluster",
 		table:     access.Schema.Without(spec.IncludeKey.Name),
 		defaults:  map[string]string{spec.RefuseKey.Name: "true", spec.RequireExecKey.Name: "true"},
-		templates: []string{"main.tf", "variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
+		templates: []string{"README.md", "main.tf", "variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
 	}
 	tunnels := module{
-		Kind:      "tunnel",
-		table:     tunnel.Schema.Without(spec.IncludeKey.Name, spec.RefuseKey.Name, spec.RequireExecKey.Name, spec.NameKey.Name, tunnel.IdleKey.Name),
+		Kind: "tunnel",
+		table: tunnel.Schema.Without(spec.IncludeKey.Name, spec.RefuseKey.Name, spec.RequireExecKey.Name,
+			spec.NameKey.Name, tunnel.IdleKey.Name),
 		defaults:  map[string]string{spec.WaitKey.Name: `"0"`, tunnel.TargetKey.Name: "", tunnel.PortKey.Name: ""},
-		templates: []string{"main.tf", "variables.tf", "tunnel-outputs.tf"},
+		templates: []string{"README.md", "main.tf", "variables.tf", "tunnel-outputs.tf"},
 	}
 	var all []module
 	for _, m := range []module{clusters, tunnels} {
@@ -53,16 +54,31 @@ func hclString(text string) string {
 
 type variable struct {
 	Name, Description, Type, Default string
-	Sensitive                        bool
+	Sensitive, Secret                bool
 }
 
 // Variables returns the module's variable for each key.
-func (m module) Variables() []variable {
+func (m module) Variables() []variable { return m.variables(m.table.Keys()) }
+
+type group struct {
+	Title     string
+	Variables []variable
+}
+
+// Groups returns the variables as the README lists them, without a secret's other two forms.
+func (m module) Groups() (groups []group) {
+	for _, g := range m.table {
+		groups = append(groups, group{g.Title, m.variables(g.Keys)})
+	}
+	return groups
+}
+
+func (m module) variables(keys []spec.Key) []variable {
 	var variables []variable
-	for _, key := range m.table.Keys() {
+	for _, key := range keys {
 		v := variable{
 			Name: terraform.VariableName(key.Name), Description: terraform.Description(key),
-			Type: key.Type.Terraform, Default: "null", Sensitive: key.Secret || isCollection(key),
+			Type: key.Type.Terraform, Default: "null", Secret: key.Secret, Sensitive: key.Secret || isCollection(key),
 		}
 		if value, ok := m.defaults[key.Name]; ok {
 			v.Default = value
