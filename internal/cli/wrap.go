@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
-	"github.com/kubemint/kubemint/internal/source/plugin"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/wrap"
 )
@@ -29,7 +29,7 @@ Google and Azure keep theirs, and skips any other unless --cache-files says so.`
 		Example: `  kubemint wrap --dry-run
   kubemint wrap --context do-ams3 --cache-files ~/.config/doctl/config.yaml`,
 	}
-	return bindWrap(cmd, wrap.Wrap, plugin.CacheFilesKey, plugin.CacheEnvKey)
+	return bindWrap(cmd, wrap.Wrap, cachekey.FilesKey, cachekey.EnvKey)
 }
 
 func newUnwrap() *cobra.Command {
@@ -64,7 +64,7 @@ func bindWrap(cmd *cobra.Command, change func(context.Context, wrap.Options) ([]
 			return err
 		}
 		reports, err := change(cmd.Context(), wrap.Options{
-			Paths: paths, Context: s.Get(only), CacheEnv: s.List(plugin.CacheEnvKey), CacheFiles: s.List(plugin.CacheFilesKey),
+			Paths: paths, Context: s.Get(only), CacheEnv: s.List(cachekey.EnvKey), CacheFiles: s.List(cachekey.FilesKey),
 			DryRun: *dryRun, Env: env,
 		})
 		users := printWrapped(cmd, reports, *dryRun)

@@ -112,10 +112,10 @@ func (o Options) flags() (flags []string) {
 	}
 	// With these flags only the variables that they name count, and the mark must.
 	for _, name := range append(slices.Clone(o.CacheEnv), plugin.WrappedVar) {
-		flags = append(flags, "--"+plugin.CacheEnvKey.FlagName()+"="+name)
+		flags = append(flags, "--"+cachekey.EnvKey.FlagName()+"="+name)
 	}
 	for _, path := range o.CacheFiles {
-		flags = append(flags, "--"+plugin.CacheFilesKey.FlagName()+"="+path)
+		flags = append(flags, "--"+cachekey.FilesKey.FlagName()+"="+path)
 	}
 	return flags
 }
