@@ -216,8 +216,10 @@ resource "terraform_data" "user" {
 	equal(t, "a .terraform appeared", exists(m.path(".terraform")) || exists(m.path("unit/.terraform")), false)
 
 	wipe()
-	shim := m.script("shim", `[ "$1" = apply ] && exec kubemint run --plan "$PLAN" -- terraform "$@"; exec terraform "$@"`)
-	out = m.in("unit").with("TG_TF_PATH="+shim, "PLAN="+plan).run("terragrunt", "run", "--", "apply", plan)
+	shim := m.script("shim", `for plan; do :; done
+if [ "$1" = apply ] && [ -f "$plan" ]; then exec kubemint run --plan "$plan" -- terraform "$@"; fi
+exec terraform "$@"`)
+	out = m.in("unit").with("TG_TF_PATH="+shim).run("terragrunt", "run", "--all", "--non-interactive", "--", "apply", plan)
 	contains(t, out.ok()+out.stderr, "Username from-the-plan")
 
 	m.run("kubemint", "run", "--plan", plan, "--", "terragrunt", "run", "--all", "--", "apply", plan).fails(2, "--all", "TG_TF_PATH")
