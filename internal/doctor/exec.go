@@ -21,6 +21,9 @@ import (
 
 // exec does what a provider does: client-go reads our kubeconfig and runs our plugin.
 func (e *exam) exec(ctx context.Context) (string, error) {
+	if e.access.Anonymous() {
+		return "", skip("clients run no plugin for an http:// server")
+	}
 	var files fsutil.TempFiles
 	defer files.Remove()
 	dir, err := files.TempDir(ctx)
