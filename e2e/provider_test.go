@@ -110,6 +110,7 @@ resource "kubernetes_secret_v1" "copy" {
   data_wo_revision = 1
 }`)
 		log := p.init().apply().ok()
+		contains(t, log, "This plan knows only built-in kinds", "crds = [")
 		secret := decode[struct{ Data map[string][]byte }](t, c.do(http.MethodGet, "/api/v1/NS/secrets/copy", ""))
 		equal(t, "the write-only copy of the token", string(secret.Data["token"]), token)
 

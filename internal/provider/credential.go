@@ -7,20 +7,22 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 )
+
+// noHost stands for a cluster that does not exist yet. OpenTofu refuses an unknown result, and clients take an empty host for localhost.
+const noHost = "https://no-cluster-yet.invalid"
 
 // credentialResource is kubemint_credential.
 type credentialResource struct{ provider *Provider }
 
 type credentialModel struct {
-	Cluster     types.String `tfsdk:"cluster"`
-	Host        types.String `tfsdk:"host"`
-	CA          types.String `tfsdk:"cluster_ca_certificate"`
-	Token       types.String `tfsdk:"token"`
-	Certificate types.String `tfsdk:"client_certificate"`
-	Key         types.String `tfsdk:"client_key"`
-	ExpiresAt   types.String `tfsdk:"expires_at"`
+	Cluster     string `tfsdk:"cluster"`
+	Host        string `tfsdk:"host"`
+	CA          string `tfsdk:"cluster_ca_certificate"`
+	Token       string `tfsdk:"token"`
+	Certificate string `tfsdk:"client_certificate"`
+	Key         string `tfsdk:"client_key"`
+	ExpiresAt   string `tfsdk:"expires_at"`
 }
 
 func (credentialResource) Metadata(_ context.Context, _ ephemeral.MetadataRequest, resp *ephemeral.MetadataResponse) {
@@ -29,7 +31,7 @@ func (credentialResource) Metadata(_ context.Context, _ ephemeral.MetadataReques
 
 func (credentialResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, resp *ephemeral.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "The cluster's real credential, for a write-only argument. It is not renewed, and it is unknown while there " +
+		MarkdownDescription: "The cluster's real credential, for a write-only argument. It is not renewed, and it is empty while there " +
 			"is no cluster, so configure providers from `kubemint_endpoint` instead.",
 		Attributes: map[string]schema.Attribute{
 			clusterName:              clusterAttribute(),
@@ -48,22 +50,21 @@ func (r credentialResource) Open(ctx context.Context, req ephemeral.OpenRequest,
 	if connection == nil {
 		return
 	}
-	unknown := types.StringUnknown()
-	model := credentialModel{Host: unknown, CA: unknown, Token: unknown, Certificate: unknown, Key: unknown, ExpiresAt: unknown}
+	model := credentialModel{Host: noHost}
 	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root(clusterName), &model.Cluster)...)
+	if connection.Access == nil && !connection.Planning {
+		resp.Diagnostics.AddWarning("The credential is empty", detail(connection.Reason))
+	}
 	if connection.Access != nil {
 		minted, err := connection.Access.Credential(ctx)
 		if err != nil {
 			addError(&resp.Diagnostics, "Cannot get a credential", err)
 			return
 		}
-		cluster := connection.Access.Cluster
-		model.Host, model.CA = types.StringValue(cluster.Server), types.StringValue(string(cluster.CA))
-		model.Token = types.StringValue(minted.Token)
-		model.Certificate, model.Key = types.StringValue(minted.Certificate), types.StringValue(minted.Key)
-		model.ExpiresAt = types.StringValue("")
+		model.Host, model.CA = connection.Access.Cluster.Server, string(connection.Access.Cluster.CA)
+		model.Token, model.Certificate, model.Key = minted.Token, minted.Certificate, minted.Key
 		if !minted.Expiry.IsZero() {
-			model.ExpiresAt = types.StringValue(minted.Expiry.Format(time.RFC3339))
+			model.ExpiresAt = minted.Expiry.Format(time.RFC3339)
 		}
 	}
 	resp.Diagnostics.Append(resp.Result.Set(ctx, model)...)

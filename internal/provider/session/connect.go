@@ -15,10 +15,11 @@ type Connection struct {
 	Mode   Mode
 	Access *access.Access // nil unless the mode is Live or Remembered
 	Reason error          // why Access is nil
+	// Planning says that this process made the ref, and so serves a plan's refresh.
+	Planning bool
 
-	session  *Session
-	planning bool                // whether this process made the ref
-	planned  *apischema.Document // the built-in kinds as the plan saw them, if they may have changed
+	session *Session
+	planned *apischema.Document // the built-in kinds as the plan saw them, if they may have changed
 }
 
 func (s *Session) through(mode Mode, a *access.Access) *Connection {

@@ -34,7 +34,7 @@ type Endpoints struct {
 
 // Serve starts the endpoints.
 func (c *Connection) Serve(ctx context.Context) (*Endpoints, error) {
-	e := &Endpoints{guard: c.helmGuard(ctx), planning: c.planning}
+	e := &Endpoints{guard: c.helmGuard(ctx), planning: c.Planning}
 	var err error
 	e.Main, err = proxy.Start(e.guard.Wrap(c.handler(c.session.settings.CRDs)))
 	if err != nil {
@@ -77,7 +77,7 @@ func (c *Connection) helmGuard(ctx context.Context) *view.HelmGuard {
 		return guard
 	}
 	guard.Hold = max(c.session.wait(), leastApplyHold)
-	if c.planning {
+	if c.Planning {
 		guard.Hold = planHold
 	}
 	if c.session.wait() > 0 {

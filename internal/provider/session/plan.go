@@ -19,7 +19,7 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	c.planning = true
+	c.Planning = true
 
 	r := ref{Format: refFormat, Mode: c.Mode}
 	if memory != nil {
@@ -38,12 +38,13 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 		warnings = s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access)
 	case StandIn:
 		r.Document = s.settings.Document.Pack()
+		warnings = s.hintAtCRDs()
 	case Gone:
 		r.Document = s.settings.Document.Pack()
 		// The helmfile provider plans without the file, but not with one that leads nowhere.
 		s.removeKubeconfig(r.KubeconfigPath)
-		warnings = []Warning{{"The cluster counts as empty",
-			diagnose.Failure("cluster_gone names %s, at %s. Its objects leave the state without being deleted.", memory.ID, memory.Host)}}
+		warnings = append(s.hintAtCRDs(), Warning{"The cluster counts as empty",
+			diagnose.Failure("cluster_gone names %s, at %s. Its objects leave the state without being deleted.", memory.ID, memory.Host)})
 	}
 	s.connections[r.String()] = c
 	return r.String(), warnings, nil
@@ -90,6 +91,17 @@ func (s *Session) chooseLive(ctx context.Context, memory *Memory) (*Connection, 
 		return s.without(Gone, errGone()), nil
 	}
 	return nil, diagnose.Failure("%w", err).Fix("%s", goneRemedy(memory))
+}
+
+// hintAtCRDs must come before the failure that it explains. kubernetes_manifest looks a kind up in
+// its own copy of discovery, so we never see the miss, and the engine skips Close once a plan has failed.
+func (s *Session) hintAtCRDs() []Warning {
+	if len(s.settings.CRDs) > 0 {
+		return nil
+	}
+	return []Warning{{"This plan knows only built-in kinds",
+		diagnose.Failure("There is no cluster to ask for custom kinds, which matters only to kubernetes_manifest.").
+			Fix(`If it does not recognize a kind, add the CRD to the kubemint provider block: crds = [file("crds.yaml")].`)}}
 }
 
 func errGone() error {
