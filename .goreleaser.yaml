@@ -24,6 +24,7 @@ archives:
       - CONTRIBUTING.md
       - docs/*.md
       - docs/guides/*.md
+      - docs/registry/**/*.md
       # By name, to leave out what a run of Terraform has put there.
       - modules/*/*.tf
       - modules/*/README.md

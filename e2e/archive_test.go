@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"archive/zip"
 	"debug/buildinfo"
 	"debug/elf"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -97,4 +99,41 @@ func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
 		t.Error("the binary is not static")
 	}
 	deployWith(t, opt.path("kubemint"), opt.path("modules/cluster"))
+
+	releaseProvider(t, clone, opt.path("modules/cluster-state"))
+}
+
+// releaseProvider builds the provider's files, and uses one from a root module's own mirror, as a hosted runner would.
+func releaseProvider(t *testing.T, clone machine, module string) {
+	// Two of the six systems, since each compiles the plugin framework anew.
+	config := strings.NewReplacer("[linux, darwin, windows]", "[linux, windows]", "[amd64, arm64]", "["+runtime.GOARCH+"]").
+		Replace(contents(clone.path(".goreleaser.provider.yaml")))
+	clone.run("nice", "-n", "19", "goreleaser", "release", "--snapshot", "--config", clone.write("../provider.yaml", config)).ok()
+	dist := clone.in("dist/provider")
+	sums := must(filepath.Glob(dist.path("terraform-provider-kubemint_1.2.3*_SHA256SUMS")))(t)[0]
+	prefix := strings.TrimSuffix(filepath.Base(sums), "SHA256SUMS")
+	archive := prefix + "linux_" + runtime.GOARCH + ".zip"
+	equal(t, "the provider's files with a good checksum", strings.Fields(dist.run("sha256sum", "--check", sums).ok()),
+		[]string{archive + ":", "OK", prefix + "manifest.json:", "OK", prefix + "windows_" + runtime.GOARCH + ".zip:", "OK"})
+
+	c, m := sharedCluster(t), newMachine(t)
+	files := must(zip.OpenReader(dist.path(archive)))(t)
+	defer files.Close()
+	name := "terraform-provider-kubemint_v" + strings.Split(prefix, "_")[1]
+	// Written by a child, for the reason that machine.script gives.
+	m.input(string(must(fs.ReadFile(files, name))(t)), "sh", "-c", `cat >"$0" && chmod +x "$0"`, name).ok()
+	m.run(m.path(name), "install", "--dir", "terraform.d/plugins").ok()
+	m.write("main.tf", fmt.Sprintf(`terraform {
+  required_providers {
+    kubemint = { source = "kubemint/kubemint", version = "1.2.3" }
+  }
+}
+provider "kubemint" {
+  host                   = %q
+  cluster_ca_certificate = %q
+  token_env              = "TOKEN"
+}
+module "cluster" { source = %q }`, c.Host(), c.CA.Certificate, module))
+	m = m.with("TF_CLI_CONFIG_FILE="+m.write("empty.tfrc", ""), "PATH="+pathWithoutKubemint(), "TOKEN="+c.token("admin"))
+	contains(t, project{machine: m, engine: "terraform"}.init().apply().ok(), "1 added")
 }
