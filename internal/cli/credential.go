@@ -63,6 +63,7 @@ func serveCredential(cmd *cobra.Command, r access.Request) error {
 	if err != nil {
 		return err
 	}
+	keepRelay(cmd.Context(), a)
 	reply, err := client.Reply(c)
 	if err != nil {
 		return err

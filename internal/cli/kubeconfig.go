@@ -21,7 +21,7 @@ would put it if this folder has Terraform's data directory, and to kubemint's
 cache folder if not, or with --all-contexts.`,
 		Example: `  file=$(kubemint kubeconfig --context prod --service-account ci/deployer) &&
     export KUBECONFIG=$file`,
-		Args:    noArgs,
+		Args: noArgs,
 	}
 	all := cmd.Flags().Bool("all-contexts", false, allContextsHelp)
 	flags := bindSpec(cmd, access.Schema)

@@ -36,7 +36,7 @@ func newExternalTunnel() *cobra.Command {
 target. The tunnel ends with the last Terraform process that asked for it.`,
 		Example: `  echo '{"config_path": "admin.yaml", "target": "svc/postgres", "port": 5432}' |
     kubemint external tunnel`,
-		Args:    noArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return answer(cmd, tunnel.Schema, readTunnel)
 		},
@@ -101,7 +101,7 @@ and the API server restarts.`,
 		tuneForForwarding()
 		return t.Foreground(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
-	cmd.AddCommand(newTunnelList(), newTunnelStop(), newTunnelServe())
+	cmd.AddCommand(newTunnelList(), newTunnelStop(), newTunnelServe(), newTunnelRelay())
 	return cmd
 }
 

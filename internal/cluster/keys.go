@@ -12,7 +12,8 @@ var (
 		Help: "CA that signed the server's certificate (default: the system's)"}
 	serverNameKey = spec.Key{Name: "tls_server_name", Type: spec.Text,
 		Help: "Name to expect on the server's certificate, when `host` is a forwarded port"}
-	proxyKey     = spec.Key{Name: "proxy_url", Type: spec.Text, Help: "HTTP, HTTPS or SOCKS5 proxy to the server"}
+	proxyKey = spec.Key{Name: "proxy_url", Type: spec.Text, SecretIf: hasLogin,
+		Help: "HTTP, HTTPS or SOCKS5 proxy to the server. With a login it is a secret"}
 	insecureKey  = spec.Key{Name: "insecure", Type: spec.Bool, Help: "Do not verify the server's certificate"}
 	NamespaceKey = spec.Key{Name: "namespace", Type: spec.Text, Short: "n",
 		Check: spec.Short(63, spec.Matches(`[a-z0-9]([-a-z0-9]*[a-z0-9])?`, "a namespace's name, in lower case")),

@@ -54,9 +54,9 @@ func checkProxy(proxy string) error {
 	if err != nil || !validHost(u) || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
 		return diagnose.Usage("proxy_url must be an http://, https://, socks5:// or socks5h:// URL")
 	}
-	if u.User != nil {
-		return diagnose.Usage("proxy_url holds a login, which would end up in the kubeconfig and in Terraform's state").
-			Fix("Put that URL in HTTPS_PROXY instead.")
+	// A password such as 12/34 would pass for a port and a path, and be shown.
+	if strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return diagnose.Usage("proxy_url must have its login percent-encoded").Fix("Write / as %%2F, ? as %%3F and # as %%23.")
 	}
 	return nil
 }

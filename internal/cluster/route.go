@@ -2,9 +2,12 @@ package cluster
 
 import (
 	"net/url"
+	"strings"
 
+	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/hop"
+	"github.com/kubemint/kubemint/internal/spec"
 )
 
 // A Route is the part of the way to a server that a kubeconfig of ours cannot hold.
@@ -39,6 +42,14 @@ func (r Route) Fingerprint() string {
 	}
 	return digest.Of(bastion, r.proxyLogin.String())
 }
+
+// NamesRoute is NeedsRelay for a spec that could not be resolved, and a cluster of its kubeconfig.
+func NamesRoute(s spec.Spec, c credential.Cluster) bool {
+	return s.Has(hop.HostKey) || hasLogin(s.Get(proxyKey)) || hasLogin(c.ProxyURL)
+}
+
+// hasLogin is for a proxy's URL that may be malformed.
+func hasLogin(proxy string) bool { return strings.Contains(proxy, "@") }
 
 // cutLogin returns a proxy's URL, which has passed checkProxy, and its login apart.
 func cutLogin(proxy string) (string, *url.Userinfo) {

@@ -78,7 +78,7 @@ func (m module) variables(keys []spec.Key) []variable {
 	for _, key := range keys {
 		v := variable{
 			Name: terraform.VariableName(key.Name), Description: terraform.Description(key),
-			Type: key.Type.Terraform, Default: "null", Secret: key.Secret, Sensitive: key.Secret || isCollection(key),
+			Type: key.Type.Terraform, Default: "null", Secret: key.Secret, Sensitive: key.Secret || key.SecretIf != nil || isCollection(key),
 		}
 		if value, ok := m.defaults[key.Name]; ok {
 			v.Default = value

@@ -46,6 +46,7 @@ func Resolve(ctx context.Context, r Request, needCluster bool) (*Identity, error
 	if err != nil {
 		return nil, err
 	}
+	bypassRelays(layers)
 	account, layers, err := openSource(layers)
 	if err != nil {
 		return nil, err

@@ -59,6 +59,18 @@ func readLayers(ctx context.Context, r Request, needCluster bool) ([]layer, erro
 	return nil, diagnose.Usage("the kubeconfig's recipe leads back to itself").Fix("Point config_path at the cluster's own kubeconfig.")
 }
 
+// bypassRelays gives a kubeconfig of ours the route that its relay stands for. The
+// recipe that would start the relay is followed here, and never runs.
+func bypassRelays(layers []layer) {
+	for i := len(layers) - 1; i > 0; i-- {
+		outer, inner := &layers[i-1].cluster, layers[i].cluster
+		if inner.NeedsRelay() && outer.ProxyURL == recipe.RelayURL(layers[i].request.RelayPort) {
+			inner.Hop = cmp.Or(outer.Hop, inner.Hop)
+			outer.ProxyURL, outer.Route = inner.ProxyURL, inner.Route
+		}
+	}
+}
+
 func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err error) {
 	if err := checkPlainServer(r.Spec, r.Spec.Get(cluster.HostKey)); err != nil {
 		return l, err

@@ -28,6 +28,8 @@ type Request struct {
 	Client credential.Request
 	// Hops lets every reading of the spec share its logins to bastions.
 	Hops *hop.Pool `json:"-"`
+	// RelayPort is the recipe's, if the request stems from one.
+	RelayPort int `json:"-"`
 	// Carried is the ImpersonationID of what the client sends by itself.
 	Carried string `json:"-"`
 	// Stderr, if set, shows warnings and what a plugin says.

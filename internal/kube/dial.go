@@ -13,6 +13,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/diagnose"
 )
 
 const (
@@ -43,12 +44,24 @@ func (t Target) Proxy() (*url.URL, error) {
 	return utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)(&http.Request{URL: server})
 }
 
-func (t Target) connect(c credential.Credential) (connections, error) {
+func (t Target) tlsConfig() *tls.Config {
 	config := &tls.Config{ServerName: t.TLSServerName, InsecureSkipVerify: t.Insecure}
 	if len(t.CA) > 0 {
 		config.RootCAs = x509.NewCertPool()
 		config.RootCAs.AppendCertsFromPEM(t.CA)
 	}
+	return config
+}
+
+func (t Target) dialer() DialFunc {
+	if t.Dial != nil {
+		return t.Dial
+	}
+	return (&net.Dialer{Timeout: DialTimeout}).DialContext
+}
+
+func (t Target) connect(c credential.Credential) (connections, error) {
+	config := t.tlsConfig()
 	if c.Certificate != "" {
 		pair, err := tls.X509KeyPair([]byte(c.Certificate), []byte(c.Key))
 		if err != nil {
@@ -66,14 +79,10 @@ func (t Target) connect(c credential.Credential) (connections, error) {
 }
 
 func (t Target) newPool(config *tls.Config) *http.Transport {
-	dial := t.Dial
-	if dial == nil {
-		dial = (&net.Dialer{Timeout: DialTimeout}).DialContext
-	}
 	return &http.Transport{
 		Proxy:                  func(*http.Request) (*url.URL, error) { return t.Proxy() },
 		OnProxyConnectResponse: checkProxy,
-		DialContext:            dial,
+		DialContext:            t.dialer(),
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    10 * time.Second,
 		ResponseHeaderTimeout:  answerTimeout,
@@ -88,5 +97,8 @@ func checkProxy(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Respo
 		return nil
 	}
 	refusal := fmt.Errorf("the proxy answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	if resp.StatusCode == http.StatusProxyAuthRequired {
+		return Refusal(diagnose.Failure("%w", refusal).Fix("Check the login in the proxy's URL: http://USER:PASSWORD@HOST:PORT."))
+	}
 	return &net.OpError{Op: "proxyconnect", Net: "tcp", Err: refusal}
 }

@@ -31,7 +31,7 @@ func keyAttribute(key spec.Key) schema.Attribute {
 	case spec.Anything.Terraform:
 		return schema.DynamicAttribute{Optional: true, MarkdownDescription: text}
 	}
-	return schema.StringAttribute{Optional: true, MarkdownDescription: text, Sensitive: key.Secret}
+	return schema.StringAttribute{Optional: true, MarkdownDescription: text, Sensitive: key.Secret || key.SecretIf != nil}
 }
 
 // readKeys returns the known values that a block gives to keys, and whether any value is unknown.

@@ -13,6 +13,7 @@ import (
 	"github.com/kubemint/kubemint/internal/digest"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/identity"
+	"github.com/kubemint/kubemint/internal/relay"
 	"github.com/kubemint/kubemint/internal/store"
 	"github.com/kubemint/kubemint/kubeconfig"
 )
@@ -49,17 +50,20 @@ func AllContexts(ctx context.Context, r access.Request, path string, o Options) 
 	return current, writeFile(ctx, r, path, data, o.Write)
 }
 
-// lazyContext fails only if the context has no server to write down.
+// lazyContext fails only if the context has no server, or no relay to it, to write down.
 func lazyContext(ctx context.Context, r access.Request, o Options) (kubeconfig.Context, error) {
 	a, err := access.Open(ctx, r)
 	if err == nil {
-		return Context(a, o), nil
+		return Context(a, o), relay.Check(a)
 	}
 	// The recipe reports the fault to whoever uses it, or works if that has been mended by then.
-	c, err := cluster.OfContext(r.Spec, r.Env, r.Pin.Context)
+	c, unread := cluster.OfContext(r.Spec, r.Env, r.Pin.Context)
+	if cluster.NamesRoute(r.Spec, c.Cluster) {
+		return kubeconfig.Context{}, err
+	}
 	r.Pin.Server = c.Cluster.Server
 	c.User = api.AuthInfo{Exec: execBlock(r, recipeOf(r), o)}
-	return c, err
+	return c, unread
 }
 
 // AllContextsPath is where the kubeconfig of AllContexts stays, if it is to.

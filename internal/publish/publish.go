@@ -15,6 +15,7 @@ import (
 	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/identity"
 	"github.com/kubemint/kubemint/internal/recipe"
+	"github.com/kubemint/kubemint/internal/relay"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
 	"github.com/kubemint/kubemint/kubeconfig"
@@ -29,12 +30,25 @@ type Options struct {
 	Write WriteFunc
 	// ForChild says that the recipe will run under kubeenv.Child.
 	ForChild bool
+	// RelayPort is where the access's relay runs. With 0, the recipe starts it on its usual port if one is needed.
+	RelayPort int
 	// Adjust, if set, changes the exec block before it is rendered.
 	Adjust func(*api.ExecConfig)
 }
 
 // Recipe returns what leads back to a, without its secrets.
 func Recipe(a *access.Access) recipe.Recipe { return recipeOf(a.Request()) }
+
+// ForClient returns the cluster as another program is to dial it, and the recipe to go with that.
+// relayPort is as in Options.
+func ForClient(a *access.Access, relayPort int) (credential.Cluster, recipe.Recipe) {
+	c, made := a.Cluster, Recipe(a)
+	made.RelayPort = cmp.Or(relayPort, relay.Port(a))
+	if made.RelayPort != 0 {
+		c.ProxyURL = recipe.RelayURL(made.RelayPort)
+	}
+	return c, made
+}
 
 func recipeOf(r access.Request) recipe.Recipe {
 	public, secret := identity.Schema.Split(r.Spec)
@@ -50,17 +64,28 @@ func recipeOf(r access.Request) recipe.Recipe {
 
 // Kubeconfig stores the inline secrets, waits for the cluster, and only then writes a kubeconfig at path.
 func Kubeconfig(ctx context.Context, a *access.Access, path string, o Options) error {
-	if err := Secrets(ctx, a, o.Write); err != nil {
-		return err
-	}
-	if err := a.Wait(ctx); err != nil {
+	if err := Prepare(ctx, a, o.Write); err != nil {
 		return err
 	}
 	return Write(ctx, a, path, o)
 }
 
+// Prepare is Kubeconfig without its last step.
+func Prepare(ctx context.Context, a *access.Access, write WriteFunc) error {
+	if err := relay.Check(a); err != nil {
+		return err
+	}
+	if err := Secrets(ctx, a, write); err != nil {
+		return err
+	}
+	return a.Wait(ctx)
+}
+
 // Write is the last step of Kubeconfig alone.
 func Write(ctx context.Context, a *access.Access, path string, o Options) error {
+	if err := relay.Check(a); err != nil {
+		return err
+	}
 	data, err := kubeconfig.Render(Context(a, o))
 	if err != nil {
 		return err
@@ -117,7 +142,7 @@ func storeSecrets(ctx context.Context, r access.Request, label string, write Wri
 // Context returns the kubeconfig's one context.
 func Context(a *access.Access, o Options) kubeconfig.Context {
 	r := a.Request()
-	made := Recipe(a)
+	c, made := ForClient(a, o.RelayPort)
 	as := a.Target().As
 	made.Impersonation = identity.ImpersonationID(as)
 	user := api.AuthInfo{
@@ -125,7 +150,7 @@ func Context(a *access.Access, o Options) kubeconfig.Context {
 		Impersonate: as.UserName, ImpersonateUID: as.UID, ImpersonateGroups: as.Groups, ImpersonateUserExtra: as.Extra,
 	}
 	name := cmp.Or(r.Pin.Context, r.Spec.Get(spec.NameKey))
-	return kubeconfig.Context{Name: name, Namespace: a.Namespace, Cluster: a.Cluster, User: user}
+	return kubeconfig.Context{Name: name, Namespace: a.Namespace, Cluster: c, User: user}
 }
 
 func execBlock(r access.Request, made recipe.Recipe, o Options) *api.ExecConfig {

@@ -6,6 +6,7 @@ package recipe
 import (
 	"encoding/base64"
 	"io"
+	"strconv"
 
 	"github.com/spf13/pflag"
 
@@ -18,6 +19,7 @@ const (
 	format            = "1"
 	formatFlag        = "recipe"
 	impersonationFlag = "client-impersonates"
+	relayFlag         = "relay-port"
 )
 
 // A Pin holds a kubeconfig, or a look-up, to what it said when it was first read.
@@ -38,6 +40,8 @@ type Recipe struct {
 	Secrets string
 	// Impersonation names whom the kubeconfig around the recipe has its client act as.
 	Impersonation string
+	// RelayPort is where the client expects a relay to the server, or 0.
+	RelayPort int
 	// OuterEnv says that it runs below `kubemint run`, and needs the variables which that hid.
 	OuterEnv bool
 	// Dir is where relative paths start.
@@ -47,6 +51,9 @@ type Recipe struct {
 	// Plugin is the command after --, if there is one.
 	Plugin []string
 }
+
+// RelayURL is the proxy_url of a client whose recipe has this RelayPort.
+func RelayURL(port int) string { return "http://127.0.0.1:" + strconv.Itoa(port) }
 
 // Args returns r as kubemint's arguments. The schema holds the keys of r.Spec.
 func (r Recipe) Args(schema spec.Schema) []string {
@@ -62,6 +69,9 @@ func (r Recipe) Args(schema spec.Schema) []string {
 	}
 	if r.Impersonation != "" {
 		args = append(args, "--"+impersonationFlag+"="+r.Impersonation)
+	}
+	if r.RelayPort != 0 {
+		args = append(args, "--"+relayFlag+"="+strconv.Itoa(r.RelayPort))
 	}
 	if r.OuterEnv {
 		args = append(args, "--outer-env")
@@ -87,6 +97,8 @@ func Bind(set *pflag.FlagSet, schema spec.Schema) *Flags {
 	set.StringVar(&f.recipe.Secrets, "secrets", "", "Name of that recipe's stored secrets")
 	set.StringVar(&f.recipe.Impersonation, impersonationFlag, "", "Name of the impersonation that that recipe's kubeconfig carries")
 	set.BoolVar(&f.recipe.OuterEnv, "outer-env", false, "Use the variables that \"run\" hid from its command")
+	set.IntVar(&f.recipe.RelayPort, relayFlag, 0, "Port on which that recipe's client expects a relay to the server")
+	_ = set.MarkHidden(relayFlag)
 	return f
 }
 

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/relay"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/tunnel"
 )
@@ -65,12 +67,29 @@ func (s *session) startTunnel(ctx context.Context, r access.Request) (daemon.Sta
 	self, _ := proc.Self()
 	lease, err := t.Start(ctx, self, time.Now())
 	if err == nil {
-		s.undo = append(s.undo, func() {
-			// The command itself can have seen only a reset connection.
-			if last := lease.Release(); s.failed && last.LastError != "" {
-				fmt.Fprint(r.Stderr, diagnose.Report{Cause: "the tunnel to " + last.Target + " last reported: " + last.LastError})
-			}
-		})
+		s.hold(lease, r.Stderr)
 	}
 	return lease.Status, err
+}
+
+// startRelay is startTunnel for a's relay, on port unless that is 0. It returns the relay's port, or 0 if a needs none.
+func (s *session) startRelay(ctx context.Context, a *access.Access, port int) (int, error) {
+	if !a.Route().NeedsRelay() {
+		return 0, nil
+	}
+	self, _ := proc.Self()
+	lease, err := relay.Start(ctx, a, self, port)
+	if err == nil {
+		s.hold(lease, a.Request().Stderr)
+	}
+	return lease.Status.LocalPort, err
+}
+
+func (s *session) hold(lease daemon.Lease, stderr io.Writer) {
+	s.undo = append(s.undo, func() {
+		// The command itself can have seen only a reset connection.
+		if last := lease.Release(); s.failed && last.LastError != "" {
+			fmt.Fprint(stderr, diagnose.Report{Cause: "the tunnel to " + last.Target + " last reported: " + last.LastError})
+		}
+	})
 }

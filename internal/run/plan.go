@@ -66,11 +66,14 @@ func (s *session) restore(ctx context.Context, read terraform.PlannedRead, r acc
 	if filepath.Base(filepath.Dir(path)) != terraform.KubeconfigFolder {
 		return diagnose.Usage("its kubeconfig_relpath is not one that kubemint gives").Fix("Plan again.")
 	}
-	err = publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create})
-	if err != nil || !r.Spec.Has(tunnel.TargetKey) {
+	// The providers' settings are frozen in the plan, so no other ports will do.
+	if err := publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, RelayPort: read.RelayPort()}); err != nil {
 		return err
 	}
-	// The providers' settings are frozen in the plan, so no other port will do.
+	if !r.Spec.Has(tunnel.TargetKey) {
+		_, err = s.startRelay(ctx, a, read.RelayPort())
+		return err
+	}
 	r.Spec[tunnel.LocalPortKey.Name] = read.Result["local_port"]
 	_, err = s.startTunnel(ctx, r)
 	return err

@@ -97,6 +97,7 @@ func (s *session) writeOneContext(ctx context.Context, o Options) (path, name st
 	if err != nil {
 		return "", "", err
 	}
+	s.undo = append(s.undo, a.Close)
 	name = cmp.Or(a.Request().Pin.Context, a.Request().Spec.Get(spec.NameKey), kubeconfig.DefaultName)
 	if o.Proxy {
 		path, err = s.startEndpoint(ctx, a)
@@ -106,7 +107,11 @@ func (s *session) writeOneContext(ctx context.Context, o Options) (path, name st
 	if err != nil {
 		return "", "", err
 	}
-	return path, name, publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, ForChild: true})
+	port, err := s.startRelay(ctx, a, 0)
+	if err != nil {
+		return "", "", err
+	}
+	return path, name, publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, ForChild: true, RelayPort: port})
 }
 
 func (s *session) writeAllContexts(ctx context.Context, o Options) (path, current string, err error) {

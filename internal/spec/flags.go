@@ -104,9 +104,15 @@ func (f Flags) Spec() (Spec, error) {
 		return nil, err
 	}
 	_, secret := f.schema.splitFormat1(s)
-	for name := range secret {
-		return nil, diagnose.Usage("--%s seems to hold a secret, and every user can see a command line", name).
-			Fix("Put %s in KUBEMINT_SPEC, or let the plugin inherit the value from the environment.", name)
+	for _, key := range f.schema.Keys() {
+		if secret.Get(key) == "" {
+			continue
+		}
+		err := diagnose.Usage("--%s seems to hold a secret, and every user can see a command line", key.FlagName())
+		if key.SecretIf != nil {
+			return nil, err.Fix("Put %s in KUBEMINT_SPEC.", key.Name)
+		}
+		return nil, err.Fix("Put %s in KUBEMINT_SPEC, or let the plugin inherit the value from the environment.", key.Name)
 	}
 	return s, nil
 }

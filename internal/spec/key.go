@@ -22,6 +22,8 @@ type Key struct {
 	// Secret keys also come as <name>_file and <name>_env, and only those two
 	// forms are flags.
 	Secret bool
+	// SecretIf, if set, says which values of another key are inline secrets all the same.
+	SecretIf func(value string) bool
 	// Flag and Short replace the flag's usual name, to match kubectl.
 	Flag, Short string
 	// Check vets a value that already has the right type.

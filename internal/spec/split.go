@@ -23,7 +23,7 @@ func (t Schema) split(s Spec, secretArgs func([]string) []string, secretEntry fu
 		if public[key.Name] == "" {
 			continue
 		}
-		isSecret := key.Secret
+		isSecret := key.Secret || key.SecretIf != nil && key.SecretIf(s.Get(key))
 		switch key.Type.Name {
 		case List.Name:
 			isSecret = len(secretArgs(s.List(key))) > 0

@@ -46,6 +46,12 @@ func (r PlannedRead) Pin() (recipe.Pin, error) {
 	return recipe.Pin{Context: planned.Spec.Get(cluster.ContextKey), Server: planned.Server, CA: planned.CA}, err
 }
 
+// RelayPort returns the port of the relay that was planned, or 0.
+func (r PlannedRead) RelayPort() int {
+	planned, _ := recipe.Parse(r.args(), identity.Schema) // Pin reports a failure
+	return planned.RelayPort
+}
+
 // ReadPlan takes the state out of a plan's archive, which needs neither the
 // engine nor its providers. An encrypted plan can be given as JSON instead.
 func ReadPlan(path string) ([]PlannedRead, error) {

@@ -12,9 +12,12 @@ import (
 	"github.com/kubemint/kubemint/internal/fsutil"
 	"github.com/kubemint/kubemint/internal/identity"
 	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/proc"
 	"github.com/kubemint/kubemint/internal/publish"
+	"github.com/kubemint/kubemint/internal/relay"
 	"github.com/kubemint/kubemint/internal/retry"
 	"github.com/kubemint/kubemint/internal/spec"
+	"github.com/kubemint/kubemint/internal/tunnel"
 )
 
 // A module reads twice. Were its one read to wait for `after`, any pending change to that
@@ -66,8 +69,15 @@ func Read(ctx context.Context, r access.Request) (Result, *access.Access, error)
 		return Result{}, nil, diagnose.Failure("this apply has changed where the spec leads, which is now %s", a.Cluster.Server).
 			Fix("The plan was made for the cluster, context or namespace from before, so no provider may act on it. Apply again.")
 	}
-	result := describe(a)
-	if err := publish.Kubeconfig(ctx, a, result.KubeconfigPath, publish.Options{Write: fsutil.Keep}); err != nil {
+	if err := publish.Prepare(ctx, a, fsutil.Keep); err != nil {
+		return Result{}, nil, err
+	}
+	port, err := startRelay(ctx, a)
+	if err != nil {
+		return Result{}, nil, err
+	}
+	result := describe(a, port)
+	if err := publish.Write(ctx, a, result.KubeconfigPath, publish.Options{Write: fsutil.Keep, RelayPort: port}); err != nil {
 		return Result{}, nil, err
 	}
 	if r.Spec.Bool(spec.IncludeKey) {
@@ -98,7 +108,11 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 	if err := checkExec(a); err != nil {
 		return Result{}, nil, err
 	}
-	result := describe(a)
+	port, err := startRelay(ctx, a)
+	if err != nil {
+		return Result{}, nil, err
+	}
+	result := describe(a, port)
 	_, missing := os.Stat(result.KubeconfigPath)
 	result.Early = &Early{SettingsID: settingsID(a), KubeconfigReady: missing == nil}
 	if !result.Early.KubeconfigReady {
@@ -108,7 +122,18 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 	if err := publish.Secrets(ctx, a, fsutil.Keep); err != nil {
 		return Result{}, nil, err
 	}
-	return result, a, publish.Write(ctx, a, result.KubeconfigPath, publish.Options{Write: fsutil.Keep})
+	return result, a, publish.Write(ctx, a, result.KubeconfigPath, publish.Options{Write: fsutil.Keep, RelayPort: port})
+}
+
+// startRelay returns the port of a's relay, which lives as long as Terraform does.
+// It returns 0 if a needs none, or if the query is for a tunnel, which takes the route itself.
+func startRelay(ctx context.Context, a *access.Access) (port int, err error) {
+	if !a.Route().NeedsRelay() || a.Request().Spec.Has(tunnel.TargetKey) {
+		return 0, relay.Check(a)
+	}
+	owner, _ := proc.Terraform()
+	lease, err := relay.Start(ctx, a, owner, 0)
+	return lease.Status.LocalPort, err
 }
 
 // checkExec carries out require_exec. The exec block would refuse by itself, but

@@ -97,7 +97,7 @@ func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
 		{good("client_certificate", ca.Certificate), "client_certificate: a client certificate and its key"},
 		{good("client_certificate", ca.Certificate+ca.Key), "client_certificate holds a private key"},
 		{good("proxy_url", "ftp://a.invalid"), "proxy_url must be"},
-		{good("proxy_url", "http://me:"+secret+"@a.invalid"), "HTTPS_PROXY"},
+		{good("proxy_url", "http://me:12/"+secret+"@a.invalid"), "percent-encoded"},
 		{good("insecure", "yes"), "insecure must be true or false"},
 		{good("wait", "30 min"), "wait must be a duration"},
 		{good("name", "../x"), "name must be"},

@@ -69,14 +69,15 @@ func (r Result) Map() map[string]string {
 	return m
 }
 
-func describe(a *access.Access) Result {
+func describe(a *access.Access, relayPort int) Result {
 	env, path := a.Request().Env, KubeconfigPath(a)
 	relative, err := filepath.Rel(env.Dir, path)
 	if err != nil {
 		relative = path // on another drive
 	}
+	c, made := publish.ForClient(a, relayPort)
 	return Result{
-		Cluster: a.Cluster, Namespace: a.Namespace, KubeconfigPath: path, KubeconfigRelPath: filepath.ToSlash(relative),
-		Command: recipe.Command(env), Args: publish.Recipe(a).Args(identity.Schema),
+		Cluster: c, Namespace: a.Namespace, KubeconfigPath: path, KubeconfigRelPath: filepath.ToSlash(relative),
+		Command: recipe.Command(env), Args: made.Args(identity.Schema),
 	}
 }

@@ -26,9 +26,10 @@ variable "tls_server_name" {
 }
 
 variable "proxy_url" {
-  description = "HTTP, HTTPS or SOCKS5 proxy to the server."
+  description = "HTTP, HTTPS or SOCKS5 proxy to the server. With a login it is a secret."
   type        = string
   default     = null
+  sensitive   = true
 }
 
 variable "insecure" {
