@@ -4,6 +4,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
@@ -52,35 +53,36 @@ func (s skip) Error() string { return string(s) }
 
 // An exam is what the steps so far have found.
 type exam struct {
-	request access.Request
-	access  *access.Access
-	contact kube.Contact
-	probe   error
-	client  *kube.Client
+	request    access.Request
+	unread     error // why the spec could not be read
+	access     *access.Access
+	bastionErr error
+	contact    kube.Contact
+	probe      error
+	client     *kube.Client
 }
 
-// Run tells of each step as it ends. If the spec could not be read, unread says why.
-func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) Report {
-	// Nothing prompts or waits, and what a plugin says is captured and scrubbed.
-	r.Interactive, r.Stderr, r.Client.Interactive, r.Strict = false, nil, false, true
-	r.Spec = spec.Spec{plugin.TimeoutKey.Name: "30s"}.With(r.Spec).With(spec.Spec{spec.WaitKey.Name: "0s"})
-	e, report := &exam{request: r}, Report{Version: 1, OK: true, Failures: []errlog.Failure{}}
-	if s, err := store.ForEnv(r.Env); err == nil {
-		report.Failures = append(report.Failures, errlog.Read(s)...)
-	}
-	passed := map[string]bool{}
-	for _, step := range []struct {
-		name  string
-		needs []string
-		run   func(context.Context) (string, error)
-	}{
-		{"spec", nil, func(ctx context.Context) (string, error) { return e.spec(ctx, unread) }},
+// A check is a step that is yet to run. It is skipped unless those that it needs have passed.
+type check struct {
+	name  string
+	needs []string
+	run   func(context.Context) (string, error)
+}
+
+func (e *exam) checks() []check {
+	return []check{
+		{"spec", nil, e.spec},
 		{"kubeconfig", []string{"spec"}, e.kubeconfig},
 		{"variables", nil, e.variables},
 		{"store", nil, e.store},
 		{"dns", []string{"spec"}, e.dns},
 		{"tcp", []string{"dns"}, e.tcp},
-		{"proxy", []string{"tcp"}, e.proxy},
+		{"ssh-key", []string{"tcp"}, e.sshKey},
+		{"ssh-host", []string{"ssh-key"}, e.sshHost},
+		{"ssh-login", []string{"ssh-host"}, e.sshLogin},
+		{"ssh-forward", []string{"ssh-login"}, e.sshForward},
+		{"ssh-reach", []string{"ssh-forward"}, e.sshReach},
+		{"proxy", []string{"ssh-reach", "tcp"}, e.proxy},
 		{"tls", []string{"proxy"}, e.tls},
 		{"mint", []string{"spec"}, e.mint},
 		{"clock", []string{"tls"}, e.clock},
@@ -88,7 +90,26 @@ func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) R
 		{"permissions", []string{"identity"}, e.permissions},
 		{"port-forward", []string{"identity"}, e.portForward},
 		{"exec", []string{"identity"}, e.exec},
-	} {
+	}
+}
+
+// Run tells of each step as it ends. If the spec could not be read, unread says why.
+func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) Report {
+	// Nothing prompts or waits, and what a plugin says is captured and scrubbed.
+	r.Interactive, r.Stderr, r.Client.Interactive, r.Strict = false, nil, false, true
+	r.Spec = spec.Spec{plugin.TimeoutKey.Name: "30s"}.With(r.Spec).With(spec.Spec{spec.WaitKey.Name: "0s"})
+	e := &exam{request: r, unread: unread}
+	defer e.close()
+	report := Report{Version: 1, OK: true, Failures: []errlog.Failure{}}
+	if s, err := store.ForEnv(r.Env); err == nil {
+		report.Failures = append(report.Failures, errlog.Read(s)...)
+	}
+	passed := map[string]bool{}
+	for _, step := range e.checks() {
+		if strings.HasPrefix(step.name, "ssh-") && e.bastion() == nil {
+			passed[step.name] = true
+			continue
+		}
 		result := Step{Name: step.name}
 		for _, need := range step.needs {
 			if !passed[need] {
@@ -109,6 +130,12 @@ func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) R
 	return report
 }
 
+func (e *exam) close() {
+	if e.access != nil {
+		e.access.Close()
+	}
+}
+
 func (s *Step) judge(detail string, err error) {
 	s.Status = OK
 	if err != nil {
@@ -124,11 +151,12 @@ func (s *Step) judge(detail string, err error) {
 	s.Detail = redact.Scrub(detail)
 }
 
-func (e *exam) spec(ctx context.Context, unread error) (_ string, err error) {
-	if unread != nil {
-		return "", unread
+func (e *exam) spec(ctx context.Context) (_ string, err error) {
+	if e.unread != nil {
+		return "", e.unread
 	}
-	if e.access, err = access.Open(ctx, e.request); err != nil {
+	e.access, err = access.Open(ctx, e.request)
+	if err != nil {
 		return "", err
 	}
 	return e.access.Label(), nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/environ"
+	"github.com/kubemint/kubemint/internal/hop/hoptest"
 	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
@@ -23,11 +24,31 @@ func TestTheFirstStepThatFailsIsTheFaultyOne(t *testing.T) {
 		"tls":      {"cluster_ca_certificate": testutil.Must(testutil.NewCA())(t).Certificate},
 		"identity": {},
 	} {
-		env := environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{environ.StoreVar + "=none"}}
-		report := Run(t.Context(), access.Request{Spec: base.With(change), Env: env}, nil, func(Step) {})
-		first := slices.IndexFunc(report.Steps, func(s Step) bool { return s.Status == Failed })
-		if report.OK || report.Steps[first].Name != step || strings.Contains(fmt.Sprint(report), "SECRET") {
-			t.Errorf("want %s to fail first, and no secret, in %+v", step, report)
-		}
+		expectFirstFailure(t, base.With(change), step)
+	}
+
+	routes := map[string]string{"api.example.com:443": strings.TrimPrefix(c.Server, "https://")}
+	bastion, strict, other := hoptest.New(t, routes).Start(), hoptest.New(t, routes), hoptest.NewKey(t)
+	strict.ForbidForwarding = true
+	for step, change := range map[string]spec.Spec{
+		"tcp":         hoptest.New(t, nil).Spec(),
+		"ssh-key":     {"ssh_private_key": "SECRET-KEY"},
+		"ssh-host":    {"ssh_host_key": other.Public},
+		"ssh-login":   {"ssh_private_key": other.Private},
+		"ssh-forward": strict.Start().Spec(),
+		"ssh-reach":   {"host": "https://other.invalid"},
+		"identity":    {},
+	} {
+		expectFirstFailure(t, base.With(spec.Spec{"host": "https://api.example.com"}).With(bastion.Spec()).With(change), step)
+	}
+}
+
+func expectFirstFailure(t *testing.T, s spec.Spec, step string) {
+	t.Helper()
+	env := environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{environ.StoreVar + "=none"}}
+	report := Run(t.Context(), access.Request{Spec: s, Env: env}, nil, func(Step) {})
+	first := slices.IndexFunc(report.Steps, func(s Step) bool { return s.Status == Failed })
+	if report.OK || report.Steps[first].Name != step || strings.Contains(fmt.Sprint(report), "SECRET") {
+		t.Errorf("want %s to fail first, and no secret, in %+v", step, report)
 	}
 }

@@ -1,10 +1,8 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"net"
-	"net/url"
 	"strings"
 	"time"
 
@@ -13,64 +11,78 @@ import (
 	"github.com/kubemint/kubemint/internal/kube"
 )
 
-// firstHop is the proxy, if there is one, and otherwise the server.
-func (e *exam) firstHop() (hop *url.URL, isProxy bool, err error) {
-	if hop, err = e.access.Target().Proxy(); err != nil {
+var errProxyCommand = skip("ssh_proxy_command makes the connection")
+
+// firstAddress is what this machine dials: the bastion, the proxy or the server.
+func (e *exam) firstAddress() (string, error) {
+	if bastion := e.bastion(); bastion != nil {
+		if !bastion.Direct() {
+			return "", errProxyCommand
+		}
+		return bastion.Address(), nil
+	}
+	proxy, err := e.access.Target().Proxy()
+	if err != nil {
 		// Its text may hold the proxy's password.
-		return nil, true, diagnose.Usage("HTTPS_PROXY is not a URL")
+		return "", diagnose.Usage("HTTPS_PROXY is not a URL")
 	}
-	if hop != nil {
-		return hop, true, nil
+	if proxy != nil {
+		return kube.HostPort(proxy), nil
 	}
-	hop, err = url.Parse(e.access.Cluster.Server)
-	return hop, false, err
+	return e.access.Target().Address(), nil
 }
 
-// atHop makes a failure read as it would from an HTTP client.
-func (e *exam) atHop(isProxy bool, err error) error {
-	if isProxy {
+// dialError makes a failure at the first address read as it would in a request.
+func (e *exam) dialError(err error) error {
+	if bastion := e.bastion(); bastion != nil {
+		return bastion.NoAnswer(err)
+	}
+	if proxy, _ := e.access.Target().Proxy(); proxy != nil {
 		err = &net.OpError{Op: "proxyconnect", Net: "tcp", Err: err}
 	}
 	return e.access.Client().NetworkError(err)
 }
 
 func (e *exam) dns(ctx context.Context) (string, error) {
-	hop, isProxy, err := e.firstHop()
+	address, err := e.firstAddress()
 	if err != nil {
 		return "", err
 	}
-	if net.ParseIP(hop.Hostname()) != nil {
-		return "", skip(hop.Hostname() + " is an address")
+	host, _, _ := net.SplitHostPort(address)
+	if net.ParseIP(host) != nil {
+		return "", skip(host + " is an address")
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.DialTimeout)
 	defer cancel()
-	addresses, err := net.DefaultResolver.LookupHost(ctx, hop.Hostname())
+	addresses, err := net.DefaultResolver.LookupHost(ctx, host)
 	if err != nil {
-		return "", e.atHop(isProxy, err)
+		return "", e.dialError(err)
 	}
-	return hop.Hostname() + " is " + strings.Join(addresses, ", "), nil
+	return host + " is " + strings.Join(addresses, ", "), nil
 }
 
 func (e *exam) tcp(ctx context.Context) (string, error) {
-	hop, isProxy, _ := e.firstHop()
-	port := cmp.Or(hop.Port(), map[string]string{"http": "80", "https": "443"}[hop.Scheme], "1080")
-	conn, err := (&net.Dialer{Timeout: kube.DialTimeout}).DialContext(ctx, "tcp", net.JoinHostPort(hop.Hostname(), port))
+	address, err := e.firstAddress()
 	if err != nil {
-		return "", e.atHop(isProxy, err)
+		return "", err
+	}
+	conn, err := (&net.Dialer{Timeout: kube.DialTimeout}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return "", e.dialError(err)
 	}
 	return conn.RemoteAddr().String() + " accepts connections", conn.Close()
 }
 
 func (e *exam) proxy(ctx context.Context) (string, error) {
 	e.contact, e.probe = e.access.Client().Probe(ctx)
-	hop, isProxy, _ := e.firstHop()
+	proxy, _ := e.access.Target().Proxy()
 	switch {
-	case !isProxy:
+	case proxy == nil:
 		return "", skip("none is used")
 	case e.probe != nil && !e.contact.Greeted:
 		return "", e.probe
 	}
-	return hop.Scheme + "://" + hop.Host + " leads to the server", nil
+	return proxy.Scheme + "://" + proxy.Host + " leads to the server", nil
 }
 
 func (e *exam) tls(context.Context) (string, error) {

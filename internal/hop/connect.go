@@ -26,7 +26,7 @@ func (c *Config) connect(ctx context.Context) (*ssh.Client, error) {
 	defer cancel()
 	signers, err := c.signers(ctx)
 	if err != nil {
-		return nil, final(Login, err)
+		return nil, final(Key, err)
 	}
 	t, err := c.readTrust()
 	if err != nil {

@@ -11,7 +11,8 @@ type Stage int
 
 // The stages, in order.
 const (
-	Connect   Stage = iota + 1 // an SSH server answers
+	Key       Stage = iota + 1 // we have a key to offer
+	Connect                    // an SSH server answers
 	HostCheck                  // it has the expected key
 	Login                      // it accepts ours
 	Forward                    // it is willing to forward

@@ -98,7 +98,6 @@ func Bind(set *pflag.FlagSet, schema spec.Schema) *Flags {
 	set.StringVar(&f.recipe.Impersonation, impersonationFlag, "", "Name of the impersonation that that recipe's kubeconfig carries")
 	set.BoolVar(&f.recipe.OuterEnv, "outer-env", false, "Use the variables that \"run\" hid from its command")
 	set.IntVar(&f.recipe.RelayPort, relayFlag, 0, "Port on which that recipe's client expects a relay to the server")
-	_ = set.MarkHidden(relayFlag)
 	return f
 }
 
