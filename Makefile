@@ -30,7 +30,7 @@ demo: provider
 # The end-to-end tests mostly wait for tokens to expire, so several run at once.
 test:
 	scripts/lab.sh test
-	scripts/keyring.sh
+	scripts/debian.sh
 	go mod download
 	$(RACE) go test -tags keyring ./...
 	$(RACE) go test -C e2e -parallel=5 -timeout=30m ./...
@@ -41,7 +41,7 @@ test-arm64:
 
 bench:
 	scripts/lab.sh test
-	scripts/keyring.sh
+	scripts/debian.sh
 	go test ./kubeconfig ./internal/redact -run='^$$' -bench=.
 	status=0; \
 	go test -C e2e -run='^$$' -bench=StartUp -benchtime=200x || status=1; \

@@ -20,7 +20,7 @@ import (
 // developer returns a machine with the real Go caches and no network for modules.
 func developer(t testing.TB) machine {
 	m := newMachine(t)
-	m.patience = 18 * time.Minute // six systems, on a cold cache
+	m.timeout = 18 * time.Minute // six systems, on a cold cache
 	m.env = append(os.Environ(), "GOPROXY=off", "CGO_ENABLED=0", "GOFLAGS=-trimpath", "GIT_CONFIG_GLOBAL=/dev/null")
 	if _, measuring := t.(*testing.B); measuring {
 		return m

@@ -23,12 +23,13 @@ type machine struct {
 	t         testing.TB
 	home, dir string
 	env       []string
-	patience  time.Duration // for one command
+	timeout   time.Duration // for one command
+	launcher  []string      // the words before each command, if any
 }
 
 func newMachine(t testing.TB) machine {
 	// Short, so that a tunnel's socket fits in it.
-	m := machine{t: t, patience: 5 * time.Minute, home: must(os.MkdirTemp(scratch, ""))(t), dir: must(filepath.EvalSymlinks(t.TempDir()))(t)}
+	m := machine{t: t, timeout: 5 * time.Minute, home: must(os.MkdirTemp(scratch, ""))(t), dir: must(filepath.EvalSymlinks(t.TempDir()))(t)}
 	return m.with("HOME="+m.home, "PATH="+os.Getenv("PATH"), "DBUS_SESSION_BUS_ADDRESS=disabled:",
 		"GORACE=atexit_sleep_ms=0 log_path="+filepath.Join(scratch, "race"),
 		"TF_CLI_CONFIG_FILE="+labPath("terraformrc"), "TF_INPUT=0", "TF_CLI_ARGS=-no-color",
@@ -88,9 +89,10 @@ func (m machine) wipe() {
 
 // command returns a command with no terminal, which ends with the test.
 func (m machine) command(name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), m.patience)
+	ctx, cancel := context.WithTimeout(context.Background(), m.timeout)
 	m.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, name, args...)
+	words := slices.Concat(m.launcher, []string{name}, args)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Env = m.dir, m.env
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -48,6 +48,7 @@ func pathWithoutKubemint() string {
 func (p project) moveTo(plan string) project {
 	next := checkOut(p.t, p.engine, filepath.Base(p.dir))
 	next.env = append(slices.Clone(p.env), "HOME="+next.home)
+	next.launcher = p.launcher
 	for _, pattern := range []string{"*.tf", "*.tfstate", plan} {
 		for _, path := range must(filepath.Glob(p.path(pattern)))(p.t) {
 			check(p.t, os.Rename(path, next.path(filepath.Base(path))))

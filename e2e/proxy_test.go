@@ -250,7 +250,7 @@ func TestAnEndpointStaysFlatAndStreamsALargeList(t *testing.T) {
 	after := func(requests int) (descriptors int, megabytes float64) {
 		var watches []io.Closer
 		for range 200 {
-			watches = append(watches, e.open(configMaps+"?watch=true"))
+			watches = append(watches, e.open(configMaps+"?watch=true&resourceVersion=0"))
 		}
 		for _, watch := range watches {
 			check(t, watch.Close())

@@ -22,7 +22,9 @@ jobs:
           go-version: "1.26"
           cache-dependency-path: "**/go.sum"
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends gnome-keyring dbus
+      - run: sudo scripts/debian.sh
+      # The tests of a bastion make network namespaces, inside user namespaces.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   fast-tests:
