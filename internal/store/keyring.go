@@ -91,18 +91,21 @@ func (s Store) key(ctx context.Context, use keyUse) ([]byte, error) {
 func askKeyring(ctx context.Context, use keyUse) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, keyringTimeout, fmt.Errorf("no answer in %s; it may be locked", keyringTimeout))
 	defer cancel()
-	return deadline.Call(ctx, func() (key []byte, err error) {
-		text, err := keyring.Get(service, use.item)
+	return deadline.Call(ctx, func() ([]byte, error) {
+		text, err := getItem(use.item)
 		if errors.Is(err, keyring.ErrNotFound) && use.create {
-			key = make([]byte, keySize)
+			key := make([]byte, keySize)
 			_, _ = rand.Read(key)
-			err = keyring.Set(service, use.item, hex.EncodeToString(key))
-		} else if err == nil {
-			if key, err = hex.DecodeString(text); err != nil || len(key) != keySize {
-				err = fmt.Errorf("its item %s/%s is damaged", service, use.item)
-			}
+			return key, keyring.Set(service, use.item, hex.EncodeToString(key))
 		}
-		return key, err
+		if err != nil {
+			return nil, err
+		}
+		key, err := hex.DecodeString(text)
+		if err != nil || len(key) != keySize {
+			return nil, fmt.Errorf("its item %s/%s is damaged", service, use.item)
+		}
+		return key, nil
 	})
 }
 
