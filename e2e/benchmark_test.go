@@ -90,7 +90,7 @@ func BenchmarkTunnel(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(figures)) {
 		fmt.Printf("%-24s median %7.2f of %.2f\n", name, median(figures[name]), figures[name])
 	}
-	for _, measure := range append(measures, measure{unit: "ms-first-byte"}) {
+	for _, measure := range append(measures, measure{unit: "ms-first-byte"}, measure{unit: "ms-crowd"}) {
 		ours, theirs := median(figures["kubemint-"+measure.unit]), median(figures["kubectl-"+measure.unit])
 		if ours != theirs && ours > theirs != measure.higherIsBetter {
 			b.Errorf("%s: kubemint has %.2f and kubectl %.2f", measure.unit, ours, theirs)

@@ -41,6 +41,7 @@ func newPlainClient(t testing.TB, host string, ca []byte, token string) plainCli
 func (c plainClient) request(path string) *http.Request {
 	req := must(http.NewRequest(http.MethodGet, c.host+path, nil))(c.t)
 	req.Header.Set("Authorization", "Bearer "+c.token)
+	req.Header.Set("Accept-Encoding", "identity") // or a large list would cross as a few kilobytes
 	return req
 }
 

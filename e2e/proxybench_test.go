@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync"
@@ -34,28 +35,31 @@ func BenchmarkEndpoint(b *testing.B) {
 		"kubemint": ours.plainClient,
 		"kubectl":  newPlainClient(b, fmt.Sprint("http://127.0.0.1:", port), nil, token),
 	}
-	// Each is the time that a job takes, so less is better.
+	// Each is the time that a job takes, so less is better. Short turns share the machine's noise evenly.
 	jobs := []struct {
-		name string
-		do   func(plainClient)
+		name  string
+		turns int
+		do    func(plainClient)
 	}{
-		{"300 small requests in a row", func(c plainClient) { repeat(1, 300, func() { c.get(configMaps + "/small") }) }},
-		{"1,000 from 10 clients", func(c plainClient) { repeat(10, 100, func() { c.get(configMaps + "/small") }) }},
-		{"a list of 20 MB", func(c plainClient) { c.get(configMaps) }},
+		{"one small request", 200, func(c plainClient) { c.get(configMaps + "/small") }},
+		{"200 from 10 clients", 5, func(c plainClient) { repeat(10, 20, func() { c.get(configMaps + "/small") }) }},
+		{"a list of 20 MB", 8, func(c plainClient) { c.get(configMaps) }},
 	}
-	times := map[[2]string][]float64{}
+	times, random := map[[2]string][]float64{}, rand.New(rand.NewPCG(1, 2))
 	for b.Loop() {
 		for _, job := range jobs {
-			for _, way := range ways {
-				start := time.Now()
-				job.do(clients[way])
-				times[[2]string{job.name, way}] = append(times[[2]string{job.name, way}], time.Since(start).Seconds()*1000)
+			for range job.turns {
+				for _, i := range random.Perm(len(ways)) {
+					start, key := time.Now(), [2]string{job.name, ways[i]}
+					job.do(clients[ways[i]])
+					times[key] = append(times[key], time.Since(start).Seconds()*1000)
+				}
 			}
 		}
 	}
 	b.ReportMetric(0, "ns/op")
 	compare := func(name string, direct, kubemint, kubectl float64) {
-		fmt.Printf("%-28s direct %7.1f  kubemint %7.1f  kubectl %7.1f  ratio %.2f\n", name, direct, kubemint, kubectl, kubemint/kubectl)
+		fmt.Printf("%-28s direct %7.2f  kubemint %7.2f  kubectl %7.2f  ratio %.2f\n", name, direct, kubemint, kubectl, kubemint/kubectl)
 		if kubemint >= kubectl {
 			b.Errorf("%s: kubectl is ahead", name)
 		}

@@ -27,6 +27,7 @@ once for all clients, and again shortly before its credential expires.`,
 	cmd.Flags().SortFlags = false
 	flags := recipe.Bind(cmd.Flags(), identity.Schema)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		tuneForOneAnswer()
 		env, err := environment()
 		if err != nil {
 			return err

@@ -29,6 +29,7 @@ nothing else.`,
 		if err != nil {
 			return err
 		}
+		tuneForEndpoint()
 		ctx, stop := untilHangUp(cmd.Context())
 		defer stop()
 		a, err := access.Open(ctx, r)

@@ -56,6 +56,9 @@ kubemint's made. If no cluster is named, it leaves COMMAND's environment as it i
 		if err != nil {
 			return err
 		}
+		if o.Proxy {
+			tuneForEndpoint()
+		}
 		status, err := run.Run(cmd.Context(), o)
 		if err == nil && status != 0 {
 			return childStatus(status)

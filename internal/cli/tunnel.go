@@ -8,8 +8,6 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -119,15 +117,6 @@ func newTunnelServe() *cobra.Command {
 // surviveBrokenPipes keeps a write to a pipe whose reader has gone from ending the process.
 // signal.Ignore would pass that on to the programs that it starts.
 func surviveBrokenPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
-
-// tuneForForwarding is for a process that does nothing but serve one port.
-func tuneForForwarding() {
-	// Carrying data allocates nothing, so collecting early is cheap, and keeps a
-	// burst of handshakes from doubling the process's size.
-	debug.SetGCPercent(20)
-	// One thread outruns an API server, and more spend their time waking each other.
-	runtime.GOMAXPROCS(1)
-}
 
 func newTunnelList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List your running tunnels", Example: "  kubemint tunnel list --json", Args: noArgs}

@@ -40,10 +40,13 @@ func Start(handler http.Handler) (*Endpoint, error) {
 	address := listener.Addr().String()
 	ctx, cancel := context.WithCancel(context.Background())
 	e := &Endpoint{URL: "https://" + address, Token: rand.Text() + rand.Text(), CA: ca, cancel: cancel}
+	// Connections on loopback are cheap, and HTTP/2 would hand each frame between goroutines.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
 	e.server = &http.Server{
 		Handler:           admit(address, e.Token, handler),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: 1000}, // as an API server allows
+		Protocols:         &protocols,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
