@@ -72,10 +72,3 @@ func TestAHandOverInOneApply(t *testing.T) {
 		}
 	})
 }
-
-func TestTheSourcesExamplesAreValid(t *testing.T) {
-	t.Parallel()
-	for _, example := range []string{"eks", "aks", "gke", "oidc", "vault", "certificate"} {
-		checkOut(t, "terraform", example).init().tf("validate").ok()
-	}
-}

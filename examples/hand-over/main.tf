@@ -22,6 +22,8 @@ module "admin" {
   config_path = var.admin_kubeconfig
 }
 
+# `after` makes this module's provider wait for the role. Never use depends_on here: a
+# change to the binding would then make the provider's settings unknown.
 module "deployer" {
   source          = "../../modules/cluster"
   config_path     = var.admin_kubeconfig
