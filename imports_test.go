@@ -71,7 +71,8 @@ func TestTheArchitecture(t *testing.T) {
 	}
 
 	// The fast path imports the cache key, the store and the broker, so this holds for them too.
-	const light = `github.com/(kubemint|agnivade/levenshtein|cenkalti|danieljoos|godbus|gofrs|golang-jwt|rogpeppe|shirou|spf13/pflag|zalando).*` +
+	const light = `github.com/(kubemint|agnivade/levenshtein|cenkalti|danieljoos|godbus|gofrs|` +
+		`golang-jwt|rogpeppe|shirou|spf13/pflag|zalando).*` +
 		`|al.essio.dev/.*|github.com/(ebitengine|go-ole|tklauser|yusufpapurcu)/.*|(vendor/)?golang.org/x/.*|[^.]*|crypto/.*`
 	for _, dep := range packages["internal/fastpath"].deps {
 		if dep == "net/http" || !matches(light, dep) {

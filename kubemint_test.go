@@ -16,7 +16,8 @@ func TestAClientsErrorSaysThatASignInIsNeeded(t *testing.T) {
 	access := testutil.Must(kubemint.Open(t.Context(), spec, kubemint.WithEnv("KUBEMINT_CACHE_DIR="+t.TempDir(), "KUBEMINT_STORE=file")))(t)
 	config := access.RESTConfig()
 	_, err := testutil.Must(rest.HTTPClientFor(config))(t).Get(config.Host) //nolint:bodyclose // there is none
-	if !errors.Is(err, kubemint.ErrSignInNeeded) || errors.Is(err, kubemint.ErrBadSpec) || !strings.Contains(kubemint.Remedy(err), "kubemint login") {
+	if !errors.Is(err, kubemint.ErrSignInNeeded) || errors.Is(err, kubemint.ErrBadSpec) ||
+		!strings.Contains(kubemint.Remedy(err), "kubemint login") {
 		t.Errorf("got %v, with the remedy %q", err, kubemint.Remedy(err))
 	}
 }

@@ -49,7 +49,8 @@ func TestReplyTellsTheRenewalTime(t *testing.T) {
 	zone := time.FixedZone("east", 3600)
 	c := credential.Credential{Token: "t", RenewAt: time.Unix(60, 5e8).In(zone), Expiry: time.Unix(120, 0)}
 	got, err := credential.Request{APIVersion: credential.V1}.Reply(c)
-	const want = `{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/v1","spec":{"interactive":false},"status":{"expirationTimestamp":"1970-01-01T00:01:00Z","token":"t"}}`
+	const want = `{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/v1","spec":{"interactive":false},` +
+		`"status":{"expirationTimestamp":"1970-01-01T00:01:00Z","token":"t"}}`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -74,7 +75,8 @@ func TestParseReply(t *testing.T) {
 		wrap("v1", `{"clientKeyData": "SECRET", "clientCertificateData": "x"}`): "not a matching PEM pair",
 		wrap("v1", `{"token": "t", "expirationTimestamp": "SECRET"}`):           "RFC 3339",
 	} {
-		if _, err := credential.ParseReply([]byte(output)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+		if _, err := credential.ParseReply([]byte(output)); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%s: got %v, want %q", output, err, want)
 		}
 	}

@@ -103,7 +103,8 @@ func ParseReply(output []byte) (Credential, error) {
 	c := Credential{Token: strings.TrimSpace(m.Status.Token), Certificate: m.Status.Certificate, Key: m.Status.Key}
 	if m.Status.Expiration != "" {
 		var err error
-		if c.Expiry, err = time.Parse(time.RFC3339, m.Status.Expiration); err != nil {
+		c.Expiry, err = time.Parse(time.RFC3339, m.Status.Expiration)
+		if err != nil {
 			return Credential{}, errors.New("expirationTimestamp is not an RFC 3339 time")
 		}
 	}

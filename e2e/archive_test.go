@@ -86,7 +86,8 @@ func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
 		}
 		systems = append(systems, settings["GOOS"]+"/"+settings["GOARCH"]+" cgo="+settings["CGO_ENABLED"])
 	}
-	equal(t, "systems", strings.Join(systems, ", "), "darwin/amd64 cgo=0, darwin/arm64 cgo=0, linux/amd64 cgo=0, linux/arm64 cgo=0, windows/amd64 cgo=0, windows/arm64 cgo=0")
+	equal(t, "systems", strings.Join(systems, ", "),
+		"darwin/amd64 cgo=0, darwin/arm64 cgo=0, linux/amd64 cgo=0, linux/arm64 cgo=0, windows/amd64 cgo=0, windows/arm64 cgo=0")
 
 	opt := dev.in("opt dir")
 	opt.run("tar", "--strip-components=1", "-xf", must(filepath.Glob(dist.path("*_linux_" + runtime.GOARCH + ".tar.gz")))(t)[0]).ok()

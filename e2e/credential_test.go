@@ -46,7 +46,8 @@ func TestOneEntryAnswersBothVersions(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	plugin := m.script("plugin", "echo >>mints; "+reply(credential.V1beta1, "secret"))
-	for env, want := range map[string]string{asking(credential.V1): credential.V1, asking(credential.V1beta1): credential.V1beta1, "KUBERNETES_EXEC_INFO=": credential.V1beta1} {
+	for env, want := range map[string]string{asking(credential.V1): credential.V1, asking(credential.V1beta1): credential.V1beta1,
+		"KUBERNETES_EXEC_INFO=": credential.V1beta1} {
 		got := m.with(env).wrap(plugin).credential()
 		equal(t, "version", got.APIVersion, want)
 		equal(t, "token", got.Status.Token, "secret")
@@ -61,7 +62,8 @@ func TestOneEntryAnswersBothVersions(t *testing.T) {
 func TestAPluginThatInsistsOnItsVersion(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	strict := m.script("strict", `case $KUBERNETES_EXEC_INFO in *v1beta1*) echo unsupported apiVersion >&2; exit 1;; esac; `+reply(credential.V1, "strict"))
+	strict := m.script("strict", `case $KUBERNETES_EXEC_INFO in *v1beta1*) echo unsupported apiVersion >&2; exit 1;; esac; `+
+		reply(credential.V1, "strict"))
 	equal(t, "token", m.wrap(strict).credential().Status.Token, "strict")
 	check(t, m.in("elsewhere").atTerminal("kubemint", "credential", "--", strict).wait())
 	m.wrap(m.script("failing", "echo >>runs; echo wrong password >&2; exit 1")).fails(1, "wrong password")
@@ -85,7 +87,8 @@ func TestAKilledHolderBlocksNobody(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	// The plugin outlives its caller, and must not keep the lock alive.
-	plugin := m.script("plugin", `if mkdir first 2>/dev/null; then trap '' TERM; echo $$ >pid; exec sleep 600; fi; `+reply(credential.V1, "second"))
+	plugin := m.script("plugin", `if mkdir first 2>/dev/null; then trap '' TERM; echo $$ >pid; exec sleep 600; fi; `+
+		reply(credential.V1, "second"))
 	holder := m.command("kubemint", "credential", "--", plugin)
 	check(t, holder.Start())
 	eventually(t, "the first mint starts", func() bool { return lines(m.path("pid")) == 1 })
@@ -130,7 +133,8 @@ func TestSecretsStayOutOfErrorsAndLogs(t *testing.T) {
 		`env >&2; exit 1`,
 		`set -x; TOKEN=own-` + secret[:15] + `; exit 1`,
 	} {
-		spec := query{"command": m.script("plugin", body), "args": `["--client-secret=arg-` + secret + `"]`, "env": `{"API_KEY": "` + secret + `"}`}
+		spec := query{"command": m.script("plugin", body), "args": `["--client-secret=arg-` + secret + `"]`, "env": `{"API_KEY": "` + secret +
+			`"}`}
 		said = append(said, m.with("KUBEMINT_SPEC="+spec.String()).run("kubemint", "credential").fails(1, "plugin").stderr)
 	}
 	lacks(t, "the plugin's environment", said[3], "KUBEMINT_SPEC")
@@ -178,7 +182,8 @@ func TestCacheIsKeyedByIdentity(t *testing.T) {
 func TestAPluginGetsTheTerminal(t *testing.T) {
 	t.Parallel()
 	c, m := sharedCluster(t), newMachine(t)
-	plugin := m.script("plugin", `test -t 0 && test -t 2 || exit 1; echo "$KUBERNETES_EXEC_INFO" >info; echo Code: >&2; read -r code; `+reply(credential.V1, "$code"))
+	plugin := m.script("plugin", `test -t 0 && test -t 2 || exit 1; echo "$KUBERNETES_EXEC_INFO" >info; echo Code: >&2; read -r code; `+
+		reply(credential.V1, "$code"))
 	m.write("query", c.query("command", plugin, "wait", "0", "include_credentials", "true").String())
 	// As under Terraform, none of kubemint's own streams is the terminal.
 	terminal := m.atTerminal("sh", "-c", "kubemint external <query >result 2>errors")

@@ -34,17 +34,20 @@ func TestEverySourceReachesTheClusterAsItsUser(t *testing.T) {
 		query query
 		user  string
 	}{
-		"token":               {c.query("token", token), "token-user"},
-		"token_file":          {c.query("token_file", "token"), "token-user"},
-		"token_env":           {c.query("token_env", "TOKEN"), "token-user"},
-		"a cloud's spellings": {query{"host": c.Address(), "cluster_ca_certificate": b64(c.CA.Certificate), "client_certificate": b64(pair.Certificate), "client_key": b64(pair.Key)}, "certificate-user"},
-		"exec":                {c.query("command", "lab", "args", `["token", "exec-user", "1h", "mints"]`, "env", query{lab.SecretVar: c.Secret}.String()), "exec-user"},
-		"kubeconfig":          {query{"kubeconfig": inline}, "token-user"},
-		"base64 kubeconfig":   {query{"kubeconfig": b64(inline)}, "token-user"},
-		"its token file":      {query{"kubeconfig": c.kubeconfig(&api.AuthInfo{TokenFile: "token"})}, "token-user"},
-		"its relative files":  {query{"config_path": m.write("conf/config", c.kubeconfig(&api.AuthInfo{ClientCertificate: "cert.pem", ClientKey: "key.pem"}))}, "certificate-user"},
-		"its plugin":          {query{"kubeconfig": c.kubeconfig(c.Plugin("plugin-user", time.Hour, "mints"))}, "plugin-user"},
-		"its user replaced":   {query{"config_path": "conf/config", "token": token}, "token-user"},
+		"token":      {c.query("token", token), "token-user"},
+		"token_file": {c.query("token_file", "token"), "token-user"},
+		"token_env":  {c.query("token_env", "TOKEN"), "token-user"},
+		"a cloud's spellings": {query{"host": c.Address(), "cluster_ca_certificate": b64(c.CA.Certificate),
+			"client_certificate": b64(pair.Certificate), "client_key": b64(pair.Key)}, "certificate-user"},
+		"exec": {c.query("command", "lab", "args", `["token", "exec-user", "1h", "mints"]`, "env",
+			query{lab.SecretVar: c.Secret}.String()), "exec-user"},
+		"kubeconfig":        {query{"kubeconfig": inline}, "token-user"},
+		"base64 kubeconfig": {query{"kubeconfig": b64(inline)}, "token-user"},
+		"its token file":    {query{"kubeconfig": c.kubeconfig(&api.AuthInfo{TokenFile: "token"})}, "token-user"},
+		"its relative files": {query{"config_path": m.write("conf/config",
+			c.kubeconfig(&api.AuthInfo{ClientCertificate: "cert.pem", ClientKey: "key.pem"}))}, "certificate-user"},
+		"its plugin":        {query{"kubeconfig": c.kubeconfig(c.Plugin("plugin-user", time.Hour, "mints"))}, "plugin-user"},
+		"its user replaced": {query{"config_path": "conf/config", "token": token}, "token-user"},
 		"certificate and token, as on AKS": {query{"kubeconfig": c.kubeconfig(&api.AuthInfo{
 			Token: "opaque", ClientCertificateData: []byte(pair.Certificate), ClientKeyData: []byte(pair.Key)})}, "certificate-user"},
 	} {
@@ -73,7 +76,8 @@ func TestExternalIgnoresAmbientSettings(t *testing.T) {
 	want := m.external(q).result()
 	for _, decoy := range []string{c.kubeconfig(&api.AuthInfo{Token: c.token("decoy")}), "{malformed"} {
 		path := m.write(filepath.Join(m.home, ".kube", "config"), decoy)
-		m := m.with("KUBECONFIG="+path, "KUBE_CONFIG_PATH="+path, "KUBE_TOKEN="+c.token("decoy"), "KUBEMINT_SPEC="+c.query("token", c.token("decoy")).String())
+		m := m.with("KUBECONFIG="+path, "KUBE_CONFIG_PATH="+path, "KUBE_TOKEN="+c.token("decoy"),
+			"KUBEMINT_SPEC="+c.query("token", c.token("decoy")).String())
 		equal(t, "the result", m.external(q).result(), want)
 		equal(t, "the user", m.whoami(want["kubeconfig_path"]).ok(), "named")
 		m.external(query{}).fails(2, "names no cluster")
@@ -119,7 +123,8 @@ func TestFaultsThatWaitingCannotMendFailAtOnce(t *testing.T) {
 	m.external(q.with("tls_server_name", "other.invalid")).fails(1, "tls_server_name")
 	m.external(q.with("host", c.Host()+"/not-here", "token", c.token("admin"))).fails(1, "does not answer as a Kubernetes API server")
 	m.external(q.with("token", must(lab.Sign(c.Secret, "someone", -time.Minute))(t))).fails(1, "expired at")
-	m.external(q.with("token", "", "command", m.script("plugin", "echo please sign in >&2; exit 3"))).fails(1, "exit status 3", "please sign in")
+	m.external(q.with("token", "", "command", m.script("plugin", "echo please sign in >&2; exit 3"))).
+		fails(1, "exit status 3", "please sign in")
 	equal(t, "kubeconfigs", filesUnder(m.path(".terraform")), nil)
 	m.external(q.with("token", "wrong", "wait", "2s")).fails(1, "401", "the token is opaque")
 }
@@ -167,7 +172,8 @@ func TestNarrowing(t *testing.T) {
 	contains(t, m.run("kubemint", "cache", "list").ok(), "service account "+account+" at "+c.Host())
 
 	// The cached token is for those who may ask for it.
-	m.external(c.query("token", c.token("nobody"), "service_account", account, "ttl", "10m")).fails(1, "403", "`create` on serviceaccounts/token")
+	m.external(c.query("token", c.token("nobody"), "service_account", account, "ttl", "10m")).
+		fails(1, "403", "`create` on serviceaccounts/token")
 }
 
 func TestRecipePinsItsContextAndServer(t *testing.T) {

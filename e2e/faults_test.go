@@ -111,7 +111,8 @@ func TestAThousandKillsTearNothing(t *testing.T) {
 			t.Fatal("the next call gave another token")
 		}
 	}
-	t.Logf("%d kills before the entry was in place and %d after, leaving %d temporary files", early, late, len(must(filepath.Glob(filepath.Join(m.cache(), "credentials", ".*.tmp*")))(t)))
+	t.Logf("%d kills before the entry was in place and %d after, leaving %d temporary files", early, late,
+		len(must(filepath.Glob(filepath.Join(m.cache(), "credentials", ".*.tmp*")))(t)))
 	lacks(t, "the log", contents(m.path("log")), "damaged")
 	if late == 0 {
 		t.Error("no kill came after the entry was in place")
@@ -175,7 +176,8 @@ func TestAKilledRunsFilesArePruned(t *testing.T) {
 	foreign := tmp.write("kubemint-run-mine/notes", "")
 	mark := func(kubeconfig string) string { return filepath.Join(filepath.Dir(kubeconfig), ".kubeconfig.borrowed") }
 	begin := func(name string) (*job, string) {
-		j := m.with("KUBEMINT_SPEC="+query{"host": "127.0.0.1:1", "token": name, "wait": "0"}.String()).start("", "kubemint", "run", "--", "sh", "-c", `trap "" TERM; echo $KUBECONFIG; exec sleep 300 >&- 2>&-`)
+		j := m.with("KUBEMINT_SPEC="+query{"host": "127.0.0.1:1", "token": name, "wait": "0"}.String()).start("", "kubemint", "run", "--", "sh",
+			"-c", `trap "" TERM; echo $KUBECONFIG; exec sleep 300 >&- 2>&-`)
 		eventually(t, "the command starts", func() bool {
 			path, printed := strings.CutSuffix(j.stdout.String(), "\n")
 			return printed && lines(mark(path)) == 1
@@ -197,6 +199,7 @@ func TestAKilledRunsFilesArePruned(t *testing.T) {
 	check(t, syscall.Kill(child.PID, syscall.SIGKILL))
 	eventually(t, "the command ends", func() bool { return !child.Alive() })
 	m.run("kubemint", "run", "--", "true").ok()
-	equal(t, "the orphan's folder, the live kubeconfig and the foreign file", fmt.Sprint(exists(filepath.Dir(orphan)), exists(live), exists(foreign)), "false true true")
+	equal(t, "the orphan's folder, the live kubeconfig and the foreign file",
+		fmt.Sprint(exists(filepath.Dir(orphan)), exists(live), exists(foreign)), "false true true")
 	equal(t, "secrets left", len(must(filepath.Glob(filepath.Join(m.cache(), "secrets", "*.json")))(t)), 1)
 }

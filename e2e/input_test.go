@@ -29,14 +29,17 @@ func inUTF16(text string, order binary.AppendByteOrder) (encoded []byte) {
 func asTyped(text string) map[string]string {
 	text = strings.TrimSpace(text)
 	return map[string]string{
-		"as it is": text, "with newlines": "\n" + text + "\n\n", "with CRLF": strings.ReplaceAll(text+"\n", "\n", "\r\n"), "with a byte order mark": "\ufeff" + text,
-		"indented": "    " + strings.ReplaceAll(text, "\n", "\n    ") + "\n  ", "indented with tabs": "\t" + strings.ReplaceAll(text, "\n", "\n\t"),
+		"as it is": text, "with newlines": "\n" + text + "\n\n", "with CRLF": strings.ReplaceAll(text+"\n", "\n", "\r\n"),
+		"with a byte order mark": "\ufeff" + text,
+		"indented":               "    " + strings.ReplaceAll(text, "\n", "\n    ") + "\n  ", "indented with tabs": "\t" +
+			strings.ReplaceAll(text, "\n", "\n\t"),
 	}
 }
 
 func asSaved(text string) map[string]string {
 	forms := asTyped(text)
-	forms["from PowerShell"], forms["in big-endian UTF-16"] = string(inUTF16(forms["with CRLF"], binary.LittleEndian)), string(inUTF16(text, binary.BigEndian))
+	forms["from PowerShell"], forms["in big-endian UTF-16"] = string(inUTF16(forms["with CRLF"], binary.LittleEndian)),
+		string(inUTF16(text, binary.BigEndian))
 	return forms
 }
 
@@ -49,14 +52,16 @@ func TestInputAsPeopleBringIt(t *testing.T) {
 	same := func(what string, o outcome, credential ...string) {
 		t.Helper()
 		result := o.fails(0).result()
-		equal(t, what, []string{result["host"], strings.TrimSpace(strings.ReplaceAll(result["cluster_ca_certificate"], "\r", "")) + "\n", result["token"], result["client_certificate"]},
+		equal(t, what, []string{result["host"], strings.TrimSpace(strings.ReplaceAll(result["cluster_ca_certificate"], "\r", "")) + "\n",
+			result["token"], result["client_certificate"]},
 			append([]string{c.Host(), c.CA.Certificate}, credential...))
 	}
 	base := query{"include_credentials": "true", "wait": "20"}
 	byToken := c.query("token", token).with("include_credentials", "true")
 
 	config := c.kubeconfig(&api.AuthInfo{Token: token})
-	for _, text := range []string{config, string(must(json.MarshalIndent(json.RawMessage(must(yaml.YAMLToJSON([]byte(config)))(t)), "", "\t"))(t))} {
+	for _, text := range []string{config, string(must(json.MarshalIndent(json.RawMessage(must(yaml.YAMLToJSON([]byte(config)))(t)), "",
+		"\t"))(t))} {
 		for name, form := range asTyped(text) {
 			same("a kubeconfig "+name, m.external(base.with("kubeconfig", form)), token, "")
 		}
@@ -77,9 +82,11 @@ func TestInputAsPeopleBringIt(t *testing.T) {
 		if !inline {
 			certificate = b64(asSaved(pair.Certificate)[name])
 		}
-		same("certificates "+name, m.external(byToken.with("token", "", "cluster_ca_certificate", b64(form), "client_certificate", certificate, "client_key_file", m.write("key", keys[name]))), "", pair.Certificate)
+		same("certificates "+name, m.external(byToken.with("token", "", "cluster_ca_certificate", b64(form), "client_certificate", certificate,
+			"client_key_file", m.write("key", keys[name]))), "", pair.Certificate)
 		m.write("ca.crt", form)
-		same("a CA file "+name, m.external(base.with("kubeconfig", strings.Replace(config, "certificate-authority-data: "+b64(c.CA.Certificate), "certificate-authority: ca.crt", 1))), token, "")
+		same("a CA file "+name, m.external(base.with("kubeconfig",
+			strings.Replace(config, "certificate-authority-data: "+b64(c.CA.Certificate), "certificate-authority: ca.crt", 1))), token, "")
 	}
 	for name, pair := range map[string][2]string{
 		`a CA with \n`:          {"cluster_ca_certificate", strings.ReplaceAll(c.CA.Certificate, "\n", `\n`)},
@@ -105,7 +112,8 @@ func TestLargeInput(t *testing.T) {
 	c, m := sharedCluster(t), newMachine(t)
 	var clusters, contexts, users strings.Builder
 	for i := range 5000 {
-		fmt.Fprintf(&clusters, "- name: c%d\n  cluster:\n    server: %s\n    certificate-authority-data: %s\n", i, c.Host(), base64.StdEncoding.EncodeToString([]byte(c.CA.Certificate)))
+		fmt.Fprintf(&clusters, "- name: c%d\n  cluster:\n    server: %s\n    certificate-authority-data: %s\n", i, c.Host(),
+			base64.StdEncoding.EncodeToString([]byte(c.CA.Certificate)))
 		fmt.Fprintf(&contexts, "- name: c%d\n  context: {cluster: c%[1]d, user: c%[1]d}\n", i)
 		fmt.Fprintf(&users, "- name: c%d\n  user: {token: %s}\n", i, c.token(fmt.Sprint("user-", i)))
 	}

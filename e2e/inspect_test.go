@@ -74,7 +74,8 @@ func TestInspectVerifies(t *testing.T) {
 	verify(account, "--jwks", jwks, "--issuer", d.URL).fails(1, "issuer is not")
 	unsigned := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none"}`)) + "." + strings.Split(account, ".")[1] + "."
 	verify(unsigned, "--jwks", jwks).fails(1, "none of those keys")
-	d.with("KUBECONFIG="+d.write("config", c.kubeconfig(&api.AuthInfo{Token: account}))).input("", "kubemint", "inspect", "--jwks", jwks).fails(2, "the input is empty")
+	d.with("KUBECONFIG="+d.write("config", c.kubeconfig(&api.AuthInfo{Token: account}))).input("", "kubemint", "inspect", "--jwks", jwks).
+		fails(2, "the input is empty")
 	d.input(account, "kubemint", append([]string{"inspect"}, trust...)...).fails(1, "none of those keys")
 	verify(robot).fails(2, "needs --issuer or --jwks")
 	verify("opaque-token", "--jwks", jwks).fails(1, "only a JWT")

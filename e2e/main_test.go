@@ -52,13 +52,15 @@ func TestMain(m *testing.M) {
 }
 
 func runAll(m *testing.M) (code int, err error) {
-	if repo, err = filepath.Abs(".."); err != nil {
+	repo, err = filepath.Abs("..")
+	if err != nil {
 		return 0, err
 	}
 	if _, err := os.Stat(labPath("stamp")); err != nil {
 		return 0, fmt.Errorf("the lab's programs are missing; run `make test`: %w", err)
 	}
-	if scratch, err = os.MkdirTemp("", "kubemint-e2e-"); err != nil {
+	scratch, err = os.MkdirTemp("", "kubemint-e2e-")
+	if err != nil {
 		return 0, err
 	}
 	defer os.RemoveAll(scratch)
@@ -96,7 +98,8 @@ func labPath(name string) string { return filepath.Join(repo, ".lab", "test", na
 func kubemintPath() string { return filepath.Join(scratch, "bin", "kubemint") }
 
 var startShared = sync.OnceValue(func() (err error) {
-	if shared, err = lab.New(filepath.Join(scratch, "cluster")); err != nil {
+	shared, err = lab.New(filepath.Join(scratch, "cluster"))
+	if err != nil {
 		return err
 	}
 	certificate, err := shared.Admin.TLS()
@@ -106,10 +109,12 @@ var startShared = sync.OnceValue(func() (err error) {
 	sharedIssuer = provider.Start(certificate, time.Hour)
 	config := filepath.Join(scratch, "authentication.json")
 	shared.Flags, shared.Recognise = []string{"--authentication-config=" + config}, eksUser
-	return errors.Join(os.WriteFile(config, fmt.Appendf(nil, `{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AuthenticationConfiguration", "jwt": [{
+	return errors.Join(os.WriteFile(config, fmt.Appendf(nil,
+		`{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AuthenticationConfiguration", "jwt": [{
 		"issuer": {"url": %q, "certificateAuthority": %q, "audiences": [%q, %q, %q], "audienceMatchPolicy": "MatchAny"},
 		"claimMappings": {"username": {"claim": "sub", "prefix": ""}}}]}`,
-		sharedIssuer.URL, shared.CA.Certificate, provider.Public, provider.Confidential, provider.Robot), 0o600), shared.Start(context.Background()))
+		sharedIssuer.URL, shared.CA.Certificate, provider.Public, provider.Confidential, provider.Robot), 0o600),
+		shared.Start(context.Background()))
 })
 
 // A cluster is a lab cluster as one test sees it, with a namespace of its own.

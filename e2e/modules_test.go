@@ -46,7 +46,8 @@ func TestHostIsKnownWhileTheClusterHasAPendingChange(t *testing.T) {
 		c := sharedCluster(t)
 		p := checkOut(t, engine, "test").with("TF_VAR_kubeconfig=" + c.kubeconfig(&api.AuthInfo{Token: c.token("admin")}))
 		config := pendingChange
-		for name, host := range map[string]string{"data": "module.data.kubernetes.host", "ephemeral": "module.ephemeral.kubernetes.host", "direct": "data.external.direct.result.host"} {
+		for name, host := range map[string]string{"data": "module.data.kubernetes.host", "ephemeral": "module.ephemeral.kubernetes.host",
+			"direct": "data.external.direct.result.host"} {
 			config += strings.NewReplacer("NAME", name, "HOST", host, "WANT", c.Host()).Replace(`
 resource "terraform_data" "NAME" {
   lifecycle {

@@ -47,7 +47,8 @@ func TestAHandOverInOneApply(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		c, p := sharedCluster(t), checkOut(t, engine, "hand-over")
 		c.namespace = unique("handed-over")
-		p = p.with("TF_VAR_namespace="+c.namespace, "TF_VAR_admin_kubeconfig="+p.write("admin.yaml", c.kubeconfig(&api.AuthInfo{Token: c.token("admin")})))
+		p = p.with("TF_VAR_namespace="+c.namespace,
+			"TF_VAR_admin_kubeconfig="+p.write("admin.yaml", c.kubeconfig(&api.AuthInfo{Token: c.token("admin")})))
 		p.init().apply().ok()
 		var creators []string
 		for _, r := range must(c.Audit())(t) {

@@ -274,7 +274,8 @@ func TestAnEndpointStaysFlatAndStreamsALargeList(t *testing.T) {
 	size, peak := e.get(configMaps), memory(t, pid, "VmHWM")
 	check(t, e.cmd.Process.Signal(syscall.SIGQUIT)) // Go then lists its goroutines, some ten of which are its own
 	goroutines := strings.Count(e.wait().stderr, "\ngoroutine ")
-	t.Logf("%d descriptors, %d goroutines, %.0f MB resident after %.0f MB, and a peak of %.0f MB", descriptors, goroutines, resident, firstMemory, peak)
+	t.Logf("%d descriptors, %d goroutines, %.0f MB resident after %.0f MB, and a peak of %.0f MB", descriptors, goroutines, resident,
+		firstMemory, peak)
 	if size < 100e6 || peak >= 60 || goroutines == 0 || goroutines > 40 {
 		t.Errorf("a list of %d bytes took %.0f MB, and %d goroutines are left", size, peak, goroutines)
 	}

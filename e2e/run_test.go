@@ -18,7 +18,8 @@ import (
 func TestRunSetsUpAndCleansUp(t *testing.T) {
 	t.Parallel()
 	c, m := sharedCluster(t), newMachine(t)
-	m = m.with("KUBEMINT_SPEC="+c.query("token", c.token("runner")).String(), "KUBE_TOKEN=stray", "KUBE_CONFIG_PATHS=stray", "HELM_KUBETOKEN=stray", "KUBE_EDITOR=vi")
+	m = m.with("KUBEMINT_SPEC="+c.query("token", c.token("runner")).String(), "KUBE_TOKEN=stray", "KUBE_CONFIG_PATHS=stray",
+		"HELM_KUBETOKEN=stray", "KUBE_EDITOR=vi")
 	out := m.input("typed", "kubemint", "run", "-n", "apps", "--", "sh", "-c",
 		`cat; env >env; kubectl auth whoami; kubectl config view --minify; exit 7`).fails(7)
 	contains(t, out.stdout, "typed", "runner", "namespace: apps")
@@ -37,7 +38,8 @@ func TestRunSetsUpAndCleansUp(t *testing.T) {
 	m.run("kubemint", "run", "--", "no-such-command").fails(2, "no-such-command")
 	m.run("kubemint", "run", "--plan", "env", "--", "true").fails(2, "not a saved plan")
 	m.run("kubemint", "run", "--kubeconfig=env", "--", "true").fails(2, "both the flags and KUBEMINT_SPEC name a cluster")
-	m.with(`KUBEMINT_SPEC={"config_path": "env", "config_context": "dev"}`).run("kubemint", "run", "--context=prod", "--", "true").fails(2, "differ on config_context")
+	m.with(`KUBEMINT_SPEC={"config_path": "env", "config_context": "dev"}`).run("kubemint", "run", "--context=prod", "--", "true").
+		fails(2, "differ on config_context")
 }
 
 func TestRunsRecipeKeepsTheOuterEnvironment(t *testing.T) {

@@ -98,7 +98,8 @@ func TestSavedPlanThroughTheEphemeralForm(t *testing.T) {
 		}
 		p.wipe()
 		p.planIsEmpty()
-		p.with("TF_VAR_kubeconfig="+strings.Replace(s.kubeconfig, "contexts:\n", "contexts:\n- name: prod\n", 1)).tf("plan").fails(1, "config_context is missing")
+		p.with("TF_VAR_kubeconfig="+strings.Replace(s.kubeconfig, "contexts:\n", "contexts:\n- name: prod\n", 1)).tf("plan").
+			fails(1, "config_context is missing")
 		p.destroy()
 	})
 }

@@ -87,7 +87,8 @@ func BenchmarkStartUp(b *testing.B) {
 			check(b, os.Remove(path))
 		}
 	}}
-	authenticator := &contender{name: "aws-iam-authenticator token", m: fresh(), command: []string{"aws-iam-authenticator", "token", "-i", "demo"}}
+	authenticator := &contender{name: "aws-iam-authenticator token", m: fresh(),
+		command: []string{"aws-iam-authenticator", "token", "-i", "demo"}}
 	cli := &contender{name: "aws eks get-token", m: fresh(), command: []string{"aws", "eks", "get-token", "--cluster-name=demo"}, rare: true}
 	all := []*contender{empty, version, hit, eksHit, many, encrypted, contexts(50), contexts(500), uncached, authenticator, cli}
 	for _, c := range all {
@@ -143,7 +144,8 @@ func manyContexts(n int, plugin string) string {
 		name := fmt.Sprint("cluster-", i)
 		config.CurrentContext = name
 		config.Contexts[name] = &api.Context{Cluster: name, AuthInfo: name}
-		config.Clusters[name] = &api.Cluster{Server: "https://" + name + ".invalid", CertificateAuthorityData: []byte(ca.Certificate + ca.Certificate)}
+		config.Clusters[name] = &api.Cluster{Server: "https://" + name + ".invalid",
+			CertificateAuthorityData: []byte(ca.Certificate + ca.Certificate)}
 		config.AuthInfos[name] = &api.AuthInfo{Exec: &api.ExecConfig{APIVersion: credential.V1beta1, Command: plugin}}
 	}
 	text, _ := clientcmd.Write(*config)

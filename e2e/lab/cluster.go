@@ -40,12 +40,16 @@ type Cluster struct {
 // New prepares a cluster without starting it.
 func New(dir string) (*Cluster, error) {
 	c := &Cluster{Dir: dir, Secret: "lab-secret-" + rand.Text()}
-	c.Ports.API, c.Ports.Etcd, c.Ports.Peer, c.Ports.Webhook = testutil.FreePort(), testutil.FreePort(), testutil.FreePort(), testutil.FreePort()
+	for _, port := range []*int{&c.Ports.API, &c.Ports.Etcd, &c.Ports.Peer, &c.Ports.Webhook} {
+		*port = testutil.FreePort()
+	}
 	var err error
-	if c.CA, err = testutil.NewCA(); err != nil {
+	c.CA, err = testutil.NewCA()
+	if err != nil {
 		return nil, err
 	}
-	if c.Admin, err = c.CA.Issue("lab", 24*time.Hour, "system:masters"); err != nil {
+	c.Admin, err = c.CA.Issue("lab", 24*time.Hour, "system:masters")
+	if err != nil {
 		return nil, err
 	}
 	state, err := json.Marshal(c)

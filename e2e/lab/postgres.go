@@ -32,7 +32,8 @@ func StartPostgres(ctx context.Context, dir string) (p *Postgres, err error) {
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return p, fmt.Errorf("initdb: %w\n%s", err, out)
 	}
-	p.server, err = testutil.StartProcess(filepath.Join(dir, "postgres.log"), notAsRoot, "postgres", "-D", data, "-F", "-h", "127.0.0.1", "-p", p.port, "-k", "")
+	p.server, err = testutil.StartProcess(filepath.Join(dir, "postgres.log"), notAsRoot, "postgres", "-D", data, "-F", "-h", "127.0.0.1",
+		"-p", p.port, "-k", "")
 	if err != nil {
 		return p, err
 	}

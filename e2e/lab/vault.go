@@ -25,7 +25,8 @@ type Vault struct {
 func StartVault(ctx context.Context, dir string) (v Vault, err error) {
 	address := loopback(testutil.FreePort())
 	v.URL = "http://" + address
-	v.Process, err = testutil.StartProcess(filepath.Join(dir, "vault.log"), func(cmd *exec.Cmd) { cmd.Env = []string{"HOME=" + dir, "DBUS_SESSION_BUS_ADDRESS=disabled:"} },
+	v.Process, err = testutil.StartProcess(filepath.Join(dir, "vault.log"),
+		func(cmd *exec.Cmd) { cmd.Env = []string{"HOME=" + dir, "DBUS_SESSION_BUS_ADDRESS=disabled:"} },
 		"vault", "server", "-dev", "-dev-no-store-token", "-dev-root-token-id="+VaultRoot, "-dev-listen-address="+address)
 	if err != nil {
 		return v, err

@@ -48,7 +48,8 @@ func apiServer(w http.ResponseWriter, r *http.Request) {
 		Spec struct{ ExpirationSeconds int }
 	}
 	_ = json.NewDecoder(r.Body).Decode(&asked)
-	fmt.Fprintf(w, `{"kind": "APIVersions", "who": %q, "status": {"token": "from-%[1]s-for-%d", "expirationTimestamp": "2999-01-01T00:00:00Z"}}`,
+	fmt.Fprintf(w, `{"kind": "APIVersions", "who": %q,
+		"status": {"token": "from-%[1]s-for-%d", "expirationTimestamp": "2999-01-01T00:00:00Z"}}`,
 		who, asked.Spec.ExpirationSeconds)
 }
 
@@ -107,7 +108,8 @@ func TestAClientSeesARotatedFile(t *testing.T) {
 
 func TestImpersonationIsCarriedOrRefused(t *testing.T) {
 	server, env := testutil.APIServer(t, apiServer).Server, newEnv(t)
-	source := spec.Spec{"config_path": testutil.WriteFile(t, env.Abs("config"), kubeconfig(server, "token: admin, as: viewer, as-groups: [g]"))}
+	source := spec.Spec{"config_path": testutil.WriteFile(t, env.Abs("config"),
+		kubeconfig(server, "token: admin, as: viewer, as-groups: [g]"))}
 	a := testutil.Must(open(t, env, source))(t)
 	expectUser(t, a, "admin-as-viewerg")
 	_, err := a.Credential(t.Context())

@@ -121,7 +121,8 @@ func eksFacts(token string) (Info, bool) {
 		return Info{}, false
 	}
 	// EKS allows 15 minutes, whatever X-Amz-Expires says.
-	return Info{Type: EKS, Issuer: u.Host, AccessKeyID: scope[0], Region: scope[2], IssuedAt: signed, ExpiresAt: signed.Add(15 * time.Minute)}, true
+	return Info{Type: EKS, Issuer: u.Host, AccessKeyID: scope[0], Region: scope[2], IssuedAt: signed,
+		ExpiresAt: signed.Add(15 * time.Minute)}, true
 }
 
 // certificates describes each certificate in PEM text.

@@ -13,7 +13,8 @@ import (
 const tolerableSkew = time.Minute
 
 // usualAudiences are what distributions give their API servers, besides the issuer's own name.
-var usualAudiences = []string{"https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local", "kubernetes.default.svc", "api", "k3s", "rke2"}
+var usualAudiences = []string{"https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local", "kubernetes.default.svc",
+	"api", "k3s", "rke2"}
 
 // Clock returns an error if this machine's clock is too far ahead of the cluster's, or behind it.
 func Clock(ahead time.Duration) error {
@@ -48,14 +49,15 @@ func WhyRefused(c credential.Credential, ahead time.Duration) error {
 		return diagnose.Failure("%s %s", what, f.Lifetime(there)).Fix(ExpiredRemedy)
 	case f.NotBefore.After(there):
 		return diagnose.Failure("%s is %s", what, f.Lifetime(there)).Fix("Its issuer's clock is ahead of the cluster's.")
-	case f.ServiceAccount != "" && len(f.Audience) > 0 && !slices.ContainsFunc(f.Audience, func(a string) bool { return a == f.Issuer || slices.Contains(usualAudiences, a) }):
+	case f.ServiceAccount != "" && len(f.Audience) > 0 && !slices.ContainsFunc(f.Audience, f.isUsualAudience):
 		return diagnose.Failure("the token seems to have the wrong audience: %.200q", strings.Join(f.Audience, ", ")).
 			Fix("Request one without an audience, or with one of the API server's --api-audiences.")
 	case f.ServiceAccount != "":
 		return diagnose.Failure("the token of service account %.64s/%.200s has not expired", f.Namespace, f.ServiceAccount).
 			Fix("It is from another cluster, or that account, or the pod or Secret that it was bound to, has been deleted or recreated.")
 	case f.Type == JWT:
-		return diagnose.Failure("the token has not expired, and has the issuer %.200q and the audience %.200q", f.Issuer, strings.Join(f.Audience, ", ")).
+		return diagnose.Failure("the token has not expired, and has the issuer %.200q and the audience %.200q", f.Issuer,
+			strings.Join(f.Audience, ", ")).
 			Fix("The API server must trust that issuer and list that audience. If it is the wrong audience, set client_id, audience or token_type.")
 	case f.Type == EKS:
 		return diagnose.Failure("the token was signed with AWS key %.30s in %.30s", f.AccessKeyID, f.Region).
@@ -69,3 +71,7 @@ func WhyRefused(c credential.Credential, ahead time.Duration) error {
 
 // ExpiredRemedy is for a credential that has ended.
 const ExpiredRemedy = "Replace it, or use a source that renews. If it should be current, check this machine's clock."
+
+func (f Info) isUsualAudience(audience string) bool {
+	return audience == f.Issuer || slices.Contains(usualAudiences, audience)
+}

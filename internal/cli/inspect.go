@@ -53,7 +53,8 @@ spec or the current kubeconfig context, as a client would.`,
 		rest := oidc.WithoutLoneIssuer(r.Spec)
 		verifying := *verify || *jwks != "" || trust.Issuer != "" && !rest.Has(oidc.IssuerKey)
 		if verifying && trust.Issuer+trust.JWKS == "" {
-			return diagnose.Usage("--verify needs --issuer or --jwks").Fix("The issuer in the token is not used: a forged token would name its forger.")
+			return diagnose.Usage("--verify needs --issuer or --jwks").
+				Fix("The issuer in the token is not used: a forged token would name its forger.")
 		}
 		if verifying {
 			r.Spec = rest
@@ -142,7 +143,8 @@ func printInspection(w io.Writer, report inspect.Report) {
 		if i > 0 {
 			fmt.Fprintln(w)
 		}
-		kind := map[string]string{claims.JWT: "JWT", claims.EKS: "EKS token", claims.Certificate: "certificate", claims.Opaque: "opaque token: only its issuer can say whose it is"}[c.Type]
+		kind := map[string]string{claims.JWT: "JWT", claims.EKS: "EKS token", claims.Certificate: "certificate",
+			claims.Opaque: "opaque token: only its issuer can say whose it is"}[c.Type]
 		if c.Authority {
 			kind = "CA " + kind
 		}

@@ -19,8 +19,9 @@ var (
 		Check: spec.Short(63, spec.Matches(`[a-z0-9]([-a-z0-9]*[a-z0-9])?`, "a namespace's name, in lower case")),
 		Help:  "Namespace (default: the context's, else `default`)"}
 
-	KubeconfigKey     = spec.Key{Name: "kubeconfig", Type: spec.Document, Secret: true, Help: "Text of a kubeconfig"}
-	PathKey           = spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig", Help: "Path of a kubeconfig, or several as in KUBECONFIG"}
+	KubeconfigKey = spec.Key{Name: "kubeconfig", Type: spec.Document, Secret: true, Help: "Text of a kubeconfig"}
+	PathKey       = spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig",
+		Help: "Path of a kubeconfig, or several as in KUBECONFIG"}
 	ContextKey        = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
 	RequireContextKey = spec.Key{Name: "require_context", Type: spec.Bool,
 		Help: "Fail if the kubeconfig has several contexts and `config_context` is unset"}

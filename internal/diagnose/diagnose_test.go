@@ -21,8 +21,10 @@ func TestReportGathersRemediesAndEscapesText(t *testing.T) {
 }
 
 func TestJoinedErrorsKeepTheirRemediesAndClasses(t *testing.T) {
-	err := diagnose.Failure("both: %w", errors.Join(diagnose.Usage("a").Fix("Mend a."), diagnose.SignIn("b").Fix("Mend b."))).Fix("Then again.")
-	if report := diagnose.Explain(err); report.Remedy != "Mend a.\nMend b.\nThen again." || report.ExitCode() != 3 || !errors.Is(err, diagnose.ErrUsage) {
+	err := diagnose.Failure("both: %w", errors.Join(diagnose.Usage("a").Fix("Mend a."), diagnose.SignIn("b").Fix("Mend b."))).
+		Fix("Then again.")
+	if report := diagnose.Explain(err); report.Remedy != "Mend a.\nMend b.\nThen again." || report.ExitCode() != 3 ||
+		!errors.Is(err, diagnose.ErrUsage) {
 		t.Errorf("got %+v", report)
 	}
 }

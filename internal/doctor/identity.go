@@ -61,7 +61,8 @@ func (e *exam) identity(ctx context.Context) (string, error) {
 	case err != nil:
 		return "", e.access.Explain(ctx, err)
 	case user.Username == "" || user.Username == anonymous:
-		return "", diagnose.Failure("the server sees no user behind this credential").Fix("Check host. A proxy in between may drop client certificates.")
+		return "", diagnose.Failure("the server sees no user behind this credential").
+			Fix("Check host. A proxy in between may drop client certificates.")
 	}
 	return user.Username + ", in the groups " + strings.Join(user.Groups, ", "), nil
 }
@@ -86,7 +87,8 @@ func (e *exam) permissions(ctx context.Context) (string, error) {
 	if kube.Code(err) != http.StatusForbidden {
 		return "in namespace " + namespace + ", pods may be listed", err
 	}
-	refused := diagnose.Failure("authenticated, but not permitted in namespace %s: %w", namespace, err).Fix("If its rights are in another namespace, name that with -n.")
+	refused := diagnose.Failure("authenticated, but not permitted in namespace %s: %w", namespace, err).
+		Fix("If its rights are in another namespace, name that with -n.")
 	if unlisted != nil || reply.Status.Incomplete {
 		return "", warning{refused} // a cloud's authorizer lists nothing, and may allow other things
 	}

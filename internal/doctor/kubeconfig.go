@@ -26,7 +26,8 @@ func (e *exam) kubeconfig(context.Context) (string, error) {
 
 // asKubectlReads finds what kubemint mends or does without, and other clients do not.
 func asKubectlReads(files []string, name string) error {
-	const remedy = "kubemint copes with that, but kubectl and the providers do not. Mend the file, or give them the one that `kubemint kubeconfig` writes."
+	const remedy = "kubemint copes with that, but kubectl and the providers do not. " +
+		"Mend the file, or give them the one that `kubemint kubeconfig` writes."
 	raw, err := (&clientcmd.ClientConfigLoadingRules{Precedence: files}).Load()
 	if err != nil {
 		// The parser's message may quote a secret.
@@ -50,7 +51,8 @@ func asKubectlReads(files []string, name string) error {
 		return diagnose.Failure("the kubeconfig's command cannot be run: %w", err).Fix("Put it on PATH, or correct its path.")
 	}
 	if config.ExecProvider.InteractiveMode == api.AlwaysExecInteractiveMode {
-		return warning{diagnose.Failure("interactiveMode is Always, so clients without a terminal refuse to run the plugin").Fix("Set it to IfAvailable.")}
+		return warning{diagnose.Failure("interactiveMode is Always, so clients without a terminal refuse to run the plugin").
+			Fix("Set it to IfAvailable.")}
 	}
 	return nil
 }

@@ -14,7 +14,8 @@ func TestFormat1IsReadAndALaterOneIsLeftAlone(t *testing.T) {
 	}
 	path, _ := open(s)
 	for version, want := range map[string]int{"1": 4, "2": 3} {
-		text := `{"version": ` + version + `, "failures": [{"time": "2026-12-25T09:00:00Z", "caller": "helm", "source": "eks", "cause": "why", "count": 3}]}`
+		text := `{"version": ` + version + `,
+		"failures": [{"time": "2026-12-25T09:00:00Z", "caller": "helm", "source": "eks", "cause": "why", "count": 3}]}`
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -40,7 +40,8 @@ func writeAll() error {
 
 // render returns the content of each generated file by its path.
 func render() (map[string][]byte, error) {
-	templates, err := template.New("").Funcs(template.FuncMap{"variable": terraform.VariableName, "hcl": hclString}).ParseFS(templateFiles, "templates/*")
+	functions := template.FuncMap{"variable": terraform.VariableName, "hcl": hclString}
+	templates, err := template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*")
 	if err != nil {
 		return nil, err
 	}

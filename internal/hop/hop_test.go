@@ -114,9 +114,10 @@ func TestEachFaultHasItsStage(t *testing.T) {
 		text    string
 		final   bool // waiting does not mend it
 	}{
-		"a public key":     {change: spec.Spec{"ssh_private_key": other.Public}, stage: hop.Key, text: "public half", final: true},
-		"no key":           {change: spec.Spec{"ssh_private_key": ""}, stage: hop.Key, text: "SSH_AUTH_SOCK", final: true},
-		"no bastion":       {change: spec.Spec{"ssh_host": fmt.Sprint("a@127.0.0.1:", testutil.FreePort())}, stage: hop.Connect, text: "not answer"},
+		"a public key": {change: spec.Spec{"ssh_private_key": other.Public}, stage: hop.Key, text: "public half", final: true},
+		"no key":       {change: spec.Spec{"ssh_private_key": ""}, stage: hop.Key, text: "SSH_AUTH_SOCK", final: true},
+		"no bastion": {change: spec.Spec{"ssh_host": fmt.Sprint("a@127.0.0.1:", testutil.FreePort())}, stage: hop.Connect,
+			text: "not answer"},
 		"another host key": {change: spec.Spec{"ssh_host_key": other.Public}, stage: hop.HostCheck, text: "has changed", final: true},
 		"no host key":      {change: spec.Spec{"ssh_host_key": ""}, stage: hop.HostCheck, text: "is unknown", final: true},
 		"another key":      {change: spec.Spec{"ssh_private_key": other.Private}, stage: hop.Login, text: "refused the user", final: true},

@@ -132,7 +132,8 @@ func (c *Client) open(ctx context.Context, method, path string, body []byte) (io
 		return nil, err
 	}
 	// Without client-go's own retries: the program has one backoff policy.
-	req := c.rest.Verb(method).AbsPath(u.Path).MaxRetries(0).WarningHandlerWithContext(rest.NoWarnings{}).SetHeader("Accept", "application/json")
+	req := c.rest.Verb(method).AbsPath(u.Path).MaxRetries(0).WarningHandlerWithContext(rest.NoWarnings{})
+	req.SetHeader("Accept", "application/json")
 	for name, values := range u.Query() {
 		req.Param(name, values[0])
 	}

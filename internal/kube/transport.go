@@ -113,13 +113,14 @@ func (t *Transport) prepare(original *http.Request) (req *http.Request, s *sessi
 		}
 	}()
 	// An http.Client follows a redirect through its transport.
-	if original.URL.Scheme != t.server.Scheme || original.URL.Host != t.server.Host {
-		return nil, nil, fmt.Errorf("the credential is for %s, and is not sent to %s://%s", t.target.Server, original.URL.Scheme, original.URL.Host)
+	if to := original.URL; to.Scheme != t.server.Scheme || to.Host != t.server.Host {
+		return nil, nil, fmt.Errorf("the credential is for %s, and is not sent to %s://%s", t.target.Server, to.Scheme, to.Host)
 	}
 	if t.target.As.UserName != "" && impersonates(original.Header) {
 		return nil, nil, ErrOwnImpersonation
 	}
-	if s, err = t.current(original.Context()); err != nil {
+	s, err = t.current(original.Context())
+	if err != nil {
 		return nil, nil, err
 	}
 	req = original.WithContext(original.Context())

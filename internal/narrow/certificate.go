@@ -92,11 +92,13 @@ func newKey(subjectText string) (key, request []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if key, err = x509.MarshalECPrivateKey(private); err != nil {
+	key, err = x509.MarshalECPrivateKey(private)
+	if err != nil {
 		return nil, nil, err
 	}
 	request, err = x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{Subject: subject}, private)
-	return pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request}), err
+	return pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}),
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request}), err
 }
 
 func (r Request) certificate(ctx context.Context, subject string) (credential.Credential, error) {
@@ -131,8 +133,9 @@ func (r Request) certificate(ctx context.Context, subject string) (credential.Cr
 	case errors.Is(err, errUnsigned):
 		return credential.Credential{}, failure.Fix("This cluster does not sign client certificates, as EKS does not. Use service_account.")
 	case kube.Code(err) == http.StatusForbidden:
-		return credential.Credential{}, failure.Fix("The source's identity needs create, get and delete on certificatesigningrequests, patch on their approval,\n"+
-			"and approve on the signer %s. No certificate is given for the group system:masters.", signer)
+		return credential.Credential{}, failure.
+			Fix("The source's identity needs create, get and delete on certificatesigningrequests, patch on their approval,\n"+
+				"and approve on the signer %s. No certificate is given for the group system:masters.", signer)
 	}
 	return credential.Credential{}, failure
 }

@@ -51,7 +51,8 @@ func binding(kind Kind, id string) string { return string(kind) + "/" + id }
 // Seal returns the path and bytes of an entry's file for the caller to write,
 // and prunes the entries that have run out.
 func (s Store) Seal(ctx context.Context, entry Entry, content []byte) (path string, data []byte, err error) {
-	if path, err = s.path(entry.Kind, entry.ID); err != nil {
+	path, err = s.path(entry.Kind, entry.ID)
+	if err != nil {
 		return "", nil, err
 	}
 	s.prune(ctx)
@@ -83,7 +84,7 @@ func (s Store) unseal(ctx context.Context, kind Kind, id string, e envelope) ([]
 		}
 		return e.Data, nil
 	}
-	aead, err := s.cipher(ctx, keyUse{item: e.Key, insist: kind.irreplaceable()})
+	aead, err := s.cipher(ctx, keyUse{item: e.Key, required: kind.irreplaceable()})
 	if err != nil {
 		return nil, fmt.Errorf("the entry is encrypted, and %w", err)
 	}

@@ -26,15 +26,15 @@ const (
 	service        = "kubemint"
 	keySize        = 32
 	keyringTimeout = 3 * time.Second
-	keyringRest    = 15 * time.Minute // how long a failed keyring is left alone
+	keyringPause   = 15 * time.Minute // how long a failed keyring is left alone
 )
 
 var knownKeys sync.Map // keyring item → key
 
 type keyUse struct {
-	item   string
-	create bool // make the key if there is none
-	insist bool // nothing else will do, so ask even a keyring that just failed
+	item     string
+	create   bool // make the key if there is none
+	required bool // nothing else will do, so ask even a keyring that just failed
 }
 
 // item is per folder because the lock that guards its creation is.
@@ -42,13 +42,13 @@ func (s Store) item() string { return "store-" + digest.Of(s.dir)[:16] }
 
 func (s Store) failureMark() string { return filepath.Join(s.dir, "keyring", "failed") }
 
-func (s Store) resting() bool {
+func (s Store) failedLately() bool {
 	info, err := os.Stat(s.failureMark())
-	return err == nil && time.Since(info.ModTime()).Abs() < keyringRest
+	return err == nil && time.Since(info.ModTime()).Abs() < keyringPause
 }
 
 func (s Store) key(ctx context.Context, use keyUse) ([]byte, error) {
-	if s.mode == File && !use.insist {
+	if s.mode == File && !use.required {
 		return nil, errors.New("KUBEMINT_STORE is file")
 	}
 	if key, ok := knownKeys.Load(use.item); ok {
@@ -70,7 +70,7 @@ func (s Store) key(ctx context.Context, use keyUse) ([]byte, error) {
 		}
 		defer unlock()
 	}
-	if s.resting() && !use.insist {
+	if s.failedLately() && !use.required {
 		return nil, errors.New("the keyring failed a short while ago; once it is unlocked, run `kubemint cache clear`")
 	}
 	slog.Debug("asking the keyring")

@@ -133,7 +133,8 @@ func TestWhatAKilledProcessLeftIsPruned(t *testing.T) {
 	s, id := open(t, File), digest.Of("gone")
 	dir, err := s.Folder(string(Credentials))
 	check(t, err)
-	kept := map[string]bool{"." + id + ".json.tmp1": false, id + ".json.lock": false, id + ".served1": false, id + ".mine": true, ".mine.json.tmp1": true}
+	kept := map[string]bool{"." + id + ".json.tmp1": false, id + ".json.lock": false, id + ".served1": false, id + ".mine": true,
+		".mine.json.tmp1": true}
 	for name := range kept {
 		check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 		check(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(-2*abandoned)))

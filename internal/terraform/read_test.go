@@ -25,7 +25,8 @@ import (
 type raw = map[string]string
 
 func newEnv(t *testing.T) environ.Environment {
-	return environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{environ.CacheDirVar + "=" + t.TempDir(), environ.StoreVar + "=file", "PATH=" + os.Getenv("PATH")}}
+	return environ.Environment{Dir: t.TempDir(),
+		Vars: environ.Vars{environ.CacheDirVar + "=" + t.TempDir(), environ.StoreVar + "=file", "PATH=" + os.Getenv("PATH")}}
 }
 
 func tryOpen(ctx context.Context, env environ.Environment, query raw) (*access.Access, error) {
@@ -112,7 +113,8 @@ func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
 		{raw{"kubeconfig": "users:\n- token: \"" + secret}, "breaks at line"},
 		{raw{"config_path": config("a", "token: "+secret)}, "config_path must be one line"},
 		{raw{"kubeconfig": config("a", "token: t"), "config_context": "d"}, `choose from ["c"]`},
-		{raw{"kubeconfig": strings.Replace(config("a", "token: t"), "contexts: [", "contexts: [{name: d}, ", 1), "require_context": "true"}, "config_context is missing"},
+		{raw{"kubeconfig": strings.Replace(config("a", "token: t"), "contexts: [", "contexts: [{name: d}, ", 1), "require_context": "true"},
+			"config_context is missing"},
 		{raw{"kubeconfig": config("", "token: t")}, "host must be"},
 		{raw{"kubeconfig": config("a", "")}, "neither a token nor"},
 		{raw{"kubeconfig": config("a", "token: t, as-groups: [viewers]")}, "without a user"},
@@ -124,7 +126,8 @@ func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
 			t.Errorf("%v was accepted", tc.query)
 			continue
 		}
-		if report := diagnose.Explain(err); report.ExitCode() != 2 || !strings.Contains(report.String(), tc.want) || strings.Contains(report.String(), "SECRET") {
+		if report := diagnose.Explain(err); report.ExitCode() != 2 || !strings.Contains(report.String(), tc.want) ||
+			strings.Contains(report.String(), "SECRET") {
 			t.Errorf("%v: want exit code 2 and %q; got %d and %s", tc.query, tc.want, report.ExitCode(), report)
 		}
 	}
@@ -135,7 +138,8 @@ func TestFileNames(t *testing.T) {
 		return fileName(open(t, newEnv(t), raw{"name": name, "kubeconfig": config(server, "token: "+token)}))
 	}
 	// Terraform's state holds these paths, so they must never change.
-	for got, want := range map[string]string{name("", "dev", "old"): "0c5fe586a4b752278a72bd0356e3a663", name("app", "dev", "old"): "app-4512f5f6ca3a81ed"} {
+	for got, want := range map[string]string{name("", "dev", "old"): "0c5fe586a4b752278a72bd0356e3a663",
+		name("app", "dev", "old"): "app-4512f5f6ca3a81ed"} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
@@ -164,7 +168,8 @@ func TestNamedPathsDifferByAllButSecrets(t *testing.T) {
 	if path("one", "viewer", "reader", "new") != base {
 		t.Error("the path changes with the secret")
 	}
-	for _, other := range []string{path("two", "viewer", "reader", "old"), path("one", "admin", "reader", "old"), path("one", "viewer", "writer", "old")} {
+	for _, other := range []string{path("two", "viewer", "reader", "old"), path("one", "admin", "reader", "old"),
+		path("one", "viewer", "writer", "old")} {
 		if other == base {
 			t.Error("two identities share a path")
 		}
@@ -188,7 +193,8 @@ func TestRecipesSurviveAnyText(t *testing.T) {
 	}
 	env := newEnv(t)
 	for range 100 {
-		args := [][]string{{text(), text()}, {"--api-key", "SECRET" + text()}, {"--password=SECRET"}, {"https://me:SECRET@host"}, {"-c", "login --pin SECRET"},
+		args := [][]string{{text(), text()}, {"--api-key", "SECRET" + text()}, {"--password=SECRET"}, {"https://me:SECRET@host"},
+			{"-c", "login --pin SECRET"},
 			{"-H", "X-Vault-Token: SECRET"}, {"-c", "curl -H 'Authorization: Bearer SECRET-SECRET'"},
 			{"-d", "grant_type=client_credentials&client_secret=SECRET"}, {"-u", "me:SECRET"}, {"-d", `{"password": "SECRET"}`}}[random.IntN(10)]
 		vars := []raw{{"REGION": text()}, {"AWS_SECRET_ACCESS_KEY": "SECRET" + text()}}[random.IntN(2)]

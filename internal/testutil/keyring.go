@@ -49,7 +49,8 @@ func StartKeyring(ctx context.Context, dir string) (k *Keyring, err error) {
 }
 
 func (k *Keyring) send(ctx context.Context, destination string, args ...string) error {
-	return exec.CommandContext(ctx, "dbus-send", append([]string{"--bus=" + k.Address, "--print-reply", "--dest=" + destination}, args...)...).Run()
+	return exec.CommandContext(ctx, "dbus-send",
+		append([]string{"--bus=" + k.Address, "--print-reply", "--dest=" + destination}, args...)...).Run()
 }
 
 // Lock locks the keyring, as a screen saver does.

@@ -59,7 +59,8 @@ func (p Pair) sign(template *x509.Certificate) (Pair, error) {
 	template.NotBefore = time.Now().Add(-time.Hour)
 	signer := tls.Certificate{Leaf: template, PrivateKey: key}
 	if p.Key != "" {
-		if signer, err = p.TLS(); err != nil {
+		signer, err = p.TLS()
+		if err != nil {
 			return Pair{}, err
 		}
 	}

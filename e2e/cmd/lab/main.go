@@ -55,7 +55,8 @@ func up(dir, tokenLife string) error {
 	if err != nil {
 		return err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
 	c, err := lab.New(dir)
@@ -67,7 +68,8 @@ func up(dir, tokenLife string) error {
 		return err
 	}
 	self, err := os.Executable()
-	if err = errors.Join(err, fsutil.Write(filepath.Join(dir, "kubeconfig"), []byte(text)), fsutil.Write(filepath.Join(dir, "wanted"), nil)); err != nil {
+	err = errors.Join(err, fsutil.Write(filepath.Join(dir, "kubeconfig"), []byte(text)), fsutil.Write(filepath.Join(dir, "wanted"), nil))
+	if err != nil {
 		return err
 	}
 	_, err = testutil.StartProcess(filepath.Join(dir, "lab.log"), proc.Detach, self, "serve", dir)
