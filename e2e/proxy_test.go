@@ -224,7 +224,9 @@ func TestAnEndpointAdmitsOnlyItsTokenAndNamesItsFailures(t *testing.T) {
 	} {
 		req := e.request("/api/v1/namespaces/" + c.namespace + "/configmaps/" + name)
 		change(req)
-		check(t, must(e.http.Do(req))(t).Body.Close())
+		resp, err := e.http.Do(req)
+		check(t, err)
+		check(t, resp.Body.Close())
 	}
 	reached := func() (names []string) {
 		for _, r := range must(c.Audit())(t) {

@@ -31,11 +31,12 @@ func (s *session) review(ctx context.Context, e ending) error {
 			return err
 		}
 	}
-	if errors.Is(err, tfstate.ErrUnreadable) {
+	switch {
+	case errors.Is(err, tfstate.ErrUnreadable):
 		s.printf("warning: %v", err)
-	} else if err != nil {
+	case err != nil:
 		s.printf("warning: cannot tell what has changed: %v", err)
-	} else if s.backedUp != nil {
+	case s.backedUp != nil:
 		s.showChanges(*s.backedUp, after)
 	}
 	if lock, locked := s.currentLock(ctx); locked {

@@ -49,7 +49,8 @@ func (e endpoint) request(path string) *http.Request {
 }
 
 func (e endpoint) do(req *http.Request) (int, string) {
-	resp := testutil.Must(e.transport.RoundTrip(req))(e.t)
+	resp, err := e.transport.RoundTrip(req)
+	testutil.Check(e.t, err)
 	defer resp.Body.Close()
 	return resp.StatusCode, string(testutil.Must(io.ReadAll(resp.Body))(e.t))
 }
@@ -140,7 +141,8 @@ func TestAnUpgradeStreamsBothWaysUntilClose(t *testing.T) {
 	req := e.request("/exec")
 	req.Header.Set("Connection", "Upgrade")
 	req.Header.Set("Upgrade", "SPDY/3.1")
-	resp := testutil.Must(e.transport.RoundTrip(req))(t)
+	resp, err := e.transport.RoundTrip(req)
+	testutil.Check(t, err)
 	defer resp.Body.Close()
 	fmt.Fprintln(resp.Body.(io.Writer), "ping")
 	lines := bufio.NewReader(resp.Body)

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Subcommand, below `tunnel`, calls Serve.
+	// Subcommand is the command below `tunnel` that calls Serve.
 	Subcommand = "relay"
 
 	// connectionWait is less than the minute for which Go's clients wait for a proxy.

@@ -12,8 +12,8 @@ import (
 // Text that is not YAML passes, for its parser to refuse.
 func CheckAliases(text string, limit int) error {
 	var root yaml.Node
-	if !strings.Contains(text, "&") || !strings.Contains(text, "*") || yaml.Unmarshal([]byte(text), &root) != nil {
-		return nil
+	if strings.Contains(text, "&") && strings.Contains(text, "*") {
+		_ = yaml.Unmarshal([]byte(text), &root) // a failure leaves root empty
 	}
 	if size(&root, map[*yaml.Node]int{}, limit) > limit {
 		return fmt.Errorf("its YAML aliases make it larger than %d MiB", limit>>20)
