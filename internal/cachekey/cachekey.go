@@ -104,6 +104,29 @@ func Folder(dir string) (key Key, texts []string) {
 	return key, texts
 }
 
+// MaxTree is the most files and folders that Tree reads. It also ends a loop of links.
+const MaxTree = 1000
+
+// Tree returns the key of a file, or of a folder with all that is below it.
+func Tree(root string) (key Key) {
+	paths := []string{root}
+	for i := 0; i < len(paths) && !key.off; i++ {
+		file, _ := File(paths[i])
+		entries, err := os.ReadDir(paths[i])
+		for _, entry := range entries {
+			paths = append(paths, filepath.Join(paths[i], entry.Name()))
+		}
+		key = key.With(file, Key{off: err != nil && !absent(err) || len(paths) > MaxTree})
+	}
+	return key
+}
+
+// Machine is for an account that a metadata service may choose: machines can share a home folder.
+func Machine() Key {
+	name, _ := os.Hostname()
+	return Contents("machine", name)
+}
+
 // stream returns a key that is off if path leads to a pipe, and empty if not.
 func stream(path string) Key { return Key{off: fsutil.IsStream(path)} }
 

@@ -3,6 +3,7 @@ package cachekey
 import (
 	"cmp"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -66,7 +67,7 @@ func (c Cloud) Key(env environ.Environment) Key {
 
 // Variables returns, sorted, the entries that c reads.
 func (c Cloud) Variables(vars environ.Vars) []string {
-	return variables(vars, func(name string) bool { return name == "HOME" || name == "USERPROFILE" || matches(c.vars, name) })
+	return matching(vars, append([]string{"HOME", "USERPROFILE"}, c.vars...))
 }
 
 // Texts returns the content of the files that Key covers.
@@ -101,6 +102,7 @@ func (c Cloud) read(env environ.Environment, args []string) (key Key, texts []st
 }
 
 func (c Cloud) paths(env environ.Environment, args []string) (paths []string) {
+	env = withHome(env)
 	for _, pattern := range c.files {
 		unset := false
 		pattern = os.Expand(pattern, func(name string) string {
@@ -109,26 +111,38 @@ func (c Cloud) paths(env environ.Environment, args []string) (paths []string) {
 			return value
 		})
 		if !unset {
-			paths = append(paths, env.Abs(pattern))
+			paths = append(paths, meanings(env, pattern)...)
 		}
 	}
-	own := variables(env.Vars, func(name string) bool { return matches(c.vars, name) })
-	for _, entry := range slices.Concat(own, args) {
+	for _, entry := range slices.Concat(matching(env.Vars, c.vars), args) {
 		name, value, joined := strings.Cut(entry, "=")
 		if !joined {
 			name, value = "", entry
 		}
-		if value == "" || namesNoAccount(name) {
+		if namesOutput(name) {
 			continue
 		}
-		// A word such as "prod" may happen to be a folder's name. Of a folder, only kubelogin's record counts.
-		path := env.Abs(value)
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			path = filepath.Join(path, "auth.json")
+		for _, path := range meanings(env, value) {
+			// A word such as "prod" may happen to be a folder's name. Of a folder, only kubelogin's record counts.
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				path = filepath.Join(path, "auth.json")
+			}
+			paths = append(paths, path)
 		}
-		paths = append(paths, path)
 	}
 	return paths
+}
+
+// withHome finds the home folder as the clouds' programs do where no variable names it.
+func withHome(env environ.Environment) environ.Environment {
+	if env.Home() != "" {
+		return env
+	}
+	me, err := user.Current()
+	if err == nil {
+		env.Vars = append(slices.Clone(env.Vars), "HOME="+me.HomeDir, "USERPROFILE="+me.HomeDir)
+	}
+	return env
 }
 
 func (c Cloud) isOpaque(text string) bool {

@@ -1,6 +1,7 @@
 package cachekey
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -15,10 +16,25 @@ import (
 
 // The keys by which a user says what decides a plugin's account.
 var (
-	EnvKey = spec.Key{Name: "cache_env", Type: spec.List,
+	EnvKey = spec.Key{Name: "cache_env", Type: spec.List, Check: checkPatterns,
 		Help: "Variables that decide a plugin's account, as a JSON list. With this or `cache_files`, other variables and the folder do not"}
 	FilesKey = spec.Key{Name: "cache_files", Type: spec.List, Help: "Files and folders that decide a plugin's account, as a JSON list"}
 )
+
+// IsPattern reports whether an entry of cache_env could match a variable.
+func IsPattern(entry string) bool {
+	return entry != "" && !strings.ContainsAny(strings.TrimSuffix(entry, "*"), "*?=,;$% \t")
+}
+
+// checkPatterns refuses what would match nothing, and so hide every switch of accounts.
+func checkPatterns(list string) error {
+	for _, entry := range (spec.Spec{"list": list}).List(spec.Key{Name: "list"}) {
+		if !IsPattern(entry) {
+			return errors.New("must name one variable in each entry, without its value, and with * only at the end")
+		}
+	}
+	return nil
+}
 
 // A Plugin is an exec credential plugin as it is about to run.
 type Plugin struct {
@@ -37,7 +53,7 @@ type Plugin struct {
 // Key covers all that kubemint can see of which account p speaks for.
 func (p Plugin) Key() Key {
 	target, _ := filepath.EvalSymlinks(p.Path)
-	key := New("exec", p.Path, target, p.Cluster).With(New(p.Args...), stamp(p.Path), p.namedFiles())
+	key := New("exec", p.Path, target, p.Cluster).With(New(p.Args...), stamp(p.Path), p.namedFiles(), Machine())
 	for _, name := range slices.Sorted(maps.Keys(p.Own)) {
 		key = key.With(New(name, p.Own[name]), namedFile(p.Env, name, p.Own[name]))
 	}
@@ -71,15 +87,15 @@ func Known(program string, args []string) bool {
 
 func (p Plugin) declared() Key {
 	key := New(p.Vars...).With(New(p.Files...))
-	for _, entry := range variables(p.Env.Vars, func(name string) bool { return matches(p.Vars, name) }) {
+	for _, entry := range matching(p.Env.Vars, p.Vars) {
 		name, value, _ := strings.Cut(entry, "=")
 		key = key.With(New(entry), namedFile(p.Env, name, value))
 	}
 	for _, name := range p.Files {
-		path := p.Env.Abs(name)
-		file, _ := File(path)
-		folder, _ := Folder(path)
-		key = key.With(New(path), file, folder)
+		key = key.With(New(p.Env.Abs(name)))
+		for _, path := range meanings(p.Env, name) {
+			key = key.With(Tree(path))
+		}
 	}
 	return key
 }

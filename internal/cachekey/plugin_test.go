@@ -55,6 +55,17 @@ func TestKeyChangesWithTheAccountAndNothingElse(t *testing.T) {
 		{"custom", "--key k.json", "k.json:bob", true},
 		{"custom", "TOKEN_FILE=jwt", "jwt:bob", true},
 		{"custom", "--log-file=log", "log:a line", false},
+		{"custom", "AUDIT_LOG_FILE=log", "log:a line", false},
+		{"custom", "CA_PROD_TOKEN_FILE=jwt", "jwt:bob", true},
+		{"custom", "--log-reader-key=k.json", "k.json:bob", true},
+		{"custom", "token_file=jwt", "jwt:bob", true},
+		{"custom", "--key=$HOME/k.json", "k.json:bob", true},
+		{"custom", "env DO_*", "do_token=bob", true},
+		{"custom", "file ~/.tool; .tool/profiles/current:alice", ".tool/profiles/current:bob", true},
+		{"custom", "file $HOME/doctl.yaml", "doctl.yaml:bob", true},
+		{"aws", "", "aws_profile=bob", true},
+		{"aws", "AWS_SHARED_CREDENTIALS_FILE=$HOME/work", "work:bob", true},
+		{"aws", "AWS_CONFIG_FILE=%USERPROFILE%/work", "work:bob", true},
 		{"custom", "", "PLUGIN_CLIENT_CERT=random; TF_LOG_PROVIDER=debug", false},
 		{"custom", "", "TMUX_PANE=%7; TERM_SESSION_ID=x; VSCODE_IPC_HOOK_CLI=/x; WT_SESSION=x; SSH_TTY=/x", false},
 		{"custom", "env DO_*", "cd; ANYTHING=1", false},
@@ -115,5 +126,28 @@ func TestAnInputThatCannotBeHashedTurnsTheCacheOff(t *testing.T) {
 	testutil.Check(t, os.Truncate(p.Env.Abs(".aws/credentials"), 65<<20))
 	if key := p.Key(); key.With(cachekey.New("more")).String() != cachekey.Off || key.Settings() == key.Settings() { //nolint:staticcheck // it is random
 		t.Errorf("a file too large to read gives %v", key)
+	}
+}
+
+func TestATreeFollowsLinksAndEndsInALoop(t *testing.T) {
+	root, accounts := t.TempDir(), t.TempDir()
+	link, file := filepath.Join(root, "current"), testutil.WriteFile(t, filepath.Join(accounts, "name"), "alice")
+	testutil.Check(t, os.Symlink(accounts, link))
+	before := cachekey.Tree(root).String()
+	testutil.WriteFile(t, file, "bob")
+	if after := cachekey.Tree(root).String(); after == before || after == cachekey.Off {
+		t.Errorf("%s became %s", before, after)
+	}
+	testutil.Check(t, os.Symlink(root, filepath.Join(root, "loop")))
+	if cachekey.Tree(root).String() != cachekey.Off {
+		t.Error("a loop leaves the cache on")
+	}
+}
+
+func TestCacheEnvRefusesWhatMatchesNothing(t *testing.T) {
+	for entry, good := range map[string]bool{"A": true, "DO_*": true, "*": true, "A,B": false, "*_USER": false, "A=b": false, "$A": false} {
+		if _, err := cachekey.EnvKey.Parse(`["` + entry + `"]`); (err == nil) != good {
+			t.Errorf("%s: got %v", entry, err)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package cachekey
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func Everything(env environ.Environment) Key {
 	for _, entry := range entries {
 		name, value, _ := strings.Cut(entry, "=")
 		switch {
-		case strings.HasSuffix(name, "_FILE"):
+		case strings.HasSuffix(strings.ToUpper(name), "_FILE"):
 			key = key.With(namedFile(env, name, value))
 		case strings.HasPrefix(value, "/"):
 			key = key.With(stream(value))
@@ -47,20 +48,42 @@ func Everything(env environ.Environment) Key {
 }
 
 // namedFile returns the key of the file, if any, that an option or a variable names.
-func namedFile(env environ.Environment, name, value string) Key {
-	if value == "" || namesNoAccount(name) {
-		return Key{}
+func namedFile(env environ.Environment, name, value string) (key Key) {
+	if namesOutput(name) {
+		return key
 	}
-	key, _ := File(env.Abs(value))
+	for _, path := range meanings(env, value) {
+		file, _ := File(path)
+		key = key.With(file)
+	}
 	return key
 }
 
-// namesNoAccount recognises the names of what a program writes, which changes
-// with every run, and of lists of CAs, which are large.
-func namesNoAccount(name string) bool {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '_' || r == '-' })
-	signs := []string{"log", "logfile", "out", "output", "history", "trace", "ca", "cacert"}
-	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(signs, word) }) || strings.HasSuffix(name, "SSL_CERT_FILE")
+// meanings returns the paths that a program may take value for. Some, as aws does, expand $NAME and %NAME% themselves.
+func meanings(env environ.Environment, value string) []string {
+	if value == "" {
+		return nil
+	}
+	parts := strings.Split(os.Expand(value, env.Vars.Get), "%")
+	for i := 1; i < len(parts); i += 2 {
+		parts[i] = env.Vars.Get(parts[i])
+	}
+	expanded := strings.Join(parts, "")
+	if expanded == value || expanded == "" {
+		return []string{env.Abs(value)}
+	}
+	return []string{env.Abs(value), env.Abs(expanded)}
+}
+
+// namesOutput recognises the names of what a program writes, which changes with
+// every run. The last word decides: LOG_FILE is one, and LOG_READER_TOKEN_FILE is not.
+func namesOutput(name string) bool {
+	name = strings.ReplaceAll(strings.ToLower(name), "-", "_")
+	for _, ending := range []string{"file", "path", "_"} {
+		name = strings.TrimSuffix(name, ending)
+	}
+	word := name[strings.LastIndexByte(name, '_')+1:]
+	return slices.Contains([]string{"log", "out", "output", "history", "trace"}, word)
 }
 
 // variables returns, sorted, the entries whose names are wanted.
@@ -72,6 +95,15 @@ func variables(vars environ.Vars, wanted func(name string) bool) []string {
 		}
 	}
 	return slices.Sorted(maps.Values(chosen))
+}
+
+// matching returns, sorted, the entries that patterns name in any case, as Windows would find them.
+func matching(vars environ.Vars, patterns []string) []string {
+	var upper []string
+	for _, pattern := range patterns {
+		upper = append(upper, strings.ToUpper(pattern))
+	}
+	return variables(vars, func(name string) bool { return matches(upper, strings.ToUpper(name)) })
 }
 
 func matches(patterns []string, name string) bool {

@@ -1,8 +1,6 @@
 package source
 
 import (
-	"os"
-
 	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/spec"
 )
@@ -18,10 +16,4 @@ func (in Input) SecretKey(k spec.Key, value string) cachekey.Key {
 // FileKey returns the cache key of what was read from a file that each renewal reads again.
 func FileKey(path, text string) cachekey.Key {
 	return cachekey.New("file", path).With(cachekey.Contents(text))
-}
-
-// MachineKey is for an account that a metadata service chooses: machines can share a home folder.
-func MachineKey() cachekey.Key {
-	name, _ := os.Hostname()
-	return cachekey.New("machine", name)
 }

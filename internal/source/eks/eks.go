@@ -81,7 +81,7 @@ func open(in source.Input) (source.Identity, error) {
 
 func (c *caller) key() cachekey.Key {
 	key := cachekey.New("eks", c.cluster, c.clusterID, c.region, c.profile, c.role, c.external, c.session, c.ca)
-	key = key.With(cachekey.AWS.Key(c.env), source.MachineKey())
+	key = key.With(cachekey.AWS.Key(c.env), cachekey.Machine())
 	// Two folders can give one relative path different files.
 	tokenFiles := []string{c.env.Vars.Get("AWS_WEB_IDENTITY_TOKEN_FILE"), c.env.Vars.Get(containerTokenVar)}
 	for _, path := range []string{c.configFile(), c.credentialsFile()} {

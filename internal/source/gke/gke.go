@@ -114,7 +114,7 @@ func (a *account) key() cachekey.Key {
 	from := d.subject()
 	switch {
 	case a.text == "" && a.file == "":
-		return key.With(source.MachineKey(), cachekey.New(a.env.Vars.Get("GCE_METADATA_HOST")))
+		return key.With(cachekey.Machine(), cachekey.New(a.env.Vars.Get("GCE_METADATA_HOST")))
 	case d.Type == google.ServiceAccount, d.Type == google.AuthorizedUser:
 		return key
 	case from.File != "":
@@ -124,7 +124,7 @@ func (a *account) key() cachekey.Key {
 		dir, _ := os.Getwd() // the library runs the program there
 		key = key.With(cachekey.New(dir))
 	}
-	return key.With(source.MachineKey(), cachekey.Everything(a.env))
+	return key.With(cachekey.Machine(), cachekey.Everything(a.env))
 }
 
 func (a *account) Credential(ctx context.Context) (credential.Credential, error) {

@@ -52,7 +52,7 @@ func (m mount) open(source.Input) (source.Identity, error) {
 	id := static.Identity(credential.Credential{Token: token}, "the pod's service account", true)
 	id.ID = source.ID{Source: "in-cluster"}
 	id.Key = func() cachekey.Key {
-		return cachekey.New("in-cluster", string(m)).With(source.MachineKey(), cachekey.Contents(token))
+		return cachekey.New("in-cluster", string(m)).With(cachekey.Machine(), cachekey.Contents(token))
 	}
 	return id, err
 }
