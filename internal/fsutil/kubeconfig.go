@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/retry"
@@ -15,8 +16,9 @@ import (
 
 const kubectlLockWait = 5 * time.Second
 
-// EditKubeconfig replaces a user's file with what change makes of it, under kubectl's lock. The file keeps
-// its mode and any link to it, and a reader sees the old content or the new. A read-only file is an error.
+// EditKubeconfig replaces a user's file with what change makes of it, under kubectl's lock. The file keeps its mode,
+// owner, group and links. A reader sees the old content or the new, unless no new file can stand in for the old
+// one: then it is written in place, as kubectl always does. A read-only file is an error.
 func EditKubeconfig(ctx context.Context, path string, change func(old []byte) ([]byte, error)) error {
 	unlock, err := lockAsKubectl(ctx, path)
 	if err != nil {
@@ -27,18 +29,15 @@ func EditKubeconfig(ctx context.Context, path string, change func(old []byte) ([
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(target)
-	if err != nil {
-		return err
-	}
-	if info.Mode().Perm()&0o200 == 0 {
-		return fmt.Errorf("%s is read-only", target)
-	}
 	old, err := Read(target)
 	if err != nil {
 		return err
 	}
-	// Made first, so that change is not called where its result could not be kept.
+	// These two come first, so that change is not called where its result could not be kept.
+	info, err := statWritable(target)
+	if err != nil {
+		return err
+	}
 	tmp, err := createTemp(target)
 	if err != nil {
 		return err
@@ -49,10 +48,37 @@ func EditKubeconfig(ctx context.Context, path string, change func(old []byte) ([
 	if err != nil || bytes.Equal(data, old) {
 		return err
 	}
-	if err := tmp.Chmod(info.Mode().Perm()); err != nil {
+	if checkSole(info) == nil && copyGroup(tmp, info) == nil && tmp.Chmod(info.Mode().Perm()) == nil {
+		err = replace(target, tmp, data)
+		if !errors.Is(err, syscall.EBUSY) { // which means that the file is mounted by itself, as in a container
+			return err
+		}
+	}
+	return os.WriteFile(target, data, 0o600)
+}
+
+// CheckReplaceable fails if EditKubeconfig would refuse the file, or is sure to write it in place.
+func CheckReplaceable(path string) error {
+	info, err := statWritable(path)
+	if err != nil {
 		return err
 	}
-	return replace(target, tmp, data)
+	return checkSole(info)
+}
+
+func statWritable(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Mode().Perm()&0o200 == 0 { // root could open it all the same
+		return nil, errors.New("it is read-only")
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return info, file.Close()
 }
 
 // lockAsKubectl takes the lock that is a file's mere existence.

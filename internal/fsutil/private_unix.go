@@ -3,6 +3,7 @@
 package fsutil
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -32,4 +33,20 @@ func othersCanWrite(info fs.FileInfo) bool {
 	}
 	group, err := user.LookupGroupId(owner.Gid)
 	return err != nil || group.Name != owner.Username
+}
+
+// checkSole fails if a new file of ours in this one's place would lose its other names or its owner.
+func checkSole(info fs.FileInfo) error {
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Nlink > 1 {
+		return errors.New("it has hard links, which replacing it would break; make them symbolic links")
+	}
+	return checkOwner("it", info)
+}
+
+func copyGroup(to *os.File, from fs.FileInfo) error {
+	stat, ok := from.Sys().(*syscall.Stat_t)
+	if !ok {
+		return nil
+	}
+	return to.Chown(-1, int(stat.Gid))
 }

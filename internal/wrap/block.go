@@ -80,7 +80,7 @@ func (b block) wrap(o Options) error {
 	d, exec := b.file.document, b.user.Exec
 	key, command := field(b.node, "command")
 	program := b.resolve(exec.Command)
-	words := slices.Concat([]string{"credential"}, o.flags(), []string{"--", program})
+	words := slices.Concat([]string{"credential"}, o.flags(exec.Env), []string{"--", program})
 	var items []string
 	for _, word := range words {
 		items = append(items, spell(word, key))
@@ -106,12 +106,18 @@ func (b block) wrap(o Options) error {
 	return nil
 }
 
-func (o Options) flags() (flags []string) {
+func (o Options) flags(own []api.ExecEnvVar) (flags []string) {
 	if len(o.CacheEnv)+len(o.CacheFiles) == 0 {
 		return nil
 	}
-	// With these flags only the variables that they name count, and the mark must.
-	for _, name := range append(slices.Clone(o.CacheEnv), plugin.WrappedVar) {
+	// With these flags only the variables that they name count. The block's own must, and so must the mark.
+	names := slices.Clone(o.CacheEnv)
+	for _, variable := range own {
+		if cachekey.IsPattern(variable.Name) && !slices.Contains(names, variable.Name) {
+			names = append(names, variable.Name)
+		}
+	}
+	for _, name := range append(names, plugin.WrappedVar) {
 		flags = append(flags, "--"+cachekey.EnvKey.FlagName()+"="+name)
 	}
 	for _, path := range o.CacheFiles {

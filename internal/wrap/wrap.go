@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/environ"
 	"github.com/kubemint/kubemint/internal/fsutil"
@@ -40,6 +41,8 @@ type User struct {
 	Name string
 	// Skipped is the reason that it was not changed, if it was not.
 	Skipped error
+	// unknown is its plugin's command, if only the user can say where that keeps its account.
+	unknown string
 }
 
 // Wrap makes each plugin run through `kubemint credential`. After an error, the reports are of the files that are done.
@@ -49,6 +52,10 @@ func Wrap(ctx context.Context, o Options) ([]Report, error) {
 		// With a mistyped path, no switch of accounts would ever be seen.
 		if _, err := os.Stat(o.Env.Abs(path)); err != nil {
 			return nil, diagnose.Usage("--cache-files: %w", err).Fix("Name a file or folder that exists. You may have to sign in first.")
+		}
+		if cachekey.Tree(o.Env.Abs(path)).String() == cachekey.Off {
+			return nil, diagnose.Usage("--cache-files: %s holds over %d files, or one that cannot be read", path, cachekey.MaxTree).
+				Fix("Nothing would be cached. Name only the files that change with the account.")
 		}
 		if !strings.HasPrefix(path, "~/") {
 			o.CacheFiles[i] = o.Env.Abs(path)
@@ -89,12 +96,16 @@ func change(ctx context.Context, o Options, change func(block, Options) error) (
 		}
 		report, _, err := j.edit(path, data)
 		if err == nil && report.Changed() {
-			err = checkReplaceable(path)
+			err = fsutil.CheckReplaceable(path)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		reports = append(reports, report)
+	}
+	if len(o.CacheFiles) > 0 && len(unknownPlugins(reports)) > 1 {
+		return nil, diagnose.Usage("--cache-files would describe several different plugins, and each keeps its account in its own files").
+			Fix("Wrap one at a time, with --context.")
 	}
 	for i, report := range reports {
 		if o.DryRun || !report.Changed() {
@@ -109,6 +120,18 @@ func change(ctx context.Context, o Options, change func(block, Options) error) (
 		}
 	}
 	return reports, nil
+}
+
+func unknownPlugins(reports []Report) map[string]bool {
+	commands := map[string]bool{}
+	for _, report := range reports {
+		for _, user := range report.Users {
+			if user.Skipped == nil && user.unknown != "" {
+				commands[user.unknown] = true
+			}
+		}
+	}
+	return commands
 }
 
 // Changed reports whether any user was.
@@ -126,9 +149,13 @@ func (j job) edit(path string, data []byte) (Report, []byte, error) {
 		if j.Context != "" && b.name != j.user {
 			continue
 		}
-		skipped := j.change(b, j.Options)
-		if !errors.Is(skipped, errNotWrapped) {
-			report.Users = append(report.Users, User{Name: b.name, Skipped: skipped})
+		user := User{Name: b.name}
+		if exec := b.user.Exec; !cachekey.Known(exec.Command, exec.Args) {
+			user.unknown = b.resolve(exec.Command)
+		}
+		user.Skipped = j.change(b, j.Options)
+		if !errors.Is(user.Skipped, errNotWrapped) {
+			report.Users = append(report.Users, user)
 		}
 	}
 	edited, err := f.content()

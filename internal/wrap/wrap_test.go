@@ -185,9 +185,20 @@ func TestNothingIsWrittenAfterARefusal(t *testing.T) {
 		"not a kubeconfig": func(path string, o *Options) { o.Paths = append(o.Paths, write(t, path+"2", "{"+secret)) },
 		"not UTF-8":        func(path string, o *Options) { o.Paths = append(o.Paths, write(t, path+"2", "\xff\xfe{\x00}\x00")) },
 		"hard links":       func(path string, _ *Options) { check(t, os.Link(path, path+"2")) },
-		"read-only":        func(path string, _ *Options) { check(t, os.Chmod(path, 0o400)) },
-		"--cache-files":    func(_ string, o *Options) { o.CacheFiles = []string{"mistyped"} },
-		"kubectl's lock":   func(path string, _ *Options) { write(t, path+".lock", "") },
+		"read-only": func(path string, o *Options) {
+			o.Paths = append(o.Paths, write(t, path+"2", original))
+			check(t, os.Chmod(path+"2", 0o400))
+		},
+		"cannot be read": func(path string, o *Options) {
+			check(t, os.Truncate(write(t, path+"2", ""), 65<<20))
+			o.CacheFiles = []string{path + "2"}
+		},
+		"different plugins": func(path string, o *Options) {
+			o.Paths = append(o.Paths, write(t, path+"2", head+"      command: doctl\n"), write(t, path+"3", head+"      command: tsh\n"))
+			o.CacheFiles = []string{path}
+		},
+		"--cache-files":  func(_ string, o *Options) { o.CacheFiles = []string{"mistyped"} },
+		"kubectl's lock": func(path string, _ *Options) { write(t, path+".lock", "") },
 	} {
 		path := write(t, filepath.Join(t.TempDir(), "config"), original)
 		o := Options{Paths: []string{path}, Env: environ.Environment{Dir: t.TempDir()}}
@@ -199,5 +210,14 @@ func TestNothingIsWrittenAfterARefusal(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) || read(t, path) != original {
 			t.Errorf("%s: got %v", want, err)
 		}
+	}
+}
+
+func TestABlocksOwnVariablesStillDecideTheAccount(t *testing.T) {
+	path := write(t, filepath.Join(t.TempDir(), "config"), head+"      command: doctl\n      env: [{name: TEAM, value: a}]\n")
+	_, err := Wrap(t.Context(), Options{Paths: []string{path}, CacheFiles: []string{t.TempDir()}})
+	check(t, err)
+	if !strings.Contains(read(t, path), "--cache-env=TEAM,") {
+		t.Errorf("got:\n%s", read(t, path))
 	}
 }
