@@ -30,6 +30,11 @@ func (l layer) impersonation() (as kube.Impersonation, err error) {
 	if s.Has(asGroupsKey) {
 		as.Groups = s.List(asGroupsKey)
 	}
+	// Only at the first reading: renewals and recipes are pinned.
+	if user := l.cluster.User; user != nil && user.Impersonate != "" && as.UserName == "" && l.request.Pin.Server == "" {
+		dropped := diagnose.Usage("source %s replaces the kubeconfig's user, so %.100q is not impersonated", l.kind.Name, user.Impersonate)
+		l.request.Warn(dropped.Fix("To act as that user, set `as`."))
+	}
 	if as.UserName == "" && len(as.UID)+len(as.Groups)+len(as.Extra) > 0 {
 		return as, diagnose.Usage("groups or a UID to impersonate are given without a user").Fix("Set as, or remove them.")
 	}

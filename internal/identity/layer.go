@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/cachekey"
 	"github.com/kubemint/kubemint/internal/cluster"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/kube"
@@ -15,6 +18,7 @@ import (
 	"github.com/kubemint/kubemint/internal/source/incluster"
 	"github.com/kubemint/kubemint/internal/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/source/plugin"
+	"github.com/kubemint/kubemint/internal/spec"
 	"github.com/kubemint/kubemint/internal/store"
 )
 
@@ -139,11 +143,34 @@ func (l layer) inner(ctx context.Context, command plugin.Command) (Request, erro
 		return Request{}, err
 	}
 	r, err := FromRecipe(ctx, parsed, command.Environment(l.request.Env))
-	r.Client, r.Stderr, r.Hops = l.request.Client, l.request.Stderr, l.request.Hops
-	r.Client.Cluster = nil
+	if err != nil {
+		return r, err
+	}
+	r.Spec = l.handDown(r.Spec, command)
+	r.Client, r.Stderr, r.Hops = command.Request(l.request.Client), l.request.Stderr, l.request.Hops
 	hasOwn := len(cluster.Named(r.Spec)) > 0 || r.Spec.Get(sourceKey) == incluster.Kind.Name || r.Pin.Server != ""
-	if !hasOwn && l.cluster.Server != "" {
+	// A wrapped plugin is told what kubectl tells it, and so the two share its credential.
+	hidden := command.HideCluster && len(parsed.Plugin) > 0 && !narrow.Asked(r.Spec)
+	if !hasOwn && !hidden && l.cluster.Server != "" {
 		r.Client.Cluster, r.outerHop = &l.input.Cluster, l.cluster.Hop
 	}
-	return r, err
+	return r, nil
+}
+
+// handDown adds to a recipe's spec the keys by which l steers a plugin, since the real plugin runs below.
+func (l layer) handDown(inner spec.Spec, command plugin.Command) spec.Spec {
+	s := l.request.Spec
+	if s.Has(plugin.TimeoutKey) {
+		inner = inner.With(spec.Spec{plugin.TimeoutKey.Name: s.Get(plugin.TimeoutKey)})
+	}
+	if !s.Has(cachekey.EnvKey, cachekey.FilesKey) {
+		return inner
+	}
+	// The exec block's own variables count in any case.
+	vars := slices.Concat(inner.List(cachekey.EnvKey), s.List(cachekey.EnvKey), slices.Sorted(maps.Keys(command.Env)))
+	files := inner.List(cachekey.FilesKey)
+	for _, path := range s.List(cachekey.FilesKey) {
+		files = append(files, l.request.Env.Abs(path))
+	}
+	return inner.With(spec.Spec{cachekey.EnvKey.Name: spec.JSON(vars), cachekey.FilesKey.Name: spec.JSON(files)})
 }

@@ -77,6 +77,15 @@ func (c Command) Environment(env environ.Environment) environ.Environment {
 	return env
 }
 
+// Request returns what the plugin is asked when client runs it, apart from the cluster.
+func (c Command) Request(client credential.Request) credential.Request {
+	request := credential.Request{APIVersion: client.APIVersion, Interactive: client.Interactive && !c.NoPrompts}
+	if checkVersion(c.APIVersion) == nil {
+		request.APIVersion = fullVersion(c.APIVersion)
+	}
+	return request
+}
+
 // Timeout is how long a plugin may run under s.
 func Timeout(s spec.Spec) time.Duration { return s.Duration(TimeoutKey, defaultTimeout) }
 
