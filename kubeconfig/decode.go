@@ -36,9 +36,6 @@ func load(content string) (*api.Config, error) {
 	if config, ok := loadElided(content); ok {
 		return config, nil
 	}
-	if config, ok := loadElided(content); ok {
-		return config, nil
-	}
 	config, err := clientcmd.Load([]byte(content))
 	if err != nil {
 		return nil, errors.New(cause(err.Error()))
