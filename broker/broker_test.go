@@ -33,7 +33,8 @@ type upstream struct {
 
 func bubble(t *testing.T, test func(*testing.T, *upstream)) {
 	synctest.Test(t, func(t *testing.T) {
-		test(t, &upstream{t: t, life: 20 * time.Minute, config: broker.Config{Dir: t.TempDir(), Store: "file", Key: func() string { return "alice" }}})
+		config := broker.Config{Dir: t.TempDir(), Store: "file", Key: func() string { return "alice" }}
+		test(t, &upstream{t: t, life: 20 * time.Minute, config: config})
 	})
 }
 

@@ -40,7 +40,8 @@ func userFields(c cluster, m machine) []string {
 		"as: impersonated, as-groups: [a, b], as-uid: seven, as-user-extra: {reason: [why]}",
 		fmt.Sprintf("exec: {apiVersion: %s, command: ./json, interactiveMode: Never, provideClusterInfo: true}", credential.V1),
 		fmt.Sprintf("exec: {apiVersion: %s, command: ./yaml, env: [{name: TOKEN, value: %s}]}", credential.V1beta1, c.token("admin-yaml")),
-		fmt.Sprintf("auth-provider: {name: oidc, config: {client-id: kube, idp-issuer-url: https://id.invalid, id-token: %s}}", c.token("admin-oidc")),
+		fmt.Sprintf("auth-provider: {name: oidc, config: {client-id: kube, idp-issuer-url: https://id.invalid, id-token: %s}}",
+			c.token("admin-oidc")),
 		"extensions: [{name: leftover, extension: {a: b}}], unknown-field: x",
 	}
 }

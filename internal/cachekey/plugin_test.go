@@ -124,7 +124,9 @@ func TestAnInputThatCannotBeHashedTurnsTheCacheOff(t *testing.T) {
 	}
 	apply(t, p, ".aws/credentials:")
 	testutil.Check(t, os.Truncate(p.Env.Abs(".aws/credentials"), 65<<20))
-	if key := p.Key(); key.With(cachekey.New("more")).String() != cachekey.Off || key.Settings() == key.Settings() { //nolint:staticcheck // it is random
+	key := p.Key()
+	settings := key.Settings()
+	if key.With(cachekey.New("more")).String() != cachekey.Off || key.Settings() == settings {
 		t.Errorf("a file too large to read gives %v", key)
 	}
 }

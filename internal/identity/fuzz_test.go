@@ -15,7 +15,8 @@ import (
 // Whatever a key takes, a recipe gives back the same, so that it names the same file and secrets.
 func FuzzKeys(f *testing.F) {
 	for _, key := range Schema.Keys() {
-		for _, value := range []string{"90", "a/b", `["--x=1", 2]`, `{"A": true}`, "CN=a,O=b", "https://a/b", "-----BEGIN X----- AAAA -----END X-----"} {
+		for _, value := range []string{"90", "a/b", `["--x=1", 2]`, `{"A": true}`, "CN=a,O=b", "https://a/b",
+			"-----BEGIN X----- AAAA -----END X-----"} {
 			f.Add(key.Name, value)
 		}
 	}

@@ -94,4 +94,5 @@ func SourceKeys(s spec.Spec) []string {
 
 // FullSchema adds the keys that steer one call. It is what KUBEMINT_SPEC may hold.
 var FullSchema = append(slices.Clone(Schema), spec.Group{Title: "Behaviour", PerCall: true,
-	Keys: []spec.Key{spec.NameKey, spec.WaitKey, spec.AfterKey, spec.IncludeKey, cluster.RequireContextKey, spec.RefuseKey, spec.RequireExecKey}})
+	Keys: []spec.Key{spec.NameKey, spec.WaitKey, spec.AfterKey, spec.IncludeKey, cluster.RequireContextKey,
+		spec.RefuseKey, spec.RequireExecKey}})

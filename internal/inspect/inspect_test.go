@@ -38,13 +38,17 @@ func forms(t testing.TB) []string {
 	}
 	pair, _ := ca.Issue("alice", time.Hour)
 	token, pem := jwt(`{"sub": "alice", "groups": "one", "aud": 7, "exp": "soon"}`), pair.Certificate
-	config := "current-context: c\ncontexts:\n- {name: c, context: {cluster: c, user: u}}\nclusters:\n- {name: c, cluster: {server: 'https://me:" + signature + "@a'}}\nusers:\n- name: u\n  user: %s\n"
+	config := "current-context: c\ncontexts:\n- {name: c, context: {cluster: c, user: u}}\n" +
+		"clusters:\n- {name: c, cluster: {server: 'https://me:" + signature + "@a'}}\nusers:\n- name: u\n  user: %s\n"
 	all := []string{
 		token, "Bearer " + token, "Authorization: bearer " + token, `"Bearer ` + token + `"`, "'" + token + "'", "“" + token + "”",
-		"token: " + token, `"token": "` + token + `",`, "export KUBE_TOKEN='" + token + "'", wrap(token, "\r\n  "), wrap(token, " \\\n"), wrap(token, " "),
-		`{"token": "` + token + `"}`, `{"kind": "ExecCredential", "spec": {}, "status": {"token": "` + token + `"}}`, `{"id_token": "` + token + `", "status": 200}`,
+		"token: " + token, `"token": "` + token + `",`, "export KUBE_TOKEN='" + token + "'",
+		wrap(token, "\r\n  "), wrap(token, " \\\n"), wrap(token, " "),
+		`{"token": "` + token + `"}`, `{"kind": "ExecCredential", "spec": {}, "status": {"token": "` + token + `"}}`,
+		`{"id_token": "` + token + `", "status": 200}`,
 		`{"clientCertificateData": ` + quote(pem) + `, "clientKeyData": ` + quote(pair.Key) + `}`,
-		pem, pem + pair.Key, quote(pem), strings.Trim(quote(pem), `"`), strings.ReplaceAll(pem, "\n", "\n    "), strings.ReplaceAll(pem, "\n", " "),
+		pem, pem + pair.Key, quote(pem), strings.Trim(quote(pem), `"`),
+		strings.ReplaceAll(pem, "\n", "\n    "), strings.ReplaceAll(pem, "\n", " "),
 		"client-certificate-data: " + b64(pem),
 		fmt.Sprintf(config, "{token: "+token+"}"), fmt.Sprintf(config, "{client-certificate-data: "+b64(pem)+"}"),
 		fmt.Sprintf(config, "{auth-provider: {name: oidc, config: {id-token: "+token+"}}}"),
@@ -53,15 +57,19 @@ func forms(t testing.TB) []string {
 	for _, form := range all {
 		all = append(all, "\ufeff"+form+"\n", wrap(b64(form), "\n"), b64(b64(form)))
 	}
-	return append(all, "JWT="+token, `$env:KUBE_TOKEN="`+token+`"`, token+"%", `token = "`+token+`"`, "--token "+token, `curl -H "Authorization: Bearer `+token+`"`,
-		`{"token": "Bearer `+token+`"}`, `{"data": {"token": "`+b64(token)+`"}}`, `"status": {"token": "`+token+`"}`, "status:\n  token: "+token+"\nkind: ExecCredential",
-		`{"accessToken": "`+token+`"}`, `{"expirationTimestamp": "soon", "token": "`+token+`"}`, wrap(`{"status": {"token": "`+token+`"}}`, "\n"), wrap(b64(token), " "))
+	return append(all, "JWT="+token, `$env:KUBE_TOKEN="`+token+`"`, token+"%", `token = "`+token+`"`, "--token "+token,
+		`curl -H "Authorization: Bearer `+token+`"`,
+		`{"token": "Bearer `+token+`"}`, `{"data": {"token": "`+b64(token)+`"}}`, `"status": {"token": "`+token+`"}`,
+		"status:\n  token: "+token+"\nkind: ExecCredential",
+		`{"accessToken": "`+token+`"}`, `{"expirationTimestamp": "soon", "token": "`+token+`"}`,
+		wrap(`{"status": {"token": "`+token+`"}}`, "\n"), wrap(b64(token), " "))
 }
 
 func TestEveryPastedForm(t *testing.T) {
 	for _, form := range forms(t) {
 		report, err := Text([]byte(form), t.TempDir(), "")
-		if shown, _ := json.Marshal(report); err != nil || len(report.Credentials) != 1 || report.Credentials[0].Subject != "alice" || strings.Contains(string(shown), signature) {
+		if shown, _ := json.Marshal(report); err != nil || len(report.Credentials) != 1 || report.Credentials[0].Subject != "alice" ||
+			strings.Contains(string(shown), signature) {
 			t.Errorf("%q gave %s, %v", form, shown, err)
 		}
 	}
@@ -81,11 +89,13 @@ func TestWhatIsNoCredential(t *testing.T) {
 		"users:\n- token: \"" + signature:                                                 "looks like a kubeconfig",
 	} {
 		_, err := Text([]byte(input), "", "")
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), signature) || diagnose.Explain(err).ExitCode() != 2 {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), signature) ||
+			diagnose.Explain(err).ExitCode() != 2 {
 			t.Errorf("%q gave %v, want %q", input, err, want)
 		}
 	}
-	for _, token := range []string{"abcdef.0123456789abcdef", "ya29.a0Af", b64("some words"), b64(b64("x")), "a.b.c", "k8s-aws-v1.x", "token=="} {
+	for _, token := range []string{"abcdef.0123456789abcdef", "ya29.a0Af", b64("some words"), b64(b64("x")), "a.b.c",
+		"k8s-aws-v1.x", "token=="} {
 		if report, err := Text([]byte(token), "", ""); err != nil || report.Credentials[0].Type != "opaque" {
 			t.Errorf("%q gave %v, %v", token, report, err)
 		}

@@ -30,7 +30,8 @@ func fromKubeconfig(input, dir, context string) (Report, error) {
 	case user.Exec != nil:
 		// Its arguments, and any words after its name, may be secret.
 		name, _, _ := strings.Cut(filepath.Base(user.Exec.Command), " ")
-		report.Notes = append(report.Notes, "The user gets credentials from the plugin "+name+", which was not run. To run it, use `kubemint inspect --kubeconfig FILE`.")
+		report.Notes = append(report.Notes, "The user gets credentials from the plugin "+name+", which was not run. "+
+			"To run it, use `kubemint inspect --kubeconfig FILE`.")
 	default:
 		report.Notes = append(report.Notes, "The user has no token, certificate or plugin.")
 	}

@@ -150,10 +150,13 @@ func fromJSON(input string) (Report, error) {
 	}
 	s := cmp.Or(whole.Status, whole.status)
 	told, _ := time.Parse(time.RFC3339, s.ExpirationTimestamp)
-	c := credential.Credential{Token: strings.TrimSpace(cmp.Or(s.Token, s.IDToken, s.AccessToken)), Certificate: text.PEM(s.ClientCertificateData), Expiry: told}
+	c := credential.Credential{
+		Token: strings.TrimSpace(cmp.Or(s.Token, s.IDToken, s.AccessToken)), Certificate: text.PEM(s.ClientCertificateData), Expiry: told,
+	}
 	report := Describe(inputExecCredential, c)
 	if len(report.Credentials) == 0 {
-		return report, diagnose.Usage("the JSON holds neither a token nor a certificate").Fix("An ExecCredential has status.token or status.clientCertificateData.")
+		return report, diagnose.Usage("the JSON holds neither a token nor a certificate").
+			Fix("An ExecCredential has status.token or status.clientCertificateData.")
 	}
 	if !told.IsZero() {
 		report.Notes = append(report.Notes, fmt.Sprintf("Clients are told to ask again at %s.", told.UTC().Format(time.RFC3339)))

@@ -48,8 +48,10 @@ func (g generator) json(wrappable int) string {
 }
 
 func (g generator) yaml(wrappable int) string {
-	text := pick(g, "", "---\n", "# "+secret+" \u2028\n") + "apiVersion: v1\nkind: Config\nusers:\n- {name: fixed, user: {token: " + secret + "}}\n"
-	text += "- name: by-hand\n  user:\n    exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: kubemint, args: [credential, --, aws]}\n"
+	text := pick(g, "", "---\n", "# "+secret+" \u2028\n") +
+		"apiVersion: v1\nkind: Config\nusers:\n- {name: fixed, user: {token: " + secret + "}}\n"
+	text += "- name: by-hand\n  user:\n" +
+		"    exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: kubemint, args: [credential, --, aws]}\n"
 	for i := range wrappable {
 		text += fmt.Sprintf("- name: üser-%d\n  user:\n    exec:%s\n", i, pick(g, g.blockExec, g.blockExec, g.flowExec)())
 	}

@@ -37,7 +37,8 @@ func open(in source.Input) (source.Identity, error) {
 	// As in kubectl, a token comes before the provider's, and a certificate goes with either.
 	switch provider := user.AuthProvider; {
 	case provider != nil && provider.Name != "oidc":
-		return source.Identity{}, diagnose.Usage("the kubeconfig's user has the auth-provider %.30q, which kubectl no longer has either", provider.Name).
+		return source.Identity{}, diagnose.Usage("the kubeconfig's user has the auth-provider %.30q, which kubectl no longer has either",
+			provider.Name).
 			Fix("Name an identity: `login` for AKS, source gke, or the provider's exec plugin.")
 	case provider != nil && c.Token == "" && user.Username == "":
 		return openOIDC(in, c), nil

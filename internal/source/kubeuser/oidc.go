@@ -50,7 +50,8 @@ func openOIDC(in source.Input, certificate credential.Credential) source.Identit
 	return source.Identity{
 		ID: source.ID{Source: "kubeconfig", Issuer: u.config["idp-issuer-url"], Account: u.name}, Source: u, Label: "the kubeconfig's user",
 		Key: func() cachekey.Key {
-			return cachekey.New("auth-provider", u.file, certificate.Certificate).With(cachekey.Contents(u.config[idTokenField], u.config[refreshTokenField]))
+			tokens := cachekey.Contents(u.config[idTokenField], u.config[refreshTokenField])
+			return cachekey.New("auth-provider", u.file, certificate.Certificate).With(tokens)
 		},
 	}
 }

@@ -28,8 +28,9 @@ func openScript(t *testing.T, script string, s spec.Spec, server string) source.
 func TestReplies(t *testing.T) {
 	for script, want := range map[string]string{
 		reply + `"token$KUBEMINT_SPEC"`: "token",
-		`printf 'kind: ExecCredential\napiVersion: ` + credential.V1 + `\nstatus:\n  token: yaml\n  expirationTimestamp: 2999-01-01T00:00:00Z\n'`: "yaml",
-		`case $KUBERNETES_EXEC_INFO in *v1beta1*) echo unsupported version >&2; exit 1;; esac; ` + reply + "second":                               "second",
+		`printf 'kind: ExecCredential\napiVersion: ` + credential.V1 +
+			`\nstatus:\n  token: yaml\n  expirationTimestamp: 2999-01-01T00:00:00Z\n'`: "yaml",
+		`case $KUBERNETES_EXEC_INFO in *v1beta1*) echo unsupported version >&2; exit 1;; esac; ` + reply + "second": "second",
 	} {
 		if c, err := openScript(t, script, nil, "").Source.Credential(t.Context()); c.Token != want {
 			t.Errorf("%s: got %q, %v", script, c.Token, err)

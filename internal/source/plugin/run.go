@@ -45,7 +45,8 @@ func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) 
 	}
 	var answered struct{ APIVersion string }
 	if _ = json.Unmarshal(a.output, &answered); p.Strict && answered.APIVersion != "" && answered.APIVersion != version {
-		return credential.Credential{}, diagnose.Failure("plugin %s answers the wrong version: %.60q, where the kubeconfig asks for %.60q", p.name(), answered.APIVersion, version).
+		return credential.Credential{}, diagnose.Failure("plugin %s answers the wrong version: %.60q, where the kubeconfig asks for %.60q",
+			p.name(), answered.APIVersion, version).
 			Fix("kubectl and the providers refuse that. Set apiVersion to what it answers, or put `kubemint credential --` in front of it.")
 	}
 	return c, nil
