@@ -23,7 +23,8 @@ func decode(content, dir string) (*api.Config, error) {
 		}
 		config = mended
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	return config, clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(config), dir)

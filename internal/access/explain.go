@@ -14,8 +14,8 @@ import (
 	"github.com/kubemint/kubemint/internal/kube"
 )
 
-// Flaw returns what is wrong with the kubeconfig's user, even if kubemint can work with it.
-func (a *Access) Flaw() error { return a.identity.Flaw }
+// UserFault returns what is wrong with the kubeconfig's user, even if kubemint can work with it.
+func (a *Access) UserFault() error { return a.identity.UserFault }
 
 // UserFiles returns the kubeconfig's files, if its own user is the source.
 func (a *Access) UserFiles() []string {
@@ -34,9 +34,9 @@ func (a *Access) Explain(ctx context.Context, err error) error {
 			return fmt.Errorf("%s, by a wrong clock: %w", err.Error(), clock)
 		}
 	}
-	if a.identity.Flaw != nil && (expired || kube.Code(err) == http.StatusUnauthorized) {
-		flaw := diagnose.Explain(a.identity.Flaw)
-		return diagnose.Failure("%w", err).Fix("Also, %s.\n%s", flaw.Cause, flaw.Remedy)
+	if a.identity.UserFault != nil && (expired || kube.Code(err) == http.StatusUnauthorized) {
+		fault := diagnose.Explain(a.identity.UserFault)
+		return diagnose.Failure("%w", err).Fix("Also, %s.\n%s", fault.Cause, fault.Remedy)
 	}
 	return err
 }

@@ -17,7 +17,7 @@ func (e *exam) kubeconfig(context.Context) (string, error) {
 	if name == "" {
 		return "", skip("none is used")
 	}
-	err := e.access.Flaw()
+	err := e.access.UserFault()
 	if files := e.access.UserFiles(); err == nil && len(files) > 0 {
 		err = asKubectlReads(files, name)
 	}

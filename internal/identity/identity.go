@@ -29,8 +29,8 @@ type Identity struct {
 	// As is whom requests with those credentials are to impersonate.
 	As    kube.Impersonation
 	Store store.Store
-	// Flaw is what keeps other clients from running the kubeconfig's plugin, even if kubemint can.
-	Flaw error
+	// UserFault is what keeps other clients from running the kubeconfig's plugin, even if kubemint can.
+	UserFault error
 }
 
 // ErrNoCluster is for a spec that needs a cluster and names none.
@@ -55,12 +55,13 @@ func Resolve(ctx context.Context, r Request, needCluster bool) (*Identity, error
 	if needCluster && outer.cluster.Server == "" {
 		return nil, ErrNoCluster()
 	}
-	if account, err = narrowAll(account, layers); err != nil {
+	account, err = narrowAll(account, layers)
+	if err != nil {
 		return nil, err
 	}
 	id := &Identity{Identity: account, Cluster: outer.cluster, As: outer.clientImpersonation(), Store: outer.input.Store}
 	if outer.kind.Name == kubeuser.Kind.Name {
-		id.Flaw = kubeuser.Validate(outer.cluster.User)
+		id.UserFault = kubeuser.Validate(outer.cluster.User)
 	}
 	config := outer.brokerConfig(account)
 	config.Caller, config.MinTTL = r.Caller, minTTL(layers)

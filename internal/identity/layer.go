@@ -55,7 +55,8 @@ func readLayers(ctx context.Context, r Request, needCluster bool) ([]layer, erro
 		if !ok || !recipe.Recognise(command.Name, command.Args, r.Env) {
 			return layers, nil
 		}
-		if r, err = l.inner(ctx, command); err != nil {
+		r, err = l.inner(ctx, command)
+		if err != nil {
 			return nil, err
 		}
 		needCluster = narrow.Asked(r.Spec)
@@ -79,10 +80,12 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 	if err := checkPlainServer(r.Spec, r.Spec.Get(cluster.HostKey)); err != nil {
 		return l, err
 	}
-	if l.kind, err = Choose(r.Spec); err != nil {
+	l.kind, err = Choose(r.Spec)
+	if err != nil {
 		return l, err
 	}
-	if l.input, err = input(r, l.kind); err != nil {
+	l.input, err = input(r, l.kind)
+	if err != nil {
 		return l, err
 	}
 	kind := l.kind
@@ -96,7 +99,8 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 	l.cluster.Hop = cmp.Or(l.cluster.Hop, r.outerHop)
 	l.request, l.input.User, l.input.UserName = r, l.cluster.User, l.cluster.UserName
 	l.input.Cluster, l.input.Route = l.cluster.Target().Cluster, l.cluster.ID()
-	if l.as, err = l.impersonation(); err != nil {
+	l.as, err = l.impersonation()
+	if err != nil {
 		return l, err
 	}
 	if cluster.Plain(l.cluster.Server) {

@@ -36,7 +36,7 @@ func fromKubeconfig(input, dir, context string) (Report, error) {
 		report.Notes = append(report.Notes, "The user has no token, certificate or plugin.")
 	}
 	report.AddImpersonation(user.Impersonate)
-	report.AddFlaw(kubeuser.Validate(user))
+	report.AddFault(kubeuser.Validate(user))
 	return report, nil
 }
 

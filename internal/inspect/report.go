@@ -57,10 +57,10 @@ func Describe(input string, c credential.Credential) Report {
 	return report
 }
 
-// AddFlaw notes a fault in the kubeconfig, if there is one.
-func (r *Report) AddFlaw(flaw error) {
-	if flaw != nil {
-		found := diagnose.Explain(flaw)
+// AddFault notes a fault in the kubeconfig, if there is one.
+func (r *Report) AddFault(fault error) {
+	if fault != nil {
+		found := diagnose.Explain(fault)
 		r.Notes = append(r.Notes, "Beware: "+found.Cause+". "+found.Remedy)
 	}
 }

@@ -66,7 +66,8 @@ func (t Trust) keys(ctx context.Context) (*oidc.StaticKeySet, error) {
 	var set struct{ Keys []json.RawMessage }
 	if strings.Contains(where, "://") {
 		var err error
-		if set, err = issuer.Call[struct{ Keys []json.RawMessage }](ctx, client, issuer.Request{URL: where}); err != nil {
+		set, err = issuer.Call[struct{ Keys []json.RawMessage }](ctx, client, issuer.Request{URL: where})
+		if err != nil {
 			return nil, client.Explain(err, remedy)
 		}
 	} else if text, err := fsutil.ReadText(where); err != nil {

@@ -49,7 +49,7 @@ func (b block) resolve(command string) string {
 func (b block) checkWrappable(o Options) error {
 	exec := b.user.Exec
 	setsPath := slices.ContainsFunc(exec.Env, func(v api.ExecEnvVar) bool { return strings.EqualFold(v.Name, "PATH") })
-	flaw := kubeuser.Validate(b.user)
+	fault := kubeuser.Validate(b.user)
 	switch {
 	case b.markIndex() >= 0 && len(o.CacheEnv)+len(o.CacheFiles) > 0:
 		return errors.New("it is wrapped already; to change --cache-env or --cache-files, unwrap it first")
@@ -59,8 +59,8 @@ func (b block) checkWrappable(o Options) error {
 		return errors.New("it runs kubemint already")
 	case exec.Command == "":
 		return errors.New("its exec block has no command")
-	case flaw != nil:
-		return flaw
+	case fault != nil:
+		return fault
 	case len(o.CacheFiles) == 0 && !cachekey.Known(exec.Command, exec.Args):
 		return fmt.Errorf("kubemint does not know where %s keeps its account, and would miss a switch; name the files with --cache-files",
 			filepath.Base(strings.Fields(exec.Command + " it")[0]))

@@ -129,7 +129,8 @@ func (u oidcUser) exchange(ctx context.Context) (*oauth2.Token, error) {
 	ca := text.PEM(u.config["idp-certificate-authority-data"])
 	if file := u.config["idp-certificate-authority"]; ca == "" && file != "" {
 		var err error
-		if ca, err = fsutil.ReadText(u.env.Abs(file)); err != nil {
+		ca, err = fsutil.ReadText(u.env.Abs(file))
+		if err != nil {
 			return nil, environ.FileError("idp-certificate-authority", err)
 		}
 	}

@@ -68,7 +68,8 @@ func (p *plugin) judge(ctx context.Context, a attempt, err error) (c credential.
 		return c, diagnose.Issuer("plugin %s failed: %w%s", p.name(), err, said).Shown(shown).
 			Fix("Run it by hand to see what it needs; often that is a new sign-in.")
 	}
-	if c, err = credential.ParseReply(a.output); err != nil {
+	c, err = credential.ParseReply(a.output)
+	if err != nil {
 		return c, diagnose.Issuer("plugin %s gave no credential: %w%s", p.name(), err, said).Shown(shown).
 			Fix("It must print an ExecCredential and nothing else. For aws, add --output json and drop --query.")
 	}

@@ -32,10 +32,12 @@ var Kind = source.Kind{Name: "static", Keys: []spec.Key{token, CertificateKey, k
 func open(in source.Input) (source.Identity, error) {
 	c := credential.Credential{Certificate: in.Spec.Get(CertificateKey)}
 	var err error
-	if c.Token, err = in.Env.Read(in.Spec, token); err != nil {
+	c.Token, err = in.Env.Read(in.Spec, token)
+	if err != nil {
 		return source.Identity{}, err
 	}
-	if c.Key, err = in.Env.Read(in.Spec, key); err != nil {
+	c.Key, err = in.Env.Read(in.Spec, key)
+	if err != nil {
 		return source.Identity{}, err
 	}
 	if err := c.Validate(); err != nil {
