@@ -76,7 +76,7 @@ func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
 		return nil, err
 	}
 	if r.Mode == Live || r.Mode == Remembered {
-		err = r.check(fingerprintOf(ctx, a, r.Cluster.UID != ""))
+		err = s.checkPlanned(ctx, r, a)
 		if err != nil {
 			return nil, err
 		}
@@ -88,8 +88,12 @@ func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
 	return c, err
 }
 
-// check returns an error unless a plan that read r's cluster may be applied to found.
-func (r ref) check(found fingerprint) error {
+// checkPlanned returns an error unless a plan that read r's cluster may be applied to a.
+func (s *Session) checkPlanned(ctx context.Context, r ref, a *access.Access) error {
+	found, err := s.fingerprintOf(ctx, a, r.Cluster.UID != "")
+	if err != nil {
+		return err
+	}
 	if !r.Cluster.sameCluster(found) {
 		return diagnose.Failure("the plan read the cluster at %s, but the settings now lead to another, at %s. "+
 			"Nothing that was planned for the first has been done to the second", r.Cluster.Host, found.Host).

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/kube"
 	"github.com/kubemint/kubemint/internal/provider/apischema"
 )
 
@@ -25,16 +27,22 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 	if memory != nil {
 		r.ID, r.KubeconfigPath = memory.ID, memory.KubeconfigPath
 	}
+	if c.Access != nil {
+		r.Cluster, err = s.fingerprintOf(ctx, c.Access, c.Mode == Remembered || s.wait() > 0)
+	}
+	// Some control planes have no kube-system. Only one that has lost it by the apply is suspect.
+	if err != nil && kube.Code(err) != http.StatusNotFound {
+		return "", nil, err
+	}
 	var warnings []Warning
 	switch c.Mode {
 	case Live:
-		r.Cluster = fingerprintOf(ctx, c.Access, s.wait() > 0)
 		warnings = s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access)
 		if memory != nil {
 			warnings = append(warnings, s.storeSecrets(ctx, memory, c.Access)...)
 		}
 	case Remembered:
-		r.Cluster, r.Document = fingerprintOf(ctx, c.Access, true), packedDocument(ctx, c.Access)
+		r.Document = packedDocument(ctx, c.Access)
 		warnings = s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access)
 	case StandIn:
 		r.Document = s.settings.Document.Pack()

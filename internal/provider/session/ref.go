@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,7 @@ import (
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
 	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/retry"
 )
 
 const (
@@ -70,14 +72,28 @@ func (f fingerprint) sameCluster(other fingerprint) bool {
 	return f.Key == other.Key
 }
 
-func fingerprintOf(ctx context.Context, a *access.Access, contact bool) fingerprint {
+// fingerprintOf asks the cluster for its UID if contact is set. A failure is
+// an error, since without the UID a successor at the same address would pass.
+func (s *Session) fingerprintOf(ctx context.Context, a *access.Access, contact bool) (fingerprint, error) {
 	f := fingerprint{Host: a.Cluster.Server, Key: a.ClusterKey(), Context: a.Request().Pin.Context}
 	if !contact {
-		return f
+		return f, nil
 	}
-	namespace, _ := fetch[metav1.PartialObjectMetadata](ctx, a, "/api/v1/namespaces/kube-system") // many identities may not
-	f.UID = string(namespace.UID)
-	return f
+	giveUp := time.Now().Add(s.briefWait())
+	again := func(err error) bool {
+		// A starting API server answers before it has made the namespace.
+		return (kube.Transient(err) || kube.Code(err) == http.StatusNotFound) && time.Now().Before(giveUp)
+	}
+	err := retry.Do(ctx, again, func() error {
+		namespace, err := fetch[metav1.PartialObjectMetadata](ctx, a, "/api/v1/namespaces/kube-system")
+		f.UID = string(namespace.UID)
+		return err
+	})
+	if err == nil || kube.Code(err) == http.StatusForbidden { // many identities may not read it
+		return f, nil
+	}
+	return f, diagnose.Failure("cannot tell which cluster this is, since reading the namespace kube-system failed: %w", err).
+		Fix("Try again when the cluster is healthy.")
 }
 
 func fetch[T any](ctx context.Context, a *access.Access, path string) (T, error) {

@@ -32,12 +32,21 @@ type fakeCluster struct {
 	*httptest.Server
 	uid     atomic.Value // of kube-system; "" hides it
 	expired atomic.Bool
+	gateway atomic.Value // a func(*http.Request) int, whose code other than 0 answers in the cluster's place
 }
+
+func (c *fakeCluster) behind(gateway func(*http.Request) int) { c.gateway.Store(gateway) }
 
 func newCluster(t *testing.T, uid string) *fakeCluster {
 	c := &fakeCluster{}
 	c.uid.Store(uid)
+	c.behind(func(*http.Request) int { return 0 })
 	c.Server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		code := c.gateway.Load().(func(*http.Request) int)(r)
+		if code != 0 {
+			http.Error(w, http.StatusText(code), code)
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
 		switch {
 		case c.expired.Load() || !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "+goodToken):

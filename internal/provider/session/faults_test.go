@@ -1,0 +1,49 @@
+package session
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+// failFor answers the first requests for a path's ending with code.
+func failFor(ending string, code int, times int32) func(*http.Request) int {
+	var count atomic.Int32
+	return func(r *http.Request) int {
+		if strings.HasSuffix(r.URL.Path, ending) && count.Add(1) <= times {
+			return code
+		}
+		return 0
+	}
+}
+
+func TestAFailureNeverHidesASuccessorAtTheSameAddress(t *testing.T) {
+	const always = 1000
+	for name, test := range map[string]struct {
+		code            int
+		atPlan, atApply int32
+		want            string
+	}{
+		"once at plan":        {503, 1, 0, "lead to another"},
+		"once at apply":       {503, 0, 1, "lead to another"},
+		"throughout the plan": {503, always, 0, "cannot tell which cluster"},
+		"throughout an apply": {503, 0, always, "cannot tell which cluster"},
+		"no kube-system yet":  {404, 0, always, "cannot tell which cluster"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, "one")
+			settings := c.settings(t)
+			memory := save(t, settings, nil)
+			c.behind(failFor("/kube-system", test.code, test.atPlan))
+			ref, _, err := start(t, settings.unknown(), memory).Plan(t.Context())
+			if err == nil {
+				c.uid.Store("two")
+				c.behind(failFor("/kube-system", test.code, test.atApply))
+				_, _, err = start(t, settings, nil).Connect(t.Context(), ref)
+			}
+			fails(t, err, test.want)
+		})
+	}
+}
