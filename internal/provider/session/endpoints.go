@@ -64,7 +64,8 @@ func (c *Connection) handler(crds apischema.CRDs) http.Handler {
 	if c.Access == nil {
 		return view.StandIn{Document: c.session.settings.Document, CRDs: crds, Reason: c.Reason, Empty: c.Mode == Gone}.Handler()
 	}
-	handler := view.WithDocument(view.WithCRDs(proxy.Forward(c.Access.Transport(), c.Access.Cluster.Server), crds), c.planned)
+	forward := proxy.Forward(trueAbsence{c.Access.Client()}, c.Access.Cluster.Server)
+	handler := view.WithDocument(view.WithCRDs(forward, crds), c.planned)
 	if c.Mode == Remembered {
 		return view.ReadOnly(handler)
 	}

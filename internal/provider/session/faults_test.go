@@ -47,3 +47,15 @@ func TestAFailureNeverHidesASuccessorAtTheSameAddress(t *testing.T) {
 		})
 	}
 }
+
+func TestAGatewaysOwn404IsNoAbsence(t *testing.T) {
+	c := newCluster(t, "one")
+	s := start(t, c.settings(t), nil)
+	ref := plan(t, s)
+	// An API server's 404 for a group that it lacks is plain text too.
+	c.behind(failFor(object, 404, 2))
+	answers(t, s, ref, 404, 404)
+
+	c.behind(func(*http.Request) int { return 404 })
+	answers(t, s, ref, 503, 503)
+}
