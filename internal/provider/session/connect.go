@@ -51,7 +51,13 @@ func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warn
 	if c.Access == nil {
 		return c, nil, nil
 	}
-	return c, s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access), nil
+	warnings := s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access)
+	if r.KubeconfigPath != "" {
+		// The engines skip Save if only a secret has changed.
+		record, _ := s.recordOf(c.Access)
+		warnings = append(warnings, s.storeSecrets(ctx, &Memory{KubeconfigPath: r.KubeconfigPath, Record: record}, c.Access)...)
+	}
+	return c, warnings, nil
 }
 
 func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {

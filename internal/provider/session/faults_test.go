@@ -59,3 +59,15 @@ func TestAGatewaysOwn404IsNoAbsence(t *testing.T) {
 	c.behind(func(*http.Request) int { return 404 })
 	answers(t, s, ref, 503, 503)
 }
+
+// The engines skip Save if the settings turn out unchanged, which a new secret leaves them.
+func TestAnApplyStoresTheSecretThatItsChangeRotated(t *testing.T) {
+	settings := newCluster(t, "one").settings(t)
+	memory := save(t, settings, nil)
+	ref := plan(t, start(t, settings.unknown(), memory))
+	check(t, serve(t, start(t, settings.with("token", goodToken+"-2"), nil), ref).Close())
+	secrets, err := start(t, settings, memory).loadSecrets(t.Context(), memory)
+	if err != nil || secrets["token"] != goodToken+"-2" {
+		t.Errorf("got %v, %v", secrets, err)
+	}
+}
