@@ -71,3 +71,21 @@ func TestAnApplyStoresTheSecretThatItsChangeRotated(t *testing.T) {
 		t.Errorf("got %v, %v", secrets, err)
 	}
 }
+
+func TestAPlanWarnsOfAnotherClusterThanTheRememberedOne(t *testing.T) {
+	first, second := newCluster(t, "one"), newCluster(t, "two")
+	memory := save(t, first.settings(t), nil)
+	warningsFor := func(settings Settings) []Warning {
+		_, warnings, err := start(t, settings, memory).Plan(t.Context())
+		check(t, err)
+		return warnings
+	}
+	if got := append(warningsFor(first.settings(t)), warningsFor(second.settings(t).gone(memory))...); len(got) > 0 {
+		t.Errorf("got the warnings %v", got)
+	}
+	got := warningsFor(second.settings(t))
+	if len(got) != 1 {
+		t.Fatalf("got the warnings %v", got)
+	}
+	fails(t, got[0].Err, first.URL, second.URL)
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/kubemint/kubemint/internal/access"
 	"github.com/kubemint/kubemint/internal/diagnose"
@@ -39,7 +40,7 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 	case Live:
 		warnings = s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access)
 		if memory != nil {
-			warnings = append(warnings, s.storeSecrets(ctx, memory, c.Access)...)
+			warnings = slices.Concat(warnings, s.storeSecrets(ctx, memory, c.Access), s.warnMoved(memory, c.Access))
 		}
 	case Remembered:
 		r.Document = packedDocument(ctx, c.Access)
@@ -99,6 +100,17 @@ func (s *Session) chooseLive(ctx context.Context, memory *Memory) (*Connection, 
 		return s.without(Gone, errGone()), nil
 	}
 	return nil, diagnose.Failure("%w", err).Fix("%s", goneRemedy(memory))
+}
+
+// warnMoved explains a plan that creates everything again, as after a switch of the kubeconfig's current context.
+func (s *Session) warnMoved(memory *Memory, live *access.Access) []Warning {
+	if live.ClusterKey() == memory.ClusterKey || s.isGone(memory) {
+		return nil
+	}
+	return []Warning{{"The settings may lead to another cluster",
+		diagnose.Failure("The state remembers the cluster at %s. This plan is for %s, and the address, the CA or the route differs.",
+			memory.Host, live.Cluster.Server).
+			Fix("If it is another cluster, the first one's objects leave the state without being deleted. Do not plan that with -refresh=false.")}}
 }
 
 // hintAtCRDs must come before the failure that it explains. kubernetes_manifest looks a kind up in
