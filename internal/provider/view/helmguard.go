@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubemint/kubemint/internal/retry"
 )
 
 const (
@@ -30,6 +32,7 @@ type HelmGuard struct {
 	// each look-up, and only if it goes on to the look-up do we learn the release's name.
 	Version json.RawMessage
 
+	lookUps      sync.RWMutex // each look-up holds it for reading
 	mu           sync.Mutex
 	failingSince time.Time
 	missed       map[string]string
@@ -41,8 +44,11 @@ type Miss struct {
 	Cause   string
 }
 
-// Misses returns one Miss for each release, sorted by name.
+// Misses returns one Miss for each release, sorted by name. It waits for the look-ups
+// in progress, since helm may have given up on one that has not been recorded yet.
 func (g *HelmGuard) Misses() []Miss {
+	g.lookUps.Lock()
+	defer g.lookUps.Unlock()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var misses []Miss
@@ -95,17 +101,18 @@ func (g *HelmGuard) serveVersion(w http.ResponseWriter, r *http.Request, next ht
 }
 
 func (g *HelmGuard) lookUp(r *http.Request, next http.Handler, release string) *reply {
+	g.lookUps.RLock()
+	defer g.lookUps.RUnlock()
 	for {
 		got, ok := attempt(r, next, attemptTimeout)
 		failingFor := g.note(ok)
 		if ok {
 			return got
 		}
-		if failingFor >= g.Hold || r.Context().Err() != nil {
+		if failingFor >= g.Hold || !retry.Sleep(r.Context(), retryPause) {
 			g.miss(release, got.cause())
 			return got
 		}
-		time.Sleep(retryPause)
 	}
 }
 

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"context"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strconv"
 	"testing"
@@ -68,6 +70,20 @@ func TestALookUpOutlastsAShortOutage(t *testing.T) {
 		expect(t, handler, exchange{lookUp + "web", 502, ""}, exchange{lookUp + "db", 502, ""})
 		if held := time.Since(start); held != time.Minute || len(guard.Misses()) != 2 {
 			t.Errorf("a long outage held two look-ups for %s, and left %v", held, guard.Misses())
+		}
+	})
+}
+
+// helm gives up on /version by itself, and the run may end before the guard's next attempt.
+func TestALookUpThatHelmAbandonsIsRecorded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := &HelmGuard{Hold: time.Hour}
+		ctx, cancel := context.WithTimeout(t.Context(), retryPause/2)
+		defer cancel()
+		go guard.Wrap(failing(503)).ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, versionPath, nil))
+		<-ctx.Done()
+		if got := guard.Misses(); len(got) != 1 {
+			t.Errorf("got %v", got)
 		}
 	})
 }
