@@ -20,6 +20,7 @@ type Connection struct {
 
 	session *Session
 	planned *apischema.Document // the built-in kinds as the plan saw them, if they may have changed
+	orphans orphanNote
 }
 
 func (s *Session) through(mode Mode, a *access.Access) *Connection {
@@ -48,6 +49,8 @@ func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warn
 		return nil, nil, err
 	}
 	s.connections[text] = c
+	c.orphans = s.orphanNote(r.KubeconfigPath)
+	c.orphans.remove() // the plan has shown it
 	if c.Access == nil {
 		return c, nil, nil
 	}

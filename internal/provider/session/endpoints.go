@@ -74,6 +74,9 @@ func (c *Connection) handler(crds apischema.CRDs) http.Handler {
 
 func (c *Connection) helmGuard(ctx context.Context) *view.HelmGuard {
 	guard := &view.HelmGuard{}
+	if !c.Planning {
+		guard.OnMiss = func(miss view.Miss) { c.orphans.add(miss.Release) }
+	}
 	if c.Access == nil {
 		return guard
 	}
@@ -103,6 +106,5 @@ func (e *Endpoints) Close() error {
 	if e.planning {
 		return err.Fix("The plan has been stopped, and the state is as it was. Mend the cause and plan again.")
 	}
-	return err.Fix("A release that this apply was to remove may be orphaned: still in the cluster, but no longer in the state.\n" +
-		"Mend the cause and look with `helm list --all-namespaces`. Then uninstall such a release, or import it again.")
+	return err.Fix(orphanRemedy)
 }

@@ -89,3 +89,25 @@ func TestAPlanWarnsOfAnotherClusterThanTheRememberedOne(t *testing.T) {
 	}
 	fails(t, got[0].Err, first.URL, second.URL)
 }
+
+func TestTheNextPlanNamesAReleaseIfCloseWasSkipped(t *testing.T) {
+	settings := newCluster(t, "one").settings(t)
+	memory := save(t, settings, nil)
+	ref := plan(t, start(t, settings, memory))
+	// A stand-in fails a look-up with no hold.
+	e := serve(t, start(t, settings.unknown(), nil), ref)
+	defer e.Close()
+	call(t, e.Helm, http.MethodGet, helmLookUp)
+
+	ref, warnings, err := start(t, settings, memory).Plan(t.Context())
+	if err != nil || len(warnings) != 1 {
+		t.Fatalf("got %v, %v", warnings, err)
+	}
+	fails(t, warnings[0].Err, "default/web", "may be orphaned")
+
+	check(t, serve(t, start(t, settings, nil), ref).Close())
+	_, warnings, err = start(t, settings, memory).Plan(t.Context())
+	if err != nil || len(warnings) > 0 {
+		t.Errorf("after the next apply, got %v, %v", warnings, err)
+	}
+}

@@ -137,6 +137,7 @@ func warnWithheld(memory *Memory) Warning {
 // Forget removes what this machine keeps for memory.
 func (s *Session) Forget(memory *Memory) {
 	s.removeKubeconfig(memory.KubeconfigPath)
+	s.orphanNote(memory.KubeconfigPath).remove()
 	secrets, err := store.ForEnv(s.settings.Env)
 	if err == nil && len(memory.Withheld) > 0 {
 		_ = secrets.Remove(store.Secrets, memory.secretsID()) // it may never have been on this machine

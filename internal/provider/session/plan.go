@@ -56,7 +56,7 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 			diagnose.Failure("cluster_gone names %s, at %s. Its objects leave the state without being deleted.", memory.ID, memory.Host)})
 	}
 	s.connections[r.String()] = c
-	return r.String(), warnings, nil
+	return r.String(), append(warnings, s.orphanNote(r.KubeconfigPath).warnings()...), nil
 }
 
 func (s *Session) choose(ctx context.Context, memory *Memory) (*Connection, error) {

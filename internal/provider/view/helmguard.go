@@ -31,6 +31,8 @@ type HelmGuard struct {
 	// Version, if set, answers /version when the cluster does not. helm asks for it before
 	// each look-up, and only if it goes on to the look-up do we learn the release's name.
 	Version json.RawMessage
+	// OnMiss, if set, hears of each miss before helm does, one at a time.
+	OnMiss func(Miss)
 
 	lookUps      sync.RWMutex // each look-up holds it for reading
 	mu           sync.Mutex
@@ -145,4 +147,7 @@ func (g *HelmGuard) miss(release, cause string) {
 		g.missed = map[string]string{}
 	}
 	g.missed[release] = cause
+	if g.OnMiss != nil {
+		g.OnMiss(Miss{Release: release, Cause: cause})
+	}
 }
