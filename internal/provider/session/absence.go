@@ -21,7 +21,8 @@ func (t trueAbsence) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithTimeout(req.Context(), probeTimeout)
 	defer cancel()
 	err = t.client.Accepted(ctx)
-	if err != nil {
+	// A gateway that forbids discovery still has its route.
+	if err != nil && kube.Code(err) != http.StatusForbidden {
 		_ = resp.Body.Close()
 		return nil, fmt.Errorf("a 404 may not be the cluster's own: %w", err)
 	}

@@ -56,6 +56,9 @@ func TestAGatewaysOwn404IsNoAbsence(t *testing.T) {
 	c.behind(failFor(object, 404, 2))
 	answers(t, s, ref, 404, 404)
 
+	c.behind(func(r *http.Request) int { return map[string]int{object: 404, "/api": 403}[r.URL.Path] })
+	answers(t, s, ref, 404, 404)
+
 	c.behind(func(*http.Request) int { return 404 })
 	answers(t, s, ref, 503, 503)
 }
