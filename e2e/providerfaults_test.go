@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -57,15 +58,9 @@ func gateway(c cluster, down func(*http.Request) bool) string {
 	return server.URL
 }
 
-func TestProviderOrphansNoReleaseInAShortOutage(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
-		c := sharedCluster(t)
-		p := providerProject(t, engine, "test").on(c, c.token("admin"))
-		var refused atomic.Int32
-		marker := p.path("outage")
-		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) && refused.Add(1) <= 6 }))
-		// The outage starts once the endpoint is in use, just before helm's turn.
-		p.write("main.tf", wiring+pendingHost+workloads+`
+// writeOutageAtDestroy writes a stack whose destroy creates the file "outage" once the endpoint is in use, just before helm's turn.
+func (p project) writeOutageAtDestroy() {
+	p.write("main.tf", wiring+pendingHost+workloads+`
 resource "terraform_data" "outage" {
   depends_on = [helm_release.app]
   provisioner "local-exec" {
@@ -73,11 +68,47 @@ resource "terraform_data" "outage" {
     command = "touch outage"
   }
 }`)
-		p.write("order_override.tf", `resource "kubernetes_config_map_v1" "plain" { data = { after = terraform_data.outage.id } }`)
+	p.write("order_override.tf", `resource "kubernetes_config_map_v1" "plain" { data = { after = terraform_data.outage.id } }`)
+}
+
+func TestProviderOrphansNoReleaseInAShortOutage(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		c := sharedCluster(t)
+		p := providerProject(t, engine, "test").on(c, c.token("admin"))
+		var refused atomic.Int32
+		marker := p.path("outage")
+		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) && refused.Add(1) <= 6 }))
+		p.writeOutageAtDestroy()
 		p.init().apply().ok()
 		p.destroy()
 		equal(t, "the outage came and went", refused.Load() > 6, true)
 		equal(t, "ConfigMaps left", c.configMaps(), nil)
+	})
+}
+
+// Another resource fails too, so the engine never closes the endpoint.
+func TestProviderNamesAReleaseThatALongOutageOrphaned(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		c := sharedCluster(t)
+		p := providerProject(t, engine, "test").on(c, c.token("admin"))
+		marker := p.path("outage")
+		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) }))
+		p.writeOutageAtDestroy()
+		p.write("late.tf", `
+resource "kubernetes_config_map_v1" "late" {
+  metadata {
+    name      = "late"
+    namespace = var.namespace
+  }
+}`)
+		p.write("late_override.tf", `resource "terraform_data" "outage" { input = kubernetes_config_map_v1.late.id }`)
+		p.set(`wait = "30s"`)
+		p.init().apply().ok()
+		p.tf("destroy", "-auto-approve").fails(1)
+
+		check(t, os.Remove(marker))
+		equal(t, "ConfigMaps left", c.configMaps(), []string{"app", "late"})
+		contains(t, p.tf("plan", "-destroy").ok(), "may have orphaned a release", c.namespace+"/app")
 	})
 }
 

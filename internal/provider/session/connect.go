@@ -50,11 +50,13 @@ func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warn
 	}
 	s.connections[text] = c
 	c.orphans = s.orphanNote(r.KubeconfigPath)
-	c.orphans.remove() // the plan has shown it
+	// Shown once more, since a destroy drops the warnings of its refresh.
+	warnings := c.orphans.warnings()
+	c.orphans.remove()
 	if c.Access == nil {
-		return c, nil, nil
+		return c, warnings, nil
 	}
-	warnings := s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access)
+	warnings = append(warnings, s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access)...)
 	if r.KubeconfigPath != "" {
 		// The engines skip Save if only a secret has changed.
 		record, _ := s.recordOf(c.Access)

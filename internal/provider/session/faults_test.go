@@ -102,14 +102,16 @@ func TestTheNextPlanNamesAReleaseIfCloseWasSkipped(t *testing.T) {
 	defer e.Close()
 	call(t, e.Helm, http.MethodGet, helmLookUp)
 
-	ref, warnings, err := start(t, settings, memory).Plan(t.Context())
-	if err != nil || len(warnings) != 1 {
-		t.Fatalf("got %v, %v", warnings, err)
+	for _, next := range []Settings{settings, settings.with("token", "refused")} {
+		_, warnings, _ := start(t, next, memory).Plan(t.Context())
+		if len(warnings) != 1 {
+			t.Fatalf("got the warnings %v", warnings)
+		}
+		fails(t, warnings[0].Err, "default/web", "may be orphaned")
 	}
-	fails(t, warnings[0].Err, "default/web", "may be orphaned")
 
 	check(t, serve(t, start(t, settings, nil), ref).Close())
-	_, warnings, err = start(t, settings, memory).Plan(t.Context())
+	_, warnings, err := start(t, settings, memory).Plan(t.Context())
 	if err != nil || len(warnings) > 0 {
 		t.Errorf("after the next apply, got %v, %v", warnings, err)
 	}

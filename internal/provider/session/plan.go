@@ -18,6 +18,15 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	memory := s.memory.Load()
+	ref, warnings, err := s.plan(ctx, memory)
+	if memory != nil {
+		// Even if the outage lasts, and this plan fails.
+		warnings = append(warnings, s.orphanNote(memory.KubeconfigPath).warnings()...)
+	}
+	return ref, warnings, err
+}
+
+func (s *Session) plan(ctx context.Context, memory *Memory) (string, []Warning, error) {
 	c, err := s.choose(ctx, memory)
 	if err != nil {
 		return "", nil, err
@@ -56,7 +65,7 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 			diagnose.Failure("cluster_gone names %s, at %s. Its objects leave the state without being deleted.", memory.ID, memory.Host)})
 	}
 	s.connections[r.String()] = c
-	return r.String(), append(warnings, s.orphanNote(r.KubeconfigPath).warnings()...), nil
+	return r.String(), warnings, nil
 }
 
 func (s *Session) choose(ctx context.Context, memory *Memory) (*Connection, error) {
