@@ -115,7 +115,7 @@ func (r clusterResource) save(ctx context.Context, previous *session.Memory, sta
 		CA:             types.StringValue(memory.CA),
 		Context:        types.StringValue(memory.Context),
 		KubeconfigPath: types.StringValue(memory.KubeconfigPath),
-		Settings:       types.StringValue(memory.Record.JSON()),
+		Settings:       types.StringValue(memory.JSON()),
 	})...)
 }
 

@@ -44,6 +44,7 @@ func describe(kinds Kinds) string {
 }
 
 func TestCRDsAreFoundAsProjectsPublishThem(t *testing.T) {
+	hugeGears := strings.Replace(gearsJSON, "TEXT", strings.Repeat("x", 3<<20), 1)
 	const widgets, gears = "v1beta1/widgets:true v1/widgets:true", "v1/gears:false"
 	for name, test := range map[string]struct{ text, want string }{
 		"YAML among other kinds": {widgetsYAML, widgets},
@@ -53,7 +54,7 @@ func TestCRDsAreFoundAsProjectsPublishThem(t *testing.T) {
 		"JSON, then YAML":        {gearsJSON + "\n---\n" + widgetsYAML, gears + " " + widgets},
 		"a List":                 {`{"kind": "List", "items": [` + gearsJSON + `]}`, gears},
 		"an array":               {`[` + gearsJSON + `]`, gears},
-		"megabytes on one line":  {widgetsYAML + "---\n" + strings.Replace(gearsJSON, "TEXT", strings.Repeat("x", 3<<20), 1), widgets + " " + gears},
+		"megabytes on one line":  {widgetsYAML + "---\n" + hugeGears, widgets + " " + gears},
 		"nothing":                {"# only a comment\n", ""},
 	} {
 		crds, err := CRDs{}.Add(test.text)

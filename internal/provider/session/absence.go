@@ -13,7 +13,7 @@ import (
 type trueAbsence struct{ client *kube.Client }
 
 func (t trueAbsence) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.client.Transport.RoundTrip(req)
+	resp, err := t.client.RoundTrip(req)
 	if err != nil || resp.StatusCode != http.StatusNotFound {
 		return resp, err
 	}

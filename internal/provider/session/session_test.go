@@ -150,7 +150,7 @@ func serve(t *testing.T, s *Session, ref string) *Endpoints {
 func call(t *testing.T, endpoint *proxy.Endpoint, method, uri string) int {
 	t.Helper()
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(endpoint.CA))
+	roots.AppendCertsFromPEM(endpoint.CA)
 	request, err := http.NewRequest(method, endpoint.URL+uri, nil)
 	check(t, err)
 	request.Header.Set("Authorization", "Bearer "+endpoint.Token)
@@ -335,8 +335,9 @@ func TestARecordOfFormat1Opens(t *testing.T) {
 	c := newCluster(t, "one")
 	settings := c.settings(t)
 	memory := &Memory{}
+	key := save(t, settings, nil).ClusterKey
 	check(t, json.Unmarshal(fmt.Appendf(nil, `{"format": 1, "spec": {"host": %q, "cluster_ca_certificate": %q, "token": %q},
-		"cluster_key": %q, "host": %[1]q}`, c.URL, settings.Spec["cluster_ca_certificate"], goodToken, save(t, settings, nil).ClusterKey), memory))
+		"cluster_key": %q, "host": %[1]q}`, c.URL, settings.Spec["cluster_ca_certificate"], goodToken, key), memory))
 	check(t, planError(t, settings.unknown(), memory))
 	memory.Format++
 	fails(t, planError(t, settings.unknown(), memory), "a newer provider")
