@@ -273,7 +273,9 @@ func TestAnEndpointStaysFlatAndStreamsALargeList(t *testing.T) {
 	for i := range 100 {
 		c.do(http.MethodPost, "/api/v1/NS/configmaps", `{"metadata": {"name": "large-%d"}, "data": {"a": %q}}`, i, strings.Repeat("x", 1e6))
 	}
-	size, peak := e.get(configMaps), memory(t, pid, "VmHWM")
+	check(t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0)) // forgets the watches' peak
+	size := e.get(configMaps)
+	peak := memory(t, pid, "VmHWM")
 	check(t, e.cmd.Process.Signal(syscall.SIGQUIT)) // Go then lists its goroutines, some ten of which are its own
 	goroutines := strings.Count(e.wait().stderr, "\ngoroutine ")
 	t.Logf("%d descriptors, %d goroutines, %.0f MB resident after %.0f MB, and a peak of %.0f MB", descriptors, goroutines, resident,

@@ -98,7 +98,7 @@ func checkProxy(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Respo
 	}
 	refusal := fmt.Errorf("the proxy answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 	if resp.StatusCode == http.StatusProxyAuthRequired {
-		return Refusal(diagnose.Failure("%w", refusal).Fix("Check the login in the proxy's URL: http://USER:PASSWORD@HOST:PORT."))
+		return Refusal(diagnose.Failure("%w", refusal).Fix("Check that the proxy's URL has the right login: http://USER:PASSWORD@HOST:PORT."))
 	}
 	return &net.OpError{Op: "proxyconnect", Net: "tcp", Err: refusal}
 }

@@ -115,7 +115,7 @@ func TestAProxysLoginIsSentAndNotShown(t *testing.T) {
 
 	wrong := as("SECRET-TOO")
 	_, err := kube.Get[string](t.Context(), wrong.Client(), "/api")
-	testutil.Fails(t, err, 1, "407", "Check the login")
+	testutil.Fails(t, err, 1, "407", "the right login")
 	public, _ := access.Schema.Split(wrong.Request().Spec)
 	if shown := fmt.Sprint(err, wrong.Cluster.ProxyURL, wrong.Label(), public); strings.Contains(shown, "SECRET") {
 		t.Errorf("the password is in %s", shown)
