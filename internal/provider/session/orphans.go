@@ -21,7 +21,7 @@ func (s *Session) orphanNote(kubeconfigPath string) orphanNote {
 	if kubeconfigPath == "" {
 		return ""
 	}
-	return orphanNote(s.kubeconfigFile(kubeconfigPath) + ".orphans")
+	return orphanNote(s.kubeconfigFile(kubeconfigPath) + ".orphans1") // the suffix holds the format's version
 }
 
 // add has nobody to tell of a failure, so Close remains the only report if the folder is read-only.
