@@ -56,5 +56,6 @@ func serve() error {
 	}
 	p := provider.New(version, env)
 	defer p.Close()
-	return providerserver.Serve(context.Background(), func() framework.Provider { return p }, providerserver.ServeOpts{Address: provider.Address})
+	options := providerserver.ServeOpts{Address: provider.Address}
+	return providerserver.Serve(context.Background(), func() framework.Provider { return p }, options)
 }
