@@ -30,6 +30,8 @@ type cluster struct {
 	intercept func(w http.ResponseWriter, req *http.Request) bool
 	// failure is what the node reports for a pod, once it has taken the request.
 	failure map[string]string
+	// busy is how long the node takes to report that, after it has closed the data.
+	busy time.Duration
 }
 
 func (c *cluster) Credential(context.Context) (credential.Credential, error) {
@@ -78,6 +80,7 @@ func (c *cluster) node(conn net.Conn, pod, token string) {
 		header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, first), flags|uint32(len(body)))
 		_, _ = conn.Write(append(header, body...))
 	}
+	var ended uint32
 	for {
 		var header struct{ First, Length uint32 }
 		if binary.Read(conn, binary.BigEndian, &header) != nil {
@@ -90,9 +93,13 @@ func (c *cluster) node(conn net.Conn, pod, token string) {
 			send(synReply, 0, string(body[:4]))
 		case id == ping:
 			send(ping, 0, string(body))
+		case id == ended:
 		case c.failure[pod] != "":
-			send(id-2, fin, c.failure[pod])
+			ended = id
+			send(id, fin, "")
+			time.AfterFunc(c.busy, func() { send(id-2, fin, c.failure[pod]) })
 		case len(body) > 0:
+			ended = id
 			send(id, fin, fmt.Sprintf("%s %s %s", pod, token, body))
 			send(id-2, fin, "")
 		}
@@ -134,6 +141,31 @@ func TestARequestIsSentAgainOnlyIfNoPodCanHaveSeenIt(t *testing.T) {
 			expectAnswer(t, c.forwarder(t), want)
 		})
 	}
+}
+
+func TestABusyNodesRefusalIsNotTakenForAnEmptyAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &cluster{failure: map[string]string{"a": "connection refused"}, busy: 500 * time.Millisecond}
+		expectAnswer(t, c.forwarder(t), "b first hello")
+	})
+}
+
+func TestALargeRequestThatHasWaitedOutlastsABusyNodesRefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		c := &cluster{failure: map[string]string{"a": "connection refused"}, busy: 500 * time.Millisecond}
+		c.intercept = func(w http.ResponseWriter, _ *http.Request) bool {
+			early := time.Since(start) < time.Second
+			if early {
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+			return early
+		}
+		got, _ := io.ReadAll(send(t, c.forwarder(t), "hello"+strings.Repeat(".", 2*maxReplay)))
+		if !strings.HasPrefix(string(got), "b first hello") {
+			t.Errorf("got %.20q", got)
+		}
+	})
 }
 
 func TestCheckNamesThePodThatRefuses(t *testing.T) {

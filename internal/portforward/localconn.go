@@ -14,6 +14,8 @@ const (
 	maxReplay = 64 << 10
 	// How long, beyond the network's delay, a node takes to report a refused port.
 	refusalWindow = 20 * time.Millisecond
+	// A connection that has had to wait is likely to be refused, and allows for a busy node.
+	longRefusalWindow = time.Second
 	// TCP does not tell a half-close from a close. The former follows the request
 	// at once, and a client that gives up does so after a silence.
 	halfCloseWindow = 500 * time.Millisecond
@@ -23,8 +25,9 @@ const (
 // answers, since the node reports a failed dial only after it has taken those bytes.
 type localConn struct {
 	net.Conn
-	stream   *spdy.Stream
-	commitAt time.Time // when a refusal of stream would have come
+	stream        *spdy.Stream
+	refusalWindow time.Duration
+	commitAt      time.Time // when a refusal of stream would have come
 
 	sent      []byte
 	committed bool // sent is incomplete, so no other pod can be tried

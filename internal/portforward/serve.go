@@ -21,7 +21,7 @@ func (f *Forwarder) ServeConn(ctx context.Context, conn net.Conn, timeout time.D
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c := &localConn{Conn: conn, lastHeard: time.Now()}
+	c := &localConn{Conn: conn, refusalWindow: refusalWindow, lastHeard: time.Now()}
 	slow := time.Now().Add(slowAfter)
 	var broken error
 	err := f.connect(ctx, request{
@@ -30,6 +30,7 @@ func (f *Forwarder) ServeConn(ctx context.Context, conn net.Conn, timeout time.D
 		sink:    c,
 		waiting: func(reason error) {
 			c.watch(cancel)
+			c.refusalWindow = longRefusalWindow
 			if time.Now().After(slow) {
 				slow = slow.Add(timeout)
 				f.report(fmt.Errorf("a connection is waiting: %w", reason))
@@ -63,7 +64,7 @@ func (f *Forwarder) ServeConn(ctx context.Context, conn net.Conn, timeout time.D
 // relay returns when both directions have ended, with nil if they did so cleanly.
 func (c *localConn) relay(ctx context.Context, s *session, stream *spdy.Stream) error {
 	c.stream = stream
-	c.commitAt = time.Now().Add(refusalWindow + s.latency)
+	c.commitAt = time.Now().Add(c.refusalWindow + s.latency)
 	_ = c.SetDeadline(time.Time{})
 	abort := func() {
 		s.Close()

@@ -11,8 +11,13 @@ import (
 // MaxFrame is the most that a session writes at once.
 const MaxFrame = 32 << 10
 
-// errorWait is how long after the end of the data a node may still report a failure.
-const errorWait = 50 * time.Millisecond
+const (
+	// errorWait is how long after the end of the data a node may still report a failure.
+	errorWait = 50 * time.Millisecond
+	// refusalWait takes its place if no data came at all. That is nearly always
+	// a refused port, which a busy node is slow to report.
+	refusalWait = 2 * time.Second
+)
 
 type buffer [MaxFrame]byte
 
@@ -95,7 +100,11 @@ func (st *Stream) closed(id uint32) {
 	} else if id == st.dataID {
 		// Runtimes close the data first and report a failure just after. Passing
 		// the end on at once would make a reset or a refusal look clean.
-		time.AfterFunc(errorWait, func() {
+		wait := refusalWait
+		if st.Answered() {
+			wait = errorWait
+		}
+		time.AfterFunc(wait, func() {
 			st.unlessDone(func() {
 				st.answered.Store(true)
 				_ = st.sink.CloseWrite()
