@@ -20,7 +20,7 @@ import (
 // developer returns a machine with the real Go caches and no network for modules.
 func developer(t testing.TB) machine {
 	m := newMachine(t)
-	m.timeout = 18 * time.Minute // six systems, on a cold cache
+	m.timeout = 18 * time.Minute // three systems, on a cold cache
 	m.env = append(os.Environ(), "GOPROXY=off", "CGO_ENABLED=0", "GOFLAGS=-trimpath", "GIT_CONFIG_GLOBAL=/dev/null")
 	if _, measuring := t.(*testing.B); measuring {
 		return m
@@ -74,10 +74,9 @@ func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
 	clone.with("GOBIN="+dev.path("gobin")).run("go", "install", "./cmd/kubemint").ok()
 	deployWith(t, dev.path("gobin/kubemint"), "git::"+url+"//modules/cluster?ref=v1.2.3")
 
-	// At low priority: the other tests have tokens that run out.
-	clone.run("nice", "-n", "19", "goreleaser", "release", "--snapshot", "--parallelism=2").ok()
+	release(clone, ".goreleaser.yaml")
 	dist := clone.in("dist")
-	equal(t, "archives with a good checksum", strings.Count(dist.run("sha256sum", "--check", "checksums.txt").ok(), ": OK"), 6)
+	equal(t, "archives with a good checksum", strings.Count(dist.run("sha256sum", "--check", "checksums.txt").ok(), ": OK"), 3)
 	var systems []string
 	for _, binary := range must(filepath.Glob(dist.path("kubemint_*/kubemint*")))(t) {
 		settings := query{}
@@ -86,8 +85,7 @@ func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
 		}
 		systems = append(systems, settings["GOOS"]+"/"+settings["GOARCH"]+" cgo="+settings["CGO_ENABLED"])
 	}
-	equal(t, "systems", strings.Join(systems, ", "),
-		"darwin/amd64 cgo=0, darwin/arm64 cgo=0, linux/amd64 cgo=0, linux/arm64 cgo=0, windows/amd64 cgo=0, windows/arm64 cgo=0")
+	equal(t, "systems", systems, []string{"darwin/arm64 cgo=0", "linux/" + runtime.GOARCH + " cgo=0", "windows/amd64 cgo=0"})
 
 	opt := dev.in("opt dir")
 	opt.run("tar", "--strip-components=1", "-xf", must(filepath.Glob(dist.path("*_linux_" + runtime.GOARCH + ".tar.gz")))(t)[0]).ok()
@@ -104,18 +102,32 @@ func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
 	releaseProvider(t, clone, opt.path("modules/cluster-state"))
 }
 
+// release runs goreleaser for three of the six systems. `make lint` has compiled
+// those, and each other one would take minutes.
+func release(clone machine, config string) {
+	const six = "goos: [linux, darwin, windows]\n    goarch: [amd64, arm64]"
+	three := "targets: [linux_" + runtime.GOARCH + ", darwin_arm64, windows_amd64]"
+	text := contents(clone.path(config))
+	equal(clone.t, "builds for all six systems in "+config, strings.Count(text, six), 1)
+	narrowed := clone.write("../"+config, strings.Replace(text, six, three, 1))
+	// At low priority: the other tests have tokens that run out.
+	clone.run("nice", "-n", "19", "goreleaser", "release", "--snapshot", "--parallelism=2", "--config", narrowed).ok()
+}
+
 // releaseProvider builds the provider's files, and uses one from a root module's own mirror, as a hosted runner would.
 func releaseProvider(t *testing.T, clone machine, module string) {
-	// Two of the six systems, since each compiles the plugin framework anew.
-	config := strings.NewReplacer("[linux, darwin, windows]", "[linux, windows]", "[amd64, arm64]", "["+runtime.GOARCH+"]").
-		Replace(contents(clone.path(".goreleaser.provider.yaml")))
-	clone.run("nice", "-n", "19", "goreleaser", "release", "--snapshot", "--config", clone.write("../provider.yaml", config)).ok()
+	release(clone, ".goreleaser.provider.yaml")
 	dist := clone.in("dist/provider")
 	sums := must(filepath.Glob(dist.path("terraform-provider-kubemint_1.2.3*_SHA256SUMS")))(t)[0]
 	prefix := strings.TrimSuffix(filepath.Base(sums), "SHA256SUMS")
 	archive := prefix + "linux_" + runtime.GOARCH + ".zip"
 	equal(t, "the provider's files with a good checksum", strings.Fields(dist.run("sha256sum", "--check", sums).ok()),
-		[]string{archive + ":", "OK", prefix + "manifest.json:", "OK", prefix + "windows_" + runtime.GOARCH + ".zip:", "OK"})
+		[]string{
+			prefix + "darwin_arm64.zip:", "OK",
+			archive + ":", "OK",
+			prefix + "manifest.json:", "OK",
+			prefix + "windows_amd64.zip:", "OK",
+		})
 
 	c, m := sharedCluster(t), newMachine(t)
 	files := must(zip.OpenReader(dist.path(archive)))(t)
