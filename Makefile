@@ -3,7 +3,8 @@ LAB     := $(CURDIR)/.lab/test/bin
 STATIC  := CGO_ENABLED=0 GOFLAGS=-trimpath
 # Unoptimised code compiles a third faster. e2e/archive_test.go has the same settings, to share the build cache.
 QUICK   := CGO_ENABLED=0 GOGC=400 GOFLAGS="-trimpath '-gcflags=all=-N -l -dwarf=false'"
-RACE    := GOFLAGS='-race -vet=off -count=1 -gcflags=all=-dwarf=false'
+# The race detector makes gzip so slow that the tests of large states take twice as long.
+RACE    := GOFLAGS='-race -vet=off -count=1 -gcflags=all=-dwarf=false -gcflags=compress/flate=-race=false'
 
 .PHONY: build provider install-provider openapi demo test test-arm64 bench soak fuzz lint dist generate clean
 
