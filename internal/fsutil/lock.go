@@ -1,7 +1,9 @@
 package fsutil
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
 	"runtime"
 	"time"
@@ -14,13 +16,26 @@ const lockPoll = 15 * time.Millisecond
 // Lock takes an exclusive lock on path, waiting until ctx ends. The system
 // frees the lock of a killed holder.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
+	return acquire(path, func(lock *flock.Flock) (bool, error) { return lock.TryLockContext(ctx, lockPoll) })
+}
+
+// RemoveUnheldLock removes a lock's file, unless somebody holds it. It does not wait.
+func RemoveUnheldLock(path string) {
+	if unlock, err := acquire(path, (*flock.Flock).TryLock); err == nil {
+		unlock()
+	}
+}
+
+var errHeld = errors.New("the lock is held")
+
+func acquire(path string, take func(*flock.Flock) (bool, error)) (unlock func(), err error) {
 	if err := refuseLink(path); err != nil {
 		return nil, err
 	}
 	for {
 		lock := flock.New(path)
-		if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
-			return nil, err
+		if taken, err := take(lock); !taken {
+			return nil, cmp.Or(err, errHeld)
 		}
 		held, err := lock.Stat()
 		if err != nil {

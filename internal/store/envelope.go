@@ -55,7 +55,7 @@ func (s Store) Seal(ctx context.Context, entry Entry, content []byte) (path stri
 	if err != nil {
 		return "", nil, err
 	}
-	s.prune(ctx)
+	s.prune()
 	bound := binding(entry.Kind, entry.ID)
 	e := envelope{Version: formatVersion, Label: entry.Label, Expires: entry.Expires}
 	e.Sum, e.Data = digest.Of(bound, string(content)), content

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -39,7 +38,7 @@ func (c *clock) follow(now time.Time) {
 }
 
 // prune removes the entries that have run out, and what killed processes left.
-func (s Store) prune(ctx context.Context) {
+func (s Store) prune() {
 	var c clock
 	path, now := filepath.Join(s.dir, "clock.json"), time.Now()
 	if data, err := fsutil.ReadOwn(path); err == nil {
@@ -60,7 +59,7 @@ func (s Store) prune(ctx context.Context) {
 			cutoff = c.Now
 		}
 		for _, file := range files {
-			s.pruneFile(ctx, kind, file, cutoff)
+			s.pruneFile(kind, file, cutoff)
 		}
 	}
 	if data, err := json.Marshal(c); err == nil && c != before {
@@ -68,7 +67,7 @@ func (s Store) prune(ctx context.Context) {
 	}
 }
 
-func (s Store) pruneFile(ctx context.Context, kind Kind, file os.DirEntry, cutoff time.Time) {
+func (s Store) pruneFile(kind Kind, file os.DirEntry, cutoff time.Time) {
 	id, suffix, _ := strings.Cut(strings.TrimPrefix(file.Name(), "."), ".")
 	if !validID(id) {
 		return
@@ -88,10 +87,6 @@ func (s Store) pruneFile(ctx context.Context, kind Kind, file os.DirEntry, cutof
 	case strings.HasPrefix(suffix, "json.tmp"), suffix == unsharedSuffix, suffix == servedSuffix && missing != nil:
 		_ = os.Remove(path)
 	case suffix == "json.lock":
-		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
-		defer cancel()
-		if unlock, err := fsutil.Lock(ctx, path); err == nil {
-			unlock()
-		}
+		fsutil.RemoveUnheldLock(path)
 	}
 }

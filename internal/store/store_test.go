@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/fsutil"
 )
 
 func check(t *testing.T, err error) {
@@ -133,8 +134,12 @@ func TestWhatAKilledProcessLeftIsPruned(t *testing.T) {
 	s, id := open(t, File), digest.Of("gone")
 	dir, err := s.Folder(string(Credentials))
 	check(t, err)
+	held := digest.Of("in use") + ".json.lock"
+	unlock, err := fsutil.Lock(t.Context(), filepath.Join(dir, held))
+	check(t, err)
+	defer unlock()
 	kept := map[string]bool{"." + id + ".json.tmp1": false, id + ".json.lock": false, id + ".served1": false, id + ".mine": true,
-		".mine.json.tmp1": true}
+		".mine.json.tmp1": true, held: true}
 	for name := range kept {
 		check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 		check(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(-2*abandoned)))
