@@ -36,9 +36,10 @@ test:
 	$(RACE) go test -tags keyring ./...
 	$(RACE) go test -C e2e -parallel=5 -timeout=30m ./...
 
-# Needs qemu-aarch64, from Debian's qemu-user. The commands' scripts are left out, since they run the test binary again.
+# Needs qemu-aarch64, from Debian's qemu-user. The commands' scripts and the daemon are left out:
+# they run the test binary again, which only a kernel set up for qemu can do.
 test-arm64:
-	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 -skip TestScripts ./...
+	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 -skip TestScripts $$(go list ./... | grep -v /internal/daemon)
 
 bench:
 	scripts/lab.sh test
