@@ -19,6 +19,7 @@ func failFor(ending string, code int, times int32) func(*http.Request) int {
 }
 
 func TestAFailureNeverHidesASuccessorAtTheSameAddress(t *testing.T) {
+	t.Parallel()
 	const always = 1000
 	for name, test := range map[string]struct {
 		code            int
@@ -94,6 +95,7 @@ func TestAPlanWarnsOfAnotherClusterThanTheRememberedOne(t *testing.T) {
 }
 
 func TestTheNextPlanNamesAReleaseIfCloseWasSkipped(t *testing.T) {
+	t.Parallel()
 	settings := newCluster(t, "one").settings(t)
 	memory := save(t, settings, nil)
 	ref := plan(t, start(t, settings, memory))
