@@ -21,7 +21,7 @@ install-provider: provider
 # The provider's built-in kinds, from the lab's API server.
 openapi:
 	scripts/lab.sh test
-	PATH="$(LAB):$$PATH" go run -C e2e ./cmd/lab openapi "$(CURDIR)/internal/provider/apischema/builtin.json.gz"
+	PATH="$(LAB):$$PATH" go run -C e2e ./cmd/lab openapi "$(CURDIR)/internal/app/provider/apischema/builtin.json.gz"
 
 demo: provider
 	scripts/lab.sh demo
@@ -39,12 +39,12 @@ test:
 # Needs qemu-aarch64, from Debian's qemu-user. The commands' scripts and the daemon are left out:
 # they run the test binary again, which only a kernel set up for qemu can do.
 test-arm64:
-	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 -skip TestScripts $$(go list ./... | grep -v /internal/daemon)
+	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 -skip TestScripts $$(go list ./... | grep -v /internal/serve/daemon)
 
 bench:
 	scripts/lab.sh test
 	scripts/debian.sh
-	go test ./kubeconfig ./internal/redact -run='^$$' -bench=.
+	go test ./kubeconfig ./internal/base/redact -run='^$$' -bench=.
 	status=0; \
 	go test -C e2e -run='^$$' -bench=StartUp -benchtime=200x || status=1; \
 	go test -C e2e -run='^$$' -bench=Endpoint -benchtime=15x || status=1; \
@@ -79,8 +79,8 @@ dist:
 	$(LAB)/goreleaser release --snapshot --clean --config .goreleaser.provider.yaml
 
 generate:
-	go run ./internal/generate
-	go run ./internal/provider/docsgen
+	go run ./internal/app/generate
+	go run ./internal/app/provider/docsgen
 
 clean:
 	rm -rf bin dist .lab

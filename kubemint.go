@@ -11,10 +11,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/access"
-	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/environ"
-	"github.com/kubemint/kubemint/internal/proxy"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
 // The kinds of failure, for errors.Is. They are also found in the errors of a client that uses RESTConfig.

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/cachekey"
-	"github.com/kubemint/kubemint/internal/digest"
-	"github.com/kubemint/kubemint/internal/store"
+	"github.com/kubemint/kubemint/internal/auth/cachekey"
+	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/store"
 )
 
 const defaultLockWait = 3 * time.Minute

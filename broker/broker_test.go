@@ -16,9 +16,9 @@ import (
 
 	"github.com/kubemint/kubemint/broker"
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/cachekey"
-	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/auth/cachekey"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/store"
+	"github.com/kubemint/kubemint/internal/base/store"
 )
 
 // A record is a credential as stored. The zero record is a miss.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/claims"
-	"github.com/kubemint/kubemint/internal/diagnose"
+	"github.com/kubemint/kubemint/internal/auth/claims"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/text"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // The versions of the exec protocol that clients ask for.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kubemint/kubemint/internal/hop/hoptest"
+	"github.com/kubemint/kubemint/internal/cluster/hop/hoptest"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 

@@ -21,7 +21,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kubemint/kubemint/internal/breakglass/tfstate"
+	"github.com/kubemint/kubemint/internal/app/breakglass/tfstate"
 )
 
 func TestGlassOnChunkedState(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/e2e/lab"
 	"github.com/kubemint/kubemint/e2e/provider"
-	"github.com/kubemint/kubemint/internal/doctor"
+	"github.com/kubemint/kubemint/internal/app/doctor"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/base/proc"
 )
 
 func TestARevokedCredentialHeals(t *testing.T) {

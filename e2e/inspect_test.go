@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubemint/kubemint/e2e/lab"
 	"github.com/kubemint/kubemint/e2e/provider"
-	"github.com/kubemint/kubemint/internal/inspect"
+	"github.com/kubemint/kubemint/internal/app/inspect"
 )
 
 func TestInspectReadsEveryPlace(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubemint/kubemint/internal/hop/hoptest"
+	"github.com/kubemint/kubemint/internal/cluster/hop/hoptest"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 

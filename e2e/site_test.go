@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/e2e/lab"
-	"github.com/kubemint/kubemint/internal/daemon"
+	"github.com/kubemint/kubemint/internal/serve/daemon"
 )
 
 // A site is a namespace with a node, and a machine that tunnels into it.

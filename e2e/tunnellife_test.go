@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/digest"
+	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 

@@ -9,9 +9,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubemint/kubemint/internal/fsutil"
-	"github.com/kubemint/kubemint/internal/text"
-	"github.com/kubemint/kubemint/internal/yamlutil"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/text"
+	"github.com/kubemint/kubemint/internal/base/yamlutil"
 )
 
 func decode(content, dir string) (*api.Config, error) {

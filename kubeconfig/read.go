@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/fsutil"
-	"github.com/kubemint/kubemint/internal/text"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 const execExtension = "client.authentication.k8s.io/exec"

@@ -6,7 +6,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/kubemint/kubemint/internal/recipe"
+	"github.com/kubemint/kubemint/internal/base/recipe"
 )
 
 const header = "# Written by kubemint (format 1). It holds no secret, and edits are overwritten.\n"

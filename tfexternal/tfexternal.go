@@ -11,7 +11,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/text"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 const (

@@ -7,8 +7,8 @@ package main
 import (
 	"os"
 
-	"github.com/kubemint/kubemint/internal/cli"
-	_ "github.com/kubemint/kubemint/internal/fastpath" // answers a cache hit from its init
+	"github.com/kubemint/kubemint/internal/app/cli"
+	_ "github.com/kubemint/kubemint/internal/app/fastpath" // answers a cache hit from its init
 )
 
 // version is set by the linker.

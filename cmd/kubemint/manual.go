@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra/doc"
 
-	"github.com/kubemint/kubemint/internal/cli"
+	"github.com/kubemint/kubemint/internal/app/cli"
 )
 
 func main() {

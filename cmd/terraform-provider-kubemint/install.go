@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/provider/mirror"
+	"github.com/kubemint/kubemint/internal/app/provider/mirror"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
 func newInstall(args []string) *cobra.Command {

@@ -10,10 +10,10 @@ import (
 	framework "github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
-	"github.com/kubemint/kubemint/internal/cli"
-	"github.com/kubemint/kubemint/internal/diagnose"
-	"github.com/kubemint/kubemint/internal/environ"
-	"github.com/kubemint/kubemint/internal/provider"
+	"github.com/kubemint/kubemint/internal/app/cli"
+	"github.com/kubemint/kubemint/internal/app/provider"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
 )
 
 // version is set by the linker.

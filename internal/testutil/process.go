@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/base/proc"
 )
 
 // A Process is a server that a test started.

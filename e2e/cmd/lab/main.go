@@ -12,8 +12,8 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/e2e/lab"
-	"github.com/kubemint/kubemint/internal/fsutil"
-	"github.com/kubemint/kubemint/internal/proc"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 

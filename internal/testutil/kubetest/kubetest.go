@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/kube"
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
 // Client returns a client whose requests reach handler through memory, so it works under synctest.

@@ -1,0 +1,36 @@
+// Package cli is kubemint's commands. It alone touches the process: its signals, streams and settings.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+)
+
+// childStatus is an exit status that needs no comment: a child's, or that of a report.
+type childStatus int
+
+func (s childStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Main runs the command in os.Args, and returns its exit status.
+func Main(version string) int {
+	ctx := interruptible(len(os.Args) > 1 && os.Args[1] == "credential")
+	err := NewRoot(version, os.Args[1:]).ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	status, ok := errors.AsType[childStatus](err)
+	if ok {
+		return int(status)
+	}
+	report := diagnose.Explain(err)
+	if ctx.Err() != nil {
+		report = diagnose.Report{Cause: "interrupted"}
+	}
+	slog.Debug("failed", "cause", report.Cause)
+	fmt.Fprint(os.Stderr, report)
+	return report.ExitCode()
+}

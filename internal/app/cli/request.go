@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/cluster/cluster"
+	"github.com/kubemint/kubemint/internal/cluster/identity"
+)
+
+// anyone stands for the client where no exec protocol says otherwise.
+var anyone = credential.Request{APIVersion: credential.V1beta1, Interactive: true}
+
+// bindSpec gives a command that people type the keys of schema as flags.
+func bindSpec(cmd *cobra.Command, schema spec.Schema) spec.Flags {
+	cmd.Flags().SortFlags = false
+	return typedKeys(schema).Bind(cmd.Flags())
+}
+
+// typedKeys leaves out the keys that make sense only in a Terraform query.
+func typedKeys(schema spec.Schema) spec.Schema {
+	return schema.Without(spec.AfterKey.Name, spec.IncludeKey.Name, cluster.RequireContextKey.Name, spec.RefuseKey.Name,
+		spec.RequireExecKey.Name)
+}
+
+// interactive reports whether a person sees what we say. Terraform's providers hide it.
+func interactive() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
+
+// flagRequest reads the flags and KUBEMINT_SPEC.
+func flagRequest(cmd *cobra.Command, flags spec.Flags) (access.Request, error) {
+	env, err := environment()
+	if err != nil {
+		return access.Request{}, err
+	}
+	return requestIn(env, cmd, flags)
+}
+
+func requestIn(env environ.Environment, cmd *cobra.Command, flags spec.Flags) (r access.Request, err error) {
+	r = access.Request{Env: env, Client: anyone, Stderr: cmd.ErrOrStderr(), Interactive: interactive()}
+	r.Spec, err = flagSpec(flags, identity.Selectors())
+	if err != nil {
+		return r, err
+	}
+	r.Spec, err = identity.Amend(r.Spec, r.Env.Vars)
+	if err != nil {
+		return r, err
+	}
+	r.Spec, err = identity.ReadPipes(cmd.Context(), r.Spec, r.Env)
+	return r, err
+}
+
+// flagSpec refuses an empty flag for any of selectors: a script's unset variable must not select the default cluster or a wider identity.
+func flagSpec(flags spec.Flags, selectors []spec.Key) (spec.Spec, error) {
+	empty := flags.Empty(selectors)
+	if empty != "" {
+		return nil, diagnose.Usage("--%s is empty", empty).Fix("Give it a value, or leave it out.")
+	}
+	return flags.Spec()
+}
+
+// typedRequest is flagRequest for a command that needs a cluster. Unless optional
+// is set and the spec is empty, it falls back to the kubeconfig as kubectl does.
+func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access.Request, err error) {
+	r, err = flagRequest(cmd, flags)
+	if err != nil {
+		return r, err
+	}
+	if optional && len(identity.Schema.Only(r.Spec)) == 0 {
+		r.Spec = nil
+		return r, nil
+	}
+	r.Spec, err = identity.WithDefaultKubeconfig(r.Spec, r.Env)
+	return r, err
+}
+
+// openIdentity needs no cluster. It turns to the default kubeconfig only for
+// what the spec lacks, such as a user or an AKS tenant.
+func openIdentity(cmd *cobra.Command, r access.Request) (a *access.Access, alone error) {
+	if identity.StandsAlone(r.Spec) {
+		a, alone = access.OpenIdentity(cmd.Context(), r)
+		if alone == nil {
+			return a, nil
+		}
+	}
+	var err error
+	r.Spec, err = identity.WithDefaultKubeconfig(r.Spec, r.Env)
+	if err == nil {
+		a, err = access.OpenIdentity(cmd.Context(), r)
+	}
+	if err != nil {
+		return nil, cmp.Or(alone, err)
+	}
+	return a, nil
+}

@@ -1,0 +1,88 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/kubemint/kubemint/internal/serve/proxy"
+)
+
+// endpointResource is kubemint_endpoint.
+type endpointResource struct{ provider *Provider }
+
+var _ ephemeral.EphemeralResourceWithClose = endpointResource{}
+
+type addressModel struct {
+	Host  string `tfsdk:"host"`
+	Token string `tfsdk:"token"`
+	CA    string `tfsdk:"cluster_ca_certificate"`
+}
+
+type endpointModel struct {
+	addressModel
+	Cluster    string       `tfsdk:"cluster"`
+	Kubeconfig string       `tfsdk:"kubeconfig"`
+	Helm       addressModel `tfsdk:"helm"`
+}
+
+func addressAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"host":                   result("URL of the endpoint, on this machine."),
+		"token":                  secretResult("Token that the endpoint accepts. The cluster does not, and it ends with the run."),
+		"cluster_ca_certificate": result("CA of the endpoint, in PEM."),
+	}
+}
+
+func addressOf(endpoint *proxy.Endpoint) addressModel {
+	return addressModel{Host: endpoint.URL, Token: endpoint.Token, CA: string(endpoint.CA)}
+}
+
+func (endpointResource) Metadata(_ context.Context, _ ephemeral.MetadataRequest, resp *ephemeral.MetadataResponse) {
+	resp.TypeName = "kubemint_endpoint"
+}
+
+func (endpointResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, resp *ephemeral.SchemaResponse) {
+	attributes := addressAttributes()
+	attributes[clusterName] = clusterAttribute()
+	attributes["kubeconfig"] = secretResult("Text of a kubeconfig for the endpoint.")
+	attributes["helm"] = schema.SingleNestedAttribute{Computed: true, Attributes: addressAttributes(),
+		MarkdownDescription: "The helm provider's `kubernetes` argument: `host`, `token` and `cluster_ca_certificate` of a second " +
+			"endpoint, which does not show the `crds` as installed."}
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "An authenticating proxy to the cluster, on this machine, for the length of one plan or apply. " +
+			"Declare it in the root module: OpenTofu closes one that is inside a module before the apply ends.",
+		Attributes: attributes,
+	}
+}
+
+func (r endpointResource) Open(ctx context.Context, req ephemeral.OpenRequest, resp *ephemeral.OpenResponse) {
+	err := r.provider.session.CheckVariables()
+	if err != nil {
+		addError(&resp.Diagnostics, "A variable would override the endpoint", err)
+		return
+	}
+	connection := r.provider.connect(ctx, req, resp)
+	if connection == nil {
+		return
+	}
+	endpoints, err := connection.Serve(ctx)
+	if err != nil {
+		addError(&resp.Diagnostics, "Cannot open the endpoint", err)
+		return
+	}
+	r.provider.keepOpen(ctx, resp, endpoints)
+	model := endpointModel{addressModel: addressOf(endpoints.Main), Kubeconfig: endpoints.Kubeconfig, Helm: addressOf(endpoints.Helm)}
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root(clusterName), &model.Cluster)...)
+	resp.Diagnostics.Append(resp.Result.Set(ctx, model)...)
+}
+
+// Close is the last chance to stop a plan in which helm has dropped a release.
+func (r endpointResource) Close(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) {
+	err := r.provider.closeOpened(ctx, req, resp)
+	if err != nil {
+		addError(&resp.Diagnostics, "helm took a failure for a missing release", err)
+	}
+}

@@ -1,0 +1,96 @@
+// Package provider is kubemint behind Terraform's plugin protocol. It turns
+// blocks into calls on a session, and errors into diagnostics.
+package provider
+
+import (
+	"context"
+	"sync"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	framework "github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/kubemint/kubemint/internal/app/provider/session"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+)
+
+// Address is the provider's name in Terraform's registry.
+const Address = "registry.terraform.io/kubemint/kubemint"
+
+// A Provider serves one provider block. The engines start a process for each block, and again for each plan and apply.
+type Provider struct {
+	version string
+	env     environ.Environment
+	session *session.Session // set by Configure, which the engines call before any resource
+	opened  sync.Map         // an io.Closer for each open ephemeral resource, by its handle
+}
+
+var _ framework.ProviderWithEphemeralResources = (*Provider)(nil)
+
+// New returns a provider that reads its settings in env.
+func New(version string, env environ.Environment) *Provider {
+	return &Provider{version: version, env: env}
+}
+
+// Close ends what the provider has started.
+func (p *Provider) Close() {
+	if p.session != nil {
+		p.session.Close()
+	}
+}
+
+// Metadata names the provider.
+func (p *Provider) Metadata(_ context.Context, _ framework.MetadataRequest, resp *framework.MetadataResponse) {
+	resp.TypeName, resp.Version = "kubemint", p.version
+}
+
+// Schema describes the provider block.
+func (p *Provider) Schema(_ context.Context, _ framework.SchemaRequest, resp *framework.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Gives the kubernetes and helm providers an address for one cluster, even while that cluster's own values " +
+			"are unknown. Use one provider block, or alias, for each cluster and identity.",
+		Attributes: providerAttributes(),
+	}
+}
+
+// ValidateConfig checks the values that are known.
+func (p *Provider) ValidateConfig(_ context.Context, req framework.ValidateConfigRequest, resp *framework.ValidateConfigResponse) {
+	readKeys(req.Config.Raw, providerKeys(), &resp.Diagnostics)
+}
+
+// Configure starts the session.
+func (p *Provider) Configure(ctx context.Context, req framework.ConfigureRequest, resp *framework.ConfigureResponse) {
+	settings := readSettings(ctx, req.Config, &resp.Diagnostics)
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	settings.Env = p.env
+	p.session = session.New(settings)
+	// Only here can an error point at a line of the provider block. Other failures wait for a resource that needs the cluster.
+	err := p.session.Check(ctx)
+	if err != nil && diagnose.Explain(err).Usage {
+		addKeyError(&resp.Diagnostics, "Invalid kubemint settings", err, providerKeys(), settings.Spec)
+	}
+}
+
+// Resources lists the managed resources.
+func (p *Provider) Resources(context.Context) []func() resource.Resource {
+	return []func() resource.Resource{func() resource.Resource { return clusterResource{p} }}
+}
+
+// DataSources lists the data sources.
+func (p *Provider) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{func() datasource.DataSource { return planData{p} }}
+}
+
+// EphemeralResources lists the ephemeral resources.
+func (p *Provider) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
+	return []func() ephemeral.EphemeralResource{
+		func() ephemeral.EphemeralResource { return endpointResource{p} },
+		func() ephemeral.EphemeralResource { return tunnelResource{p} },
+		func() ephemeral.EphemeralResource { return credentialResource{p} },
+	}
+}

@@ -1,0 +1,122 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/app/provider/session"
+	"github.com/kubemint/kubemint/internal/app/terraform"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+)
+
+// The provider block's attributes that are not keys of a spec.
+const (
+	crdsName            = "crds"
+	openAPIName         = "openapi"
+	clusterGoneName     = "cluster_gone"
+	rememberSecretsName = "remember_secrets"
+)
+
+func providerKeys() spec.Schema { return access.Schema.Without(spec.IncludeKey.Name) }
+
+func providerAttributes() map[string]schema.Attribute {
+	attributes := map[string]schema.Attribute{
+		crdsName: schema.ListAttribute{Optional: true, ElementType: types.StringType,
+			MarkdownDescription: "Texts of the CRDs that this apply installs, as YAML or JSON, so that `kubernetes_manifest` can plan their " +
+				"kinds. Objects of other kinds in them are skipped. Must be known at plan."},
+		openAPIName: schema.StringAttribute{Optional: true,
+			MarkdownDescription: "Text of a cluster's `/openapi/v2`, used to plan built-in kinds while there is no cluster to ask " +
+				"(default: the one built into the provider). Must be known at plan."},
+		clusterGoneName: schema.StringAttribute{Optional: true,
+			MarkdownDescription: "ID of a remembered cluster that is being replaced or no longer exists. While that cluster is unknown or " +
+				"does not answer, it counts as empty. The next apply gives the cluster a new ID, after which this has no effect."},
+		rememberSecretsName: schema.BoolAttribute{Optional: true,
+			MarkdownDescription: "Keep inline secrets in the state and in saved plans, **even those that come from ephemeral values**, so " +
+				"that any machine can plan while the settings are unknown."},
+	}
+	for _, key := range providerKeys().Keys() {
+		attributes[terraform.VariableName(key.Name)] = keyAttribute(withProviderHelp(key))
+	}
+	return attributes
+}
+
+// withProviderHelp rewrites the help of the keys that act differently here than in a query.
+func withProviderHelp(key spec.Key) spec.Key {
+	switch key.Name {
+	case spec.AfterKey.Name:
+		key.Help = "Any value. While it is unknown, so are the settings: pass a computed value of whatever creates the cluster or our access"
+	case spec.NameKey.Name:
+		key.Help = "Start of the file name in `kubeconfig_path`, read when `kubemint_cluster` is created"
+	case spec.RefuseKey.Name:
+		key.Help = "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that the providers might prefer to the endpoint (default `true`)"
+	}
+	return key
+}
+
+func readSettings(ctx context.Context, config tfsdk.Config, diags *diag.Diagnostics) session.Settings {
+	var settings session.Settings
+	known, unknown := readKeys(config.Raw, providerKeys(), diags)
+	settings.Spec, settings.Unknown = spec.Spec{spec.RefuseKey.Name: "true"}.With(known), unknown
+	settings.ClusterGone = readKnown[types.String](ctx, config, clusterGoneName, diags).ValueString()
+	settings.RememberSecrets = readKnown[types.Bool](ctx, config, rememberSecretsName, diags).ValueBool()
+	settings.CRDs = readCRDs(readKnown[types.List](ctx, config, crdsName, diags), diags)
+	settings.Document = readDocument(readKnown[types.String](ctx, config, openAPIName, diags).ValueString(), diags)
+	return settings
+}
+
+// readKnown returns an attribute that decides the plan, and so cannot wait for the apply.
+func readKnown[T attr.Value](ctx context.Context, config tfsdk.Config, name string, diags *diag.Diagnostics) T {
+	var value T
+	diags.Append(config.GetAttribute(ctx, path.Root(name), &value)...)
+	raw, err := value.ToTerraformValue(ctx)
+	if err == nil && !raw.IsFullyKnown() {
+		err = diagnose.Usage("%s must be known at plan", name).Fix("Take it from a file, a variable, or a data source that is read at plan.")
+	}
+	if err != nil {
+		addAttributeError(diags, path.Root(name), "Invalid kubemint settings", err)
+	}
+	return value
+}
+
+func readCRDs(list types.List, diags *diag.Diagnostics) apischema.CRDs {
+	if slices.ContainsFunc(list.Elements(), attr.Value.IsUnknown) {
+		return nil
+	}
+	var crds apischema.CRDs
+	for i, element := range list.Elements() {
+		text, _ := element.(types.String)
+		var err error
+		crds, err = crds.Add(text.ValueString())
+		if err != nil {
+			addAttributeError(diags, path.Root(crdsName).AtListIndex(i), "Invalid CRDs", fmt.Errorf("%s[%d]: %w", crdsName, i, err))
+			return nil
+		}
+	}
+	if len(list.Elements()) > 0 && len(crds) == 0 {
+		err := diagnose.Usage("%s holds no CustomResourceDefinition", crdsName).Fix("Pass the CRDs themselves, and not objects of their kinds.")
+		addAttributeError(diags, path.Root(crdsName), "Invalid CRDs", err)
+	}
+	return crds
+}
+
+func readDocument(text string, diags *diag.Diagnostics) *apischema.Document {
+	document, err := apischema.Embedded()
+	if text != "" {
+		document, err = apischema.Parse([]byte(text))
+	}
+	if err != nil {
+		addAttributeError(diags, path.Root(openAPIName), "Invalid OpenAPI document", fmt.Errorf("%s: %w", openAPIName, err))
+	}
+	return document
+}

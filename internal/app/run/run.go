@@ -1,0 +1,138 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/kubeenv"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/publish"
+	"github.com/kubemint/kubemint/kubeconfig"
+)
+
+// contextVar tells the command its context's name, for a shell's prompt.
+const contextVar = "KUBEMINT_CONTEXT"
+
+// Options say what to run and with which access.
+type Options struct {
+	Command []string
+	// Request is the access for KUBECONFIG. With an empty spec, the child's
+	// environment is left as it is.
+	Request access.Request
+	// Proxy makes that kubeconfig lead to an endpoint.
+	Proxy bool
+	// AllContexts gives it every context of the request's kubeconfig.
+	AllContexts    bool
+	Plan           string
+	Forwards       []Forward
+	Signals        SignalsFunc
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// A session is the things made for one command.
+type session struct {
+	env    environ.Vars
+	files  fsutil.TempFiles
+	undo   []func()
+	failed bool
+}
+
+// Run returns the command's exit status.
+func Run(ctx context.Context, o Options) (int, error) {
+	if _, err := exec.LookPath(o.Command[0]); err != nil {
+		return 0, diagnose.Usage("cannot run the command: %w", err).Fix("Install it, or give its path.")
+	}
+	s := &session{env: o.Request.Env.Vars}
+	defer s.files.Remove()
+	defer func() {
+		for _, undo := range slices.Backward(s.undo) {
+			undo()
+		}
+	}()
+	if len(o.Request.Spec) > 0 {
+		if err := s.provide(ctx, o); err != nil {
+			return 0, err
+		}
+	}
+	if o.Plan != "" {
+		if err := s.restorePlan(ctx, o); err != nil {
+			return 0, err
+		}
+	}
+	addresses, err := s.forward(ctx, o)
+	if err != nil {
+		return 0, err
+	}
+	s.env = append(s.env, addresses...)
+	cmd := exec.Command(o.Command[0], o.Command[1:]...) //nolint:noctx // it ends on the signals we pass on, in its own time
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, o.Stdin, o.Stdout, o.Stderr
+	status, err := Wait(ctx, cmd, &s.files, o.Signals)
+	s.failed = status != 0
+	return status, err
+}
+
+// provide makes the command's kubeconfig, and points its environment at that.
+func (s *session) provide(ctx context.Context, o Options) error {
+	write := s.writeOneContext
+	if o.AllContexts {
+		write = s.writeAllContexts
+	}
+	path, name, err := write(ctx, o)
+	s.env = append(kubeenv.Child(s.env, path), contextVar+"="+name)
+	return err
+}
+
+func (s *session) writeOneContext(ctx context.Context, o Options) (path, name string, err error) {
+	a, err := access.Open(ctx, o.Request)
+	if err != nil {
+		return "", "", err
+	}
+	s.undo = append(s.undo, a.Close)
+	name = cmp.Or(a.Request().Pin.Context, a.Request().Spec.Get(spec.NameKey), kubeconfig.DefaultName)
+	if o.Proxy {
+		path, err = s.startEndpoint(ctx, a)
+		return path, name, err
+	}
+	path, err = s.kubeconfigPath(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	port, err := s.startRelay(ctx, a, 0)
+	if err != nil {
+		return "", "", err
+	}
+	return path, name, publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, ForChild: true, RelayPort: port})
+}
+
+func (s *session) writeAllContexts(ctx context.Context, o Options) (path, current string, err error) {
+	path, err = s.kubeconfigPath(ctx)
+	if err != nil {
+		return "", "", err
+	}
+	current, err = publish.AllContexts(ctx, o.Request, path, publish.Options{Write: s.files.Create, ForChild: true})
+	return path, current, err
+}
+
+func (s *session) kubeconfigPath(ctx context.Context) (string, error) {
+	dir, err := s.files.TempDir(ctx)
+	return filepath.Join(dir, "kubeconfig"), err
+}
+
+// startEndpoint serves on after an interrupt, since the command needs the cluster to stop gracefully.
+func (s *session) startEndpoint(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
+	endpoint, path, err := proxy.Serve(ctx, a, &s.files)
+	if err == nil {
+		s.undo = append(s.undo, endpoint.Close)
+	}
+	return path, err
+}

@@ -1,0 +1,77 @@
+package terraform
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/auth/source/kubeuser"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/kubeenv"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/cluster/cluster"
+	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/cluster/narrow"
+	"github.com/kubemint/kubemint/kubeconfig"
+)
+
+// CheckKubeEnv carries out refuse_kube_env.
+func CheckKubeEnv(s spec.Spec, env environ.Environment) error {
+	if !s.Bool(spec.RefuseKey) {
+		return nil
+	}
+	return StrayVariables(env)
+}
+
+// Overridden returns an error if a variable gives the providers or helm a fixed
+// credential: with one, they do not run an exec block.
+func Overridden(r access.Request) error {
+	vars := r.Env.Vars
+	overrides := func(name, what string) error {
+		return diagnose.Failure("%s %s, which silently disables exec in the providers", name, what).Fix("Unset %s where Terraform runs.", name)
+	}
+	for _, name := range []string{"KUBE_TOKEN", "KUBE_CLIENT_CERT_DATA", "KUBE_USER", "KUBE_USERNAME", "HELM_KUBETOKEN"} {
+		if vars.Get(name) != "" {
+			return overrides(name, "holds a static credential")
+		}
+	}
+	// The providers may as well read the file themselves if its user is the identity.
+	harmless := cluster.Paths(r.Spec.Get(cluster.PathKey), r.Env)
+	if narrow.Asked(r.Spec) || len(identity.SourceKeys(r.Spec)) > 0 {
+		harmless = nil
+	}
+	for _, name := range []string{"KUBE_CONFIG_PATHS", "KUBE_CONFIG_PATH"} {
+		paths := cluster.Paths(vars.Get(name), r.Env)
+		if len(paths) == 0 || slices.Equal(paths, harmless) {
+			continue
+		}
+		c, err := kubeconfig.Load(paths, vars.Get("KUBE_CTX"))
+		if err == nil && kubeuser.Static(&c.User) != "" {
+			return overrides(name, "names a kubeconfig with a "+kubeuser.Static(&c.User))
+		}
+	}
+	return nil
+}
+
+// StrayVariables returns an error if any variable is set that clients would prefer to a recipe.
+func StrayVariables(env environ.Environment) error {
+	stray := slices.DeleteFunc(slices.Clone(kubeenv.Names), func(name string) bool {
+		value := env.Vars.Get(name)
+		if name == "KUBE_CONFIG_PATH" {
+			// One of ours, as `run` sets, holds only an exec block, which the provider's own replaces.
+			if data, err := fsutil.Read(env.Abs(value)); err == nil && kubeconfig.Rendered(data) {
+				return true
+			}
+		}
+		return value == ""
+	})
+	if len(stray) == 0 {
+		return nil
+	}
+	return diagnose.Usage("the environment sets %s, which helm or the providers would use in place of this identity",
+		strings.Join(stray, ", ")).
+		Fix("Unset it. If something else needs it, set refuse_kube_env = false " +
+			"and give the providers every setting in the module's `kubernetes` output.")
+}

@@ -1,0 +1,142 @@
+// Package cachekey collects all that can change whose credential a source mints.
+//
+// Doubt works in one direction here: it may add an input or turn the cache off,
+// and never removes an input.
+package cachekey
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/spec"
+)
+
+// Off is the text of a key that could not see one of its inputs.
+const Off = "kubemint: do not cache"
+
+// A Key is a digest of inputs. Its methods return a new Key, and none can take an input out.
+type Key struct {
+	settings string // what stays as it is while a process lives
+	contents string // what each renewal reads again
+	off      bool
+}
+
+// New returns the key of some settings.
+func New(settings ...string) Key { return Key{settings: digest.Of(settings...)} }
+
+// Contents returns the key of something that each renewal reads again, such as a file's text.
+func Contents(contents ...string) Key { return Key{contents: digest.Of(contents...)} }
+
+// With adds the inputs of others.
+func (k Key) With(others ...Key) Key {
+	for _, other := range others {
+		if other.settings != "" {
+			k.settings = digest.Of(k.settings, other.settings)
+		}
+		if other.contents != "" {
+			k.contents = digest.Of(k.contents, other.contents)
+		}
+		k.off = k.off || other.off
+	}
+	return k
+}
+
+// String is the same for two keys only if all their inputs are. It is Off if one could not be seen.
+func (k Key) String() string {
+	if k.off {
+		return Off
+	}
+	return digest.Of(k.settings, k.contents)
+}
+
+// Settings is String without the contents. Two processes with the same settings
+// get the same account at their next renewal, since they read the same places.
+func (k Key) Settings() string {
+	if k.off {
+		return rand.Text()
+	}
+	return k.settings
+}
+
+// Cluster tells clusters apart. Kubeconfig paths rest on this encoding: it must not change.
+func Cluster(c credential.Cluster) string {
+	insecure := ""
+	if c.Insecure {
+		insecure = "insecure"
+	}
+	return spec.JSON([]string{c.Server, c.TLSServerName, string(c.CA), c.ProxyURL, insecure, string(c.Config)})
+}
+
+// File returns the key of the file at an absolute path, and its text. If something is there that
+// cannot be read, or not twice, the key is off and that input is left untouched.
+func File(path string) (Key, string) {
+	info, err := os.Stat(path)
+	switch {
+	case absent(err), path == os.DevNull:
+		return Key{}, ""
+	case err != nil, fsutil.IsStream(path):
+		return Key{off: true}, ""
+	case info.IsDir():
+		return Contents(path), ""
+	}
+	data, err := fsutil.Read(path)
+	if err != nil {
+		return Key{off: true}, ""
+	}
+	return Contents(path, string(data)), string(data)
+}
+
+// Folder returns the key of the files directly inside dir, and their texts.
+func Folder(dir string) (key Key, texts []string) {
+	entries, err := os.ReadDir(dir)
+	key.off = err != nil && !absent(err)
+	for _, entry := range entries {
+		file, text := File(filepath.Join(dir, entry.Name()))
+		key, texts = key.With(file), append(texts, text)
+	}
+	return key, texts
+}
+
+// MaxTree is the most files and folders that Tree reads. It also ends a loop of links.
+const MaxTree = 1000
+
+// Tree returns the key of a file, or of a folder with all that is below it.
+func Tree(root string) (key Key) {
+	paths := []string{root}
+	for i := 0; i < len(paths) && !key.off; i++ {
+		file, _ := File(paths[i])
+		entries, err := os.ReadDir(paths[i])
+		for _, entry := range entries {
+			paths = append(paths, filepath.Join(paths[i], entry.Name()))
+		}
+		key = key.With(file, Key{off: err != nil && !absent(err) || len(paths) > MaxTree})
+	}
+	return key
+}
+
+// Machine is for an account that a metadata service may choose: machines can share a home folder.
+func Machine() Key {
+	name, _ := os.Hostname()
+	return Contents("machine", name)
+}
+
+// stream returns a key that is off if path leads to a pipe, and empty if not.
+func stream(path string) Key { return Key{off: fsutil.IsStream(path)} }
+
+// absent covers the text that cannot be a path at all, since any argument is tried as one.
+func absent(err error) bool {
+	const invalidNameOnWindows = syscall.Errno(123)
+	for _, cause := range []error{fs.ErrNotExist, syscall.ENOTDIR, syscall.ENAMETOOLONG, syscall.EINVAL, invalidNameOnWindows} {
+		if errors.Is(err, cause) {
+			return true
+		}
+	}
+	return false
+}

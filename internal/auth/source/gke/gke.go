@@ -1,0 +1,190 @@
+// Package gke is the source for Google's access tokens.
+package gke
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/auth/cachekey"
+	"github.com/kubemint/kubemint/internal/auth/issuer"
+	"github.com/kubemint/kubemint/internal/auth/source"
+	"github.com/kubemint/kubemint/internal/base/deadline"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
+)
+
+var (
+	credentialsKey = spec.Key{Name: "credentials", Type: spec.Document, Secret: true,
+		Help: "JSON of a service account key or a workload identity configuration (default: application default credentials)"}
+	impersonateKey = spec.Key{Name: "impersonate", Type: spec.Text,
+		Check: spec.Matches(`[-.\w]+@[-.\w]+|\d+`, "a service account's email address"), Help: "Google service account to act as"}
+)
+
+// Without the second, the cluster knows a service account by its number only.
+var scopes = []string{"https://www.googleapis.com/auth/cloud-platform", "https://www.googleapis.com/auth/userinfo.email"}
+
+// Kind registers the source.
+var Kind = source.Kind{Name: "gke", Keys: []spec.Key{credentialsKey, impersonateKey, source.IssuerCAKey}, Open: open}
+
+// An account has its credentials as text, or in a file, or else from the metadata server.
+type account struct {
+	env             environ.Environment
+	text, file      string
+	impersonate, ca string
+	iam             string // the address of the service that impersonates
+}
+
+func open(in source.Input) (source.Identity, error) {
+	a := &account{
+		env: in.Env, impersonate: in.Spec.Get(impersonateKey), ca: in.Spec.Get(source.IssuerCAKey),
+		iam: "https://iamcredentials.googleapis.com",
+	}
+	var err error
+	a.text, a.file, err = findCredentials(in)
+	if err != nil {
+		return source.Identity{}, err
+	}
+	_, current := a.current()
+	if err := source.InProcess(in.Env.Vars, a.processVariables(describe(current))); err != nil {
+		return source.Identity{}, err
+	}
+	warnOfProvider(in)
+	return source.Identity{
+		Source: a, Minted: true, Label: "Google account " + cmp.Or(a.impersonate, "of the credentials"),
+		ID:  source.ID{Source: "gke", Account: a.impersonate},
+		Key: func() cachekey.Key { return in.SecretKey(credentialsKey, a.text).With(a.key()) },
+	}, nil
+}
+
+// warnOfProvider names the variables that make Terraform's google provider another account than ours.
+func warnOfProvider(in source.Input) {
+	warn := func(variable string, chosenBy spec.Key, remedy string) {
+		if in.Env.Vars.Get(variable) != "" && !in.Spec.Has(chosenBy) {
+			in.Warn(diagnose.Failure("source gke does not read %s, so it may be another account than the google provider", variable).
+				Fix("To follow the provider, %s.", remedy))
+		}
+	}
+	warn("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", impersonateKey, "set impersonate to the same address")
+	warn("GOOGLE_OAUTH_ACCESS_TOKEN", credentialsKey, `set token_env = "GOOGLE_OAUTH_ACCESS_TOKEN" in place of source gke`)
+	for _, variable := range []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"} {
+		warn(variable, credentialsKey, `set credentials_env = "`+variable+`"`)
+	}
+}
+
+// current returns the file's key, and the credentials as far as they can be seen without using up a pipe.
+func (a *account) current() (cachekey.Key, string) {
+	if a.file == "" {
+		return cachekey.Key{}, a.text
+	}
+	key, content := cachekey.File(a.file)
+	return key, text.Decode([]byte(content))
+}
+
+// processVariables names the variables that Google's library takes from the process.
+func (a *account) processVariables(d description) []string {
+	from := d.subject()
+	switch {
+	case a.text == "" && a.file == "":
+		return []string{"GCE_*"}
+	case from.EnvironmentID != "":
+		return []string{"AWS_*"}
+	case from.Executable.Command != "":
+		return []string{"GOOGLE_*", "CLOUDSDK_*", "GCLOUD_*", "GCE_*"}
+	}
+	return nil
+}
+
+// key covers what decides the account besides a.text. Under federation that is whoever the subject token speaks for.
+func (a *account) key() cachekey.Key {
+	file, current := a.current()
+	key := cachekey.New("gke", a.file, a.impersonate, a.ca).With(file)
+	d := describe(current)
+	from := d.subject()
+	switch {
+	case a.text == "" && a.file == "":
+		return key.With(cachekey.Machine(), cachekey.New(a.env.Vars.Get("GCE_METADATA_HOST")))
+	case d.Type == google.ServiceAccount, d.Type == google.AuthorizedUser:
+		return key
+	case from.File != "":
+		subject, _ := cachekey.File(a.env.Abs(from.File))
+		return key.With(cachekey.New(a.env.Abs(from.File)), subject)
+	case from.Executable.Command != "":
+		dir, _ := os.Getwd() // the library runs the program there
+		key = key.With(cachekey.New(dir))
+	}
+	return key.With(cachekey.Machine(), cachekey.Everything(a.env))
+}
+
+func (a *account) Credential(ctx context.Context) (credential.Credential, error) {
+	c := issuer.New("Google", a.ca)
+	c.Metadata = true // federation from AWS or Azure starts at theirs
+	token, kind, err := a.token(ctx, c)
+	switch {
+	case err != nil && kind == google.AuthorizedUser && c.Refused().Code == "invalid_grant":
+		return credential.Credential{}, diagnose.SignIn("sign-in needed: %s", c.Explain(err, "").Error()).
+			Fix("Run: gcloud auth application-default login")
+	case err != nil:
+		return credential.Credential{}, c.Explain(err, "Check credentials, or GOOGLE_APPLICATION_CREDENTIALS.")
+	case a.impersonate == "":
+		return credential.Credential{Token: token.AccessToken, Expiry: token.Expiry}, nil
+	}
+	reply, err := issuer.Call[struct {
+		AccessToken string
+		ExpireTime  time.Time
+	}](ctx, c, issuer.Request{
+		URL:    a.iam + "/v1/projects/-/serviceAccounts/" + a.impersonate + ":generateAccessToken",
+		Header: http.Header{"Authorization": {"Bearer " + token.AccessToken}},
+		Body:   []byte(`{"scope":` + spec.JSON(scopes) + `}`),
+	})
+	if err != nil {
+		return credential.Credential{}, c.Explain(err, "Grant the caller roles/iam.serviceAccountTokenCreator on "+a.impersonate+".")
+	}
+	return credential.Credential{Token: reply.AccessToken, Expiry: reply.ExpireTime}, nil
+}
+
+// token adds the deadline that the library lacks: parts of it take no context.
+func (a *account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, google.CredentialsType, error) {
+	ctx, cancel := context.WithTimeout(c.Context(ctx), issuer.Deadline)
+	defer cancel()
+	if a.text == "" && a.file == "" {
+		token, err := deadline.Call(ctx, google.ComputeTokenSource("", scopes...).Token)
+		if err != nil {
+			err = fmt.Errorf("there are no application default credentials, and the metadata server gave no token: %w", err)
+		}
+		return token, "", err
+	}
+	content := a.text
+	if a.file != "" {
+		data, err := source.ReadFile(ctx, a.file)
+		if diagnose.Has[*fs.PathError](err) {
+			// The variable may hold the credentials themselves, by mistake.
+			err = environ.FileError(credentialsKey.Name+spec.FileSuffix, err)
+		}
+		if err != nil {
+			return nil, "", err
+		}
+		content = text.Decode(data)
+	}
+	kind := describe(content).Type
+	if kind == "" {
+		return nil, "", errors.New("the credentials name no account: they are empty, an OAuth client's, or not JSON")
+	}
+	found, err := google.CredentialsFromJSONWithType(ctx, withAbsolutePaths(a.env, []byte(content)), kind, scopes...)
+	if err != nil {
+		return nil, "", err
+	}
+	token, err := deadline.Call(ctx, found.TokenSource.Token)
+	return token, kind, err
+}

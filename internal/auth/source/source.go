@@ -1,0 +1,91 @@
+// Package source says what a source of credentials provides and is given. Each
+// source is a package below this one.
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/auth/cachekey"
+	"github.com/kubemint/kubemint/internal/auth/signin"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/store"
+)
+
+// A Kind is one value of the `source` key.
+type Kind struct {
+	Name string
+	Keys []spec.Key
+	// Cluster, if set, supplies the cluster when the spec names none.
+	Cluster func(environ.Environment) (cluster credential.Cluster, namespace string, err error)
+	// LookUp, if set, asks the source's service for what the spec leaves out of the cluster.
+	LookUp func(context.Context, Input) (credential.Cluster, error)
+	// TakesTTL says that the source can choose its credentials' lifetime.
+	TakesTTL bool
+	// Open checks the input and reads its files. It contacts and runs nothing.
+	Open func(Input) (Identity, error)
+}
+
+// ErrNothingToLookUp is LookUp's answer to a spec that does not say which cluster.
+var ErrNothingToLookUp = errors.New("nothing to look up")
+
+// Input is all that a source may draw on.
+type Input struct {
+	Spec     spec.Spec
+	Env      environ.Environment
+	Cluster  credential.Cluster // zero when `credential` was told none
+	User     *api.AuthInfo      // of the kubeconfig's context, if there is one
+	UserName string             // of that user
+	Client   credential.Request
+	Store    store.Store
+	// Route tells that cluster from one at the same address behind another bastion. It is empty without one.
+	Route string
+	// Warn hears of something that the user should know, and that is no failure. It is never nil.
+	Warn func(error)
+	// Strict fails a kubeconfig's plugin that answers in another version than it was asked for, as client-go does.
+	Strict bool
+	// Namespace and TTL are what the spec itself asks of this source, if anything.
+	Namespace string
+	TTL       time.Duration
+	// Stderr, if set, shows what a plugin says while it runs.
+	Stderr io.Writer
+}
+
+// An ID says whom the user named. Unlike a label it is for comparing, and
+// unlike a cache key it stays the same while files and secrets change.
+type ID struct {
+	Source  string // the Kind's name, or the key that narrows
+	Issuer  string // the service or program that vouches for the account, if any
+	Account string // empty if only the environment says who it is
+}
+
+// An Identity is one account and the means to get its credentials.
+type Identity struct {
+	ID     ID
+	Source credential.Source
+	// Key covers everything that can change the account.
+	Key func() cachekey.Key
+	// Label names the account to a person. It holds no secret.
+	Label string
+	// Minted is false for a credential that is merely read: caching one would
+	// put a secret on disk and save nothing.
+	Minted bool
+	// Anonymous says that requests go without a credential.
+	Anonymous bool
+	// SignIn is set if the identity rests on a refresh token.
+	SignIn *signin.Account
+}
+
+// The keys that several sources take.
+var (
+	ClientIDKey     = spec.Key{Name: "client_id", Type: spec.Text, Help: "Client ID, for `aks` and `oidc`"}
+	ClientSecretKey = spec.Key{Name: "client_secret", Type: spec.Text, Secret: true, Help: "That client's secret"}
+	IssuerCAKey     = spec.Key{Name: "issuer_ca_certificate", Type: spec.PEM, Check: spec.NoPrivateKey,
+		Help: "CA of the service that a source calls (default: the system's)"}
+)

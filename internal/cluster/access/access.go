@@ -1,0 +1,159 @@
+// Package access is an identity on a cluster for as long as a program needs it.
+// It renews from the spec's files, as a new `kubemint credential` would.
+package access
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/cluster/cluster"
+	"github.com/kubemint/kubemint/internal/cluster/hop"
+	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/cluster/kube"
+)
+
+// rereadPeriod is how long a credential that is merely read stays in memory.
+// Whatever wrote its file may rotate it without a sign in the credential.
+const rereadPeriod = time.Minute
+
+// A Request is a spec with all that is needed to act on it.
+type Request = identity.Request
+
+// Schema holds every key of a query for cluster access.
+var Schema = identity.FullSchema
+
+// An Access is a cluster and an identity on it. It is safe for concurrent use.
+type Access struct {
+	Cluster   credential.Cluster
+	Namespace string
+
+	request  Request // pinned
+	identity *identity.Identity
+	client   func() *kube.Client
+}
+
+// Open checks the request and reads the files it names. The spec must name a
+// cluster. Nothing is contacted, except a source's service to look that cluster up.
+func Open(ctx context.Context, r Request) (*Access, error) {
+	if !identity.NamesCluster(r.Spec) {
+		return nil, identity.ErrNoCluster()
+	}
+	return open(ctx, r, true)
+}
+
+// OpenIdentity is Open for an exec plugin, which may be told of no cluster.
+func OpenIdentity(ctx context.Context, r Request) (*Access, error) { return open(ctx, r, false) }
+
+func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
+	s, err := identity.ReadPipes(ctx, r.Spec, r.Env)
+	if err != nil {
+		return nil, err
+	}
+	r.Spec = s
+	r.Hops = cmp.Or(r.Hops, new(hop.Pool))
+	id, err := identity.Resolve(ctx, r, needCluster)
+	if err != nil {
+		return nil, err
+	}
+	r.Pin = id.Cluster.Pin
+	a := &Access{
+		Cluster: id.Cluster.Cluster, Namespace: cmp.Or(r.Spec.Get(cluster.NamespaceKey), id.Cluster.Namespace, "default"),
+		request: r, identity: id,
+	}
+	a.client = sync.OnceValue(func() *kube.Client {
+		return kube.NewClient(kube.NewTransport(a.Target(), renewing{r, identity.ImpersonationID(id.As)}))
+	})
+	return a, nil
+}
+
+// Request returns what a was opened from, pinned to the context and server found.
+func (a *Access) Request() Request { return a.request }
+
+// Label names the identity and its cluster to a person.
+func (a *Access) Label() string { return identity.Label(a.identity.Identity, a.Cluster) }
+
+// Store is where a's credentials and secrets are kept.
+func (a *Access) Store() store.Store { return a.identity.Store }
+
+// Target is the API server, the way to it, and whom requests impersonate.
+func (a *Access) Target() kube.Target {
+	target := a.identity.Cluster.Target()
+	target.As = a.identity.As
+	return target
+}
+
+// Route is the bastion and the proxy's login on the way to the server, if there are any.
+func (a *Access) Route() cluster.Route { return a.identity.Cluster.Route }
+
+// Anonymous reports whether requests go without a credential, as those to an http:// server do.
+func (a *Access) Anonymous() bool { return a.identity.Anonymous }
+
+// Client returns a's API client.
+func (a *Access) Client() *kube.Client { return a.client() }
+
+// Transport returns the RoundTripper beneath Client.
+func (a *Access) Transport() *kube.Transport { return a.client().Transport }
+
+// Close releases the connections that carry no request.
+func (a *Access) Close() {
+	a.Transport().CloseIdleConnections()
+	a.request.Hops.Close()
+}
+
+// Credential returns a credential that is not yet due for renewal, from the files as Open read
+// them. It fails if the identity impersonates another user, unless the client is known to do that.
+func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
+	if err := identity.CheckCarried(a.identity.As, a.request.Carried); err != nil {
+		return credential.Credential{}, err
+	}
+	return a.SourceCredential(ctx)
+}
+
+// SourceCredential is Credential for describing it, whomever its requests impersonate.
+func (a *Access) SourceCredential(ctx context.Context) (credential.Credential, error) {
+	return credentialOf(ctx, a.identity, a.request)
+}
+
+// Reread is Credential from the files as they are now.
+func (a *Access) Reread(ctx context.Context) (credential.Credential, error) {
+	now, err := open(ctx, a.request, true)
+	if err != nil {
+		return credential.Credential{}, err
+	}
+	return now.Credential(ctx)
+}
+
+// renewing is the source of a transport. It reads the spec's files again for each credential.
+type renewing struct {
+	request Request
+	as      string // the ImpersonationID that the transport sends
+}
+
+func (r renewing) Credential(ctx context.Context) (credential.Credential, error) {
+	id, err := identity.Resolve(ctx, r.request, true)
+	if err != nil {
+		return credential.Credential{}, err
+	}
+	if identity.ImpersonationID(id.As) != r.as {
+		return credential.Credential{}, diagnose.Failure("the kubeconfig's user no longer impersonates as it did").Fix("Start again.")
+	}
+	if id.Anonymous {
+		return credential.Credential{}, nil
+	}
+	c, err := credentialOf(ctx, id, r.request)
+	if reread := time.Now().Add(rereadPeriod); !id.Minted && (c.RenewAt.IsZero() || c.RenewAt.After(reread)) {
+		c.RenewAt = reread
+	}
+	return c, err
+}
+
+func (r renewing) Refuse(ctx context.Context, c credential.Credential, since time.Time) {
+	if id, err := identity.Resolve(ctx, r.request, true); err == nil {
+		id.Broker.Refuse(ctx, c, since)
+	}
+}

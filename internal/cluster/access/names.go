@@ -1,0 +1,42 @@
+package access
+
+import (
+	"github.com/kubemint/kubemint/internal/auth/source/plugin"
+	"github.com/kubemint/kubemint/internal/auth/source/static"
+	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/cluster"
+	"github.com/kubemint/kubemint/internal/cluster/identity"
+)
+
+// ClusterKey tells clusters apart.
+func (a *Access) ClusterKey() string { return a.identity.Cluster.Key() }
+
+// CacheKey changes whenever the account may have.
+func (a *Access) CacheKey() string { return a.identity.Key().String() }
+
+// Fingerprint is the same for two accesses only if they name one identity on one
+// cluster, and renew it from the same places.
+func (a *Access) Fingerprint() string {
+	r, id := a.request, a.identity.ID
+	s := identity.Schema.Only(r.Spec)
+	for _, key := range identity.Schema.Keys() {
+		if key.Type.Name == spec.Path.Name && key.Name != plugin.CommandKey.Name && s.Has(key) {
+			s[key.Name] = r.Env.Abs(s.Get(key))
+		}
+	}
+	who := digest.Of(id.Source, id.Issuer, id.Account, identity.ImpersonationID(a.identity.As), a.identity.Key().Settings())
+	return digest.Of(who, a.ClusterKey(), r.Pin.Context, s.Hash())
+}
+
+// StableKey tells accesses apart by all but their secrets, so it survives rotation.
+// Terraform's state holds paths and ports that derive from it, so it must not change.
+func (a *Access) StableKey() string {
+	s := a.request.Spec
+	public := identity.Schema.Masked(s)
+	delete(public, static.CertificateKey.Name) // it rotates with its key
+	if s.Has(cluster.PathKey) {
+		public[cluster.ContextKey.Name] = a.request.Pin.Context
+	}
+	return digest.Of(s.Get(spec.NameKey), public.Hash(), a.ClusterKey())
+}

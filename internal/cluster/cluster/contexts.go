@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/kubeconfig"
+)
+
+// Contexts returns the names of the contexts in the kubeconfig that s names. The current
+// one is config_context, or else the kubeconfig's own, and may be empty.
+func Contexts(s spec.Spec, env environ.Environment) (names []string, current string, err error) {
+	inline, err := env.Read(s, KubeconfigKey)
+	if err != nil {
+		return nil, "", err
+	}
+	texts := []string{inline}
+	for _, path := range Paths(s.Get(PathKey), env) {
+		text, err := fsutil.ReadText(path)
+		if err != nil {
+			return nil, "", environ.FileError(PathKey.Name, err)
+		}
+		texts = append(texts, text)
+	}
+	names, current, err = kubeconfig.Contexts(texts...)
+	current = cmp.Or(s.Get(ContextKey), current)
+	switch {
+	case err != nil:
+		return nil, "", diagnose.Usage("the kubeconfig is %w", err)
+	case len(names) == 0:
+		return nil, "", diagnose.Usage("the kubeconfig has no contexts")
+	case s.Has(ContextKey) && !slices.Contains(names, current):
+		return nil, "", diagnose.Usage("the kubeconfig has no context %q", current).Fix("Choose from %s.", diagnose.Some(names))
+	}
+	return names, current, nil
+}
+
+// OneServer returns the keys in s that make sense for one server only.
+func OneServer(s spec.Spec) []string { return s.Given(HostKey, caKey, serverNameKey) }
+
+// OfContext returns the server of one context in the kubeconfig that s names, whatever its user is like.
+func OfContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.Context, error) {
+	c, err := readContext(s, env, name)
+	if err != nil {
+		return kubeconfig.Context{}, err
+	}
+	server, err := override(c.Cluster, s)
+	return kubeconfig.Context{Name: name, Namespace: cmp.Or(s.Get(NamespaceKey), c.Namespace), Cluster: server}, err
+}

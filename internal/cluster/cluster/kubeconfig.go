@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/recipe"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/kubeconfig"
+)
+
+func fromKubeconfig(s spec.Spec, env environ.Environment, pin recipe.Pin) (Cluster, error) {
+	c, err := readContext(s, env, cmp.Or(pin.Context, s.Get(ContextKey)))
+	if err != nil {
+		return Cluster{}, err
+	}
+	if s.Bool(RequireContextKey) && !c.Sole && !s.Has(ContextKey) {
+		return Cluster{}, diagnose.Usage("config_context is missing, and the kubeconfig has several contexts").
+			Fix("Name one (the current one is %q). This read runs again at apply, "+
+				"and must not follow `kubectl config use-context` to another cluster.", c.Name)
+	}
+	return Cluster{Cluster: c.Cluster, Namespace: c.Namespace, User: &c.User, UserName: c.UserName, Pin: recipe.Pin{Context: c.Name}}, nil
+}
+
+func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.Context, error) {
+	given := s.Given(KubeconfigKey, PathKey)
+	if len(given) > 1 {
+		return kubeconfig.Context{}, diagnose.Usage("%s each name a kubeconfig", strings.Join(given, " and ")).Fix("Keep one of them.")
+	}
+	if s.Has(PathKey) {
+		c, err := kubeconfig.Load(Paths(s.Get(PathKey), env), name)
+		if err != nil {
+			return c, environ.FileError(PathKey.Name, err)
+		}
+		return c, nil
+	}
+	text, err := env.Read(s, KubeconfigKey)
+	if err != nil {
+		return kubeconfig.Context{}, err
+	}
+	dir, file := env.Dir, s[KubeconfigKey.Name+spec.FileSuffix]
+	if file != "" {
+		file = env.Abs(file)
+		dir = filepath.Dir(file)
+	}
+	c, err := kubeconfig.Parse(text, dir, name)
+	c.User.LocationOfOrigin = file
+	if err != nil {
+		return c, diagnose.Usage("%s: %w", given[0], err).
+			Fix("kubeconfig takes the file's text, config_path its path, and config_context a context in it.")
+	}
+	return c, nil
+}
+
+// Paths returns the files that a value of config_path or KUBECONFIG names.
+func Paths(value string, env environ.Environment) []string {
+	if _, err := os.Stat(env.Abs(value)); err == nil && value != "" {
+		return []string{env.Abs(value)} // its name may hold the separator, as an ARN does
+	}
+	var paths []string
+	for _, path := range filepath.SplitList(value) {
+		if path != "" {
+			paths = append(paths, env.Abs(path))
+		}
+	}
+	return paths
+}
+
+// DefaultPaths returns the kubeconfig files that kubectl would read, as they were named.
+func DefaultPaths(env environ.Environment) ([]string, error) {
+	paths, looked := filepath.SplitList(env.Vars.Get("KUBECONFIG")), "KUBECONFIG names no file that exists"
+	if len(paths) == 0 {
+		paths, looked = []string{"~/.kube/config"}, "there is no ~/.kube/config"
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		_, err := os.Stat(env.Abs(path))
+		return path == "" || err != nil
+	})
+	if len(paths) == 0 {
+		return nil, diagnose.Usage("no cluster was named, and %s", looked).Fix("Pass --kubeconfig or --host.")
+	}
+	return paths, nil
+}

@@ -1,0 +1,79 @@
+package identity
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/auth/source"
+	"github.com/kubemint/kubemint/internal/auth/source/kubeuser"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/cluster"
+)
+
+// Choose returns the source that s names, or the only one that takes all its keys.
+func Choose(s spec.Spec) (source.Kind, error) {
+	name, given := s.Get(sourceKey), SourceKeys(s)
+	if name == "" && len(given) == 0 {
+		if cluster.Plain(s.Get(cluster.HostKey)) && !s.Has(cluster.KubeconfigKey, cluster.PathKey) {
+			return anonymous, nil
+		}
+		if !s.Has(cluster.KubeconfigKey, cluster.PathKey) {
+			return source.Kind{}, diagnose.Usage("the spec names no identity").
+				Fix("Set kubeconfig, config_path, token, client_key or command, or another source's keys: `kubemint help keys` lists them.")
+		}
+		name = kubeuser.Kind.Name
+	}
+	fitting := slices.DeleteFunc(slices.Clone(sources), func(k source.Kind) bool {
+		return k.Name != name && (name != "" || len(s.Given(k.Keys...)) < len(given))
+	})
+	switch {
+	case len(fitting) == 0 && name != "":
+		return source.Kind{}, diagnose.Usage("source must be one of %s", sourceNames(sources, ""))
+	case len(fitting) == 0:
+		return source.Kind{}, diagnose.Usage("%s belong to different sources", strings.Join(given, " and ")).Fix("Keep the keys of one.")
+	case len(fitting) > 1:
+		return source.Kind{}, diagnose.Usage("several sources take %s", strings.Join(given, " and ")).
+			Fix("Set source to one of %s.", sourceNames(fitting, ""))
+	}
+	own := s.Given(fitting[0].Keys...)
+	stray := slices.DeleteFunc(given, func(n string) bool { return slices.Contains(own, n) })
+	if len(stray) > 0 {
+		return source.Kind{}, diagnose.Usage("source %s does not take %s", name, strings.Join(stray, " or ")).
+			Fix("Remove it, or leave source out.")
+	}
+	return fitting[0], nil
+}
+
+// NamesCluster reports whether s names a cluster, or a source that knows its own.
+func NamesCluster(s spec.Spec) bool {
+	if len(cluster.Named(s)) > 0 {
+		return true
+	}
+	kind, err := Choose(s)
+	return err == nil && !s.Has(cluster.ContextKey) && (kind.Cluster != nil || kind.LookUp != nil)
+}
+
+// NamesAccess reports whether s says anything of a cluster or an identity, a context aside.
+func NamesAccess(s spec.Spec) bool {
+	return slices.ContainsFunc(s.Given(Selectors()...), func(name string) bool { return name != cluster.ContextKey.Name })
+}
+
+// StandsAlone reports whether s names an identity without the help of a kubeconfig.
+func StandsAlone(s spec.Spec) bool {
+	return !s.Has(cluster.ContextKey) && (len(SourceKeys(s)) > 0 || s.Has(sourceKey) && s.Get(sourceKey) != kubeuser.Kind.Name)
+}
+
+// WithDefaultKubeconfig finds a kubeconfig as kubectl does, if s names no cluster.
+func WithDefaultKubeconfig(s spec.Spec, env environ.Environment) (spec.Spec, error) {
+	if NamesCluster(s) {
+		return s, nil
+	}
+	paths, err := cluster.DefaultPaths(env)
+	if err != nil {
+		return nil, err
+	}
+	return s.With(spec.Spec{cluster.PathKey.Name: strings.Join(paths, string(filepath.ListSeparator))}), nil
+}

@@ -1,0 +1,55 @@
+package identity
+
+import (
+	"context"
+	"encoding/base64"
+	"maps"
+
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
+	"github.com/kubemint/kubemint/internal/cluster/cluster"
+)
+
+// ReadPipes returns s with each pipe that it names, such as a shell's <(…), replaced by
+// its content as an inline secret. A pipe can be read only once, and by no other process.
+func ReadPipes(ctx context.Context, s spec.Spec, env environ.Environment) (spec.Spec, error) {
+	for _, key := range Schema.Keys() {
+		if !key.Secret {
+			continue
+		}
+		name := key.Name + spec.FileSuffix
+		if key.Name == cluster.KubeconfigKey.Name && !s.Has(key) {
+			name = cluster.PathKey.Name
+		}
+		if s[name] == "" || !fsutil.IsStream(env.Abs(s[name])) {
+			continue
+		}
+		value, err := readPipe(ctx, key, env.Abs(s[name]))
+		if err != nil {
+			return nil, diagnose.Usage("the pipe that %s names %w", name, err).Fix("Check the command that writes to it.")
+		}
+		s = maps.Clone(s)
+		delete(s, name)
+		s[key.Name] = value
+	}
+	return s, nil
+}
+
+func readPipe(ctx context.Context, key spec.Key, path string) (string, error) {
+	data, err := fsutil.ReadStream(ctx, path)
+	if err != nil {
+		return "", diagnose.Failure("cannot be read: %w", err)
+	}
+	value := text.Decode(data)
+	if key.Type.Name == spec.Blob.Name {
+		value = base64.StdEncoding.EncodeToString(data)
+	}
+	value, err = key.Parse(value)
+	if err == nil && value == "" {
+		return "", diagnose.Failure("is empty")
+	}
+	return value, err
+}

@@ -1,0 +1,95 @@
+package identity
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/auth/source/plugin"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/kubeenv"
+	"github.com/kubemint/kubemint/internal/base/recipe"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/cluster/cluster"
+)
+
+// FromRecipe returns what a recipe asks for when it runs in env.
+func FromRecipe(ctx context.Context, r recipe.Recipe, env environ.Environment) (Request, error) {
+	if r.OuterEnv {
+		env.Vars = kubeenv.Outer(env.Vars)
+	}
+	// A saved plan may be applied in another folder. A provider starts in the
+	// root module, so there the current folder stands in for one that is gone.
+	if _, err := os.Stat(env.Abs(r.Dir)); err == nil || env.Vars.Get("TF_PLUGIN_MAGIC_COOKIE") == "" {
+		env.Dir = env.Abs(r.Dir)
+	}
+	s, err := recipeSpec(ctx, r, env)
+	return Request{Spec: s, Env: env, Pin: recipe.Pin{Server: r.Server, CA: r.CA}, Carried: r.Impersonation, RelayPort: r.RelayPort}, err
+}
+
+func recipeSpec(ctx context.Context, r recipe.Recipe, env environ.Environment) (spec.Spec, error) {
+	switch {
+	case len(r.Plugin) > 0:
+		return plugin.Wrap(r.Spec, r.Plugin)
+	case r.Secrets != "":
+		secrets, err := LoadSecrets(ctx, r.Secrets, env)
+		return r.Spec.With(secrets), err
+	case r.Generated:
+		return r.Spec, nil // it is whole: a stray KUBEMINT_SPEC must not change it
+	}
+	return Amend(r.Spec, env.Vars)
+}
+
+// SecretsID is the name under which a spec's inline secrets are stored.
+func SecretsID(s spec.Spec) string { return Schema.Only(s).Hash() }
+
+// LoadSecrets returns a recipe's inline secrets: from KUBEMINT_SPEC if that is the
+// spec they came from, else from the store.
+func LoadSecrets(ctx context.Context, id string, env environ.Environment) (spec.Spec, error) {
+	given, err := environmentSpec(env.Vars)
+	if err == nil && SecretsID(given) == id {
+		_, secret := Schema.Split(given)
+		return secret, nil
+	}
+	s, err := store.ForEnv(env)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := store.Load[spec.Spec](ctx, s, store.Secrets, id)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("they are not stored on this machine")
+	}
+	if err != nil {
+		return nil, diagnose.Failure("cannot get this recipe's inline secrets: %w", err).
+			Fix("Plan again. For a saved plan, use `kubemint run --plan FILE -- terraform apply FILE`.")
+	}
+	return secret, nil
+}
+
+// TypedArgs returns s, which must hold no secret, as flags for a person to run
+// in any folder: each on one line, and with absolute paths.
+func TypedArgs(s spec.Spec, env environ.Environment) []string {
+	s = maps.Clone(s)
+	for _, key := range FullSchema.Keys() {
+		value := s.Get(key)
+		if value == "" {
+			continue
+		}
+		switch {
+		case key.Type.Name == spec.PEM.Name:
+			s[key.Name] = base64.StdEncoding.EncodeToString([]byte(value))
+		case key.Name == cluster.PathKey.Name:
+			s[key.Name] = strings.Join(cluster.Paths(value, env), string(filepath.ListSeparator))
+		case key.Type.Name == spec.Path.Name && (key.Name != plugin.CommandKey.Name || filepath.Base(value) != value):
+			s[key.Name] = env.Abs(value)
+		}
+	}
+	return FullSchema.Args(s)
+}

@@ -1,0 +1,58 @@
+package kube
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/auth/claims"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/redact"
+)
+
+// maxErrorPage is how much of a failure's body is looked at.
+const maxErrorPage = 256 << 10
+
+// StatusJSON returns a failure in the form that an API server gives it, which clients print.
+func StatusJSON(code int, reason metav1.StatusReason, message string) []byte {
+	data, _ := json.Marshal(metav1.Status{
+		TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"},
+		Status:   metav1.StatusFailure, Code: int32(code), Reason: reason, Message: message,
+	})
+	return data
+}
+
+// explainRefusal gives a 401 the cause that the server never states, and on the next line the remedy.
+func explainRefusal(resp *http.Response, c credential.Credential) {
+	skew, _ := ahead(resp)
+	why := diagnose.Explain(claims.WhyRefused(c, skew))
+	resp.Header.Set("Content-Type", "application/json")
+	resp.Header.Del("Content-Encoding")
+	replaceBody(resp, StatusJSON(resp.StatusCode, metav1.StatusReasonUnauthorized, why.Cause+"\n"+why.Remedy))
+}
+
+// hideToken is for the error page of a proxy in between, which may repeat our headers.
+func hideToken(resp *http.Response, token string) {
+	if token == "" {
+		return
+	}
+	page, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorPage))
+	// A short token, as in a test cluster, is also part of ordinary words.
+	if len(token) < 8 || !bytes.Contains(page, []byte(token)) {
+		resp.Body = prepend(page, resp.Body)
+		return
+	}
+	replaceBody(resp, bytes.ReplaceAll(page, []byte(token), []byte(redact.Mark)))
+}
+
+func replaceBody(resp *http.Response, body []byte) {
+	_ = resp.Body.Close()
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	resp.ContentLength = int64(len(body))
+	resp.Header.Set("Content-Length", strconv.Itoa(len(body)))
+}
