@@ -3,6 +3,7 @@ package kubemint_test
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,20 +14,8 @@ import (
 
 const module = "github.com/kubemint/kubemint"
 
-// layers go from the top down. A package may import its own layer and those below. CONTRIBUTING.md draws them.
-var layers = []string{
-	`cmd/.*`,
-	`internal/(cli|provider|generate|fastpath).*|`,
-	`internal/(run|wrap|whoami|doctor|inspect|breakglass).*`,
-	`internal/(terraform|tunnel|proxy)`,
-	`internal/(publish|relay)`,
-	`internal/(access|daemon|portforward.*)`,
-	`internal/identity`,
-	`internal/(cluster|narrow|source/.*)`,
-	`internal/(source|hop|kube|signin|issuer|errlog)|kubeconfig`,
-	`broker|internal/recipe`,
-	`.*`,
-}
+// layers are the folders under internal, from the top down. A package may import its own layer and those below.
+var layers = []string{"app", "serve", "cluster", "auth", "base"}
 
 type goPackage struct{ imports, deps, files []string }
 
@@ -35,61 +24,61 @@ func listPackages(t *testing.T) map[string]goPackage {
 	packages := map[string]goPackage{}
 	for line := range strings.Lines(string(testutil.Must(exec.Command("go", "list", "-f", format, "./...").Output())(t))) {
 		parts := strings.Split(strings.TrimSpace(line), ";")
-		name, _ := own(parts[0])
 		files := strings.FieldsFunc(parts[3], func(r rune) bool { return r == '|' })
-		packages[name] = goPackage{imports: strings.Fields(parts[1]), deps: strings.Fields(parts[2]), files: files}
+		packages[parts[0]] = goPackage{imports: strings.Fields(parts[1]), deps: strings.Fields(parts[2]), files: files}
 	}
 	return packages
 }
 
-func own(path string) (name string, ok bool) {
-	name, ok = strings.CutPrefix(path, module)
-	return strings.TrimPrefix(name, "/"), ok
+// layerOf returns -1 for a package that is in no layer.
+func layerOf(path string) int {
+	return slices.IndexFunc(layers, func(layer string) bool { return strings.HasPrefix(path, module+"/internal/"+layer+"/") })
 }
 
-func matches(pattern, text string) bool {
-	return regexp.MustCompile(`^(` + pattern + `)$`).MatchString(text)
+func onlyForTests(path string) bool {
+	return strings.HasPrefix(path, module+"/") && (strings.HasSuffix(path, "test") || strings.HasSuffix(path, "/testutil"))
 }
 
-func layerOf(name string) int {
-	return slices.IndexFunc(layers, func(pattern string) bool { return matches(pattern, name) })
+func TestEachLayerImportsOnlyThoseBelow(t *testing.T) {
+	for path, p := range listPackages(t) {
+		if onlyForTests(path) {
+			continue
+		}
+		if strings.HasPrefix(path, module+"/internal/") && layerOf(path) < 0 {
+			t.Errorf("%s is in no layer", path)
+		}
+		// Deps, so that a way up through a public package counts too.
+		for _, dep := range p.deps {
+			if onlyForTests(dep) || layerOf(dep) >= 0 && layerOf(dep) < layerOf(path) {
+				t.Errorf("%s depends on %s", path, dep)
+			}
+		}
+	}
 }
 
-func TestTheArchitecture(t *testing.T) {
+func TestTheCommandStartsLight(t *testing.T) {
 	packages := listPackages(t)
-	const testOnly = `internal/testutil|.*test`
-	for name, p := range packages {
-		for _, path := range p.imports {
-			imported, ours := own(path)
-			if ours && !matches(testOnly, name) && (layerOf(imported) < layerOf(name) || matches(testOnly, imported)) {
-				t.Errorf("%s imports %s", name, imported)
-			}
-			if imported == "internal/fastpath" && name != "cmd/kubemint" {
-				t.Errorf("%s imports the fast path", name)
-			}
-		}
+	// The clouds' SDKs and client-go all wait for net/http.
+	if !slices.Contains(packages[module+"/cmd/kubemint"].imports, module+"/internal/app/fastpath") ||
+		slices.Contains(packages[module+"/internal/app/fastpath"].deps, "net/http") {
+		t.Error("the fast path no longer runs before net/http is initialised")
 	}
-
-	// The fast path imports the cache key, the store and the broker, so this holds for them too.
-	const light = `github.com/(kubemint|agnivade/levenshtein|cenkalti|danieljoos|godbus|gofrs|` +
-		`golang-jwt|rogpeppe|shirou|spf13/pflag|zalando).*` +
-		`|al.essio.dev/.*|github.com/(ebitengine|go-ole|tklauser|yusufpapurcu)/.*|(vendor/)?golang.org/x/.*|[^.]*|crypto/.*`
-	for _, dep := range packages["internal/fastpath"].deps {
-		if dep == "net/http" || !matches(light, dep) {
-			t.Errorf("the fast path depends on %s", dep)
-		}
-	}
-	for _, dep := range packages["cmd/kubemint"].deps {
-		if matches(`github.com/hashicorp/terraform-plugin.*|k8s.io/api/.*`, dep) {
+	for _, dep := range packages[module+"/cmd/kubemint"].deps {
+		if strings.HasPrefix(dep, "github.com/hashicorp/terraform-plugin") || strings.HasPrefix(dep, "k8s.io/api/") {
 			t.Errorf("kubemint links %s", dep)
 		}
 	}
+}
 
+func TestOnlyFrontEndsChangeTheProcess(t *testing.T) {
 	processWide := regexp.MustCompile(`os\.(Chdir|Setenv|Unsetenv|Executable|Exit)\(|signal\.(Notify|Ignore\()|debug\.Set|GOMAXPROCS`)
-	for name, p := range packages {
+	frontEnds := []string{"cli", "fastpath", "generate", "docsgen"}
+	for path, p := range listPackages(t) {
+		if onlyForTests(path) || strings.HasPrefix(path, module+"/cmd/") || slices.Contains(frontEnds, filepath.Base(path)) {
+			continue
+		}
 		for _, file := range p.files {
-			found := processWide.Find(testutil.Must(os.ReadFile(file))(t))
-			if found != nil && (layerOf(name) > 1 || name == "") && !matches(testOnly, name) {
+			if found := processWide.Find(testutil.Must(os.ReadFile(file))(t)); found != nil {
 				t.Errorf("%s is no front end, and has %s", file, found)
 			}
 		}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 const defaultLockWait = 3 * time.Minute
@@ -201,7 +201,7 @@ func (b *Broker) id() string {
 		slog.Debug("not caching: an input of the key is a pipe, or cannot be read")
 		return ""
 	}
-	return digest.Of(key)
+	return text.Digest(key)
 }
 
 func (b *Broker) lock(ctx context.Context, id string) (unlock func(), err error) {

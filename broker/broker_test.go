@@ -18,7 +18,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
@@ -295,7 +295,7 @@ func TestNobodyQueuesForWhatCannotBeShared(t *testing.T) {
 		bubble(t, func(t *testing.T, u *upstream) {
 			if life > 0 {
 				// A folder in the entry's place fails the write, as a full disk does.
-				testutil.Check(t, os.MkdirAll(filepath.Join(u.config.Dir, "credentials", digest.Of("alice")+".json"), 0o700))
+				testutil.Check(t, os.MkdirAll(filepath.Join(u.config.Dir, "credentials", text.Digest("alice")+".json"), 0o700))
 			}
 			took, failures := u.crowd(60, func(context.Context) (c credential.Credential, _ error) {
 				time.Sleep(time.Second)

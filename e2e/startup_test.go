@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
@@ -97,7 +97,7 @@ func BenchmarkStartUp(b *testing.B) {
 	}
 	entry := contents(must(filepath.Glob(filepath.Join(crowded.cache(), "credentials", "*.json")))(b)[0])
 	for i := range 10000 {
-		crowded.write(filepath.Join(crowded.cache(), "credentials", digest.Of(fmt.Sprint(i))+".json"), entry)
+		crowded.write(filepath.Join(crowded.cache(), "credentials", text.Digest(fmt.Sprint(i))+".json"), entry)
 	}
 	syscall.Sync()
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
@@ -162,7 +162,7 @@ func TestTunnelListAndStop(t *testing.T) {
 	// Too deep for a socket.
 	deep := s.m.path(strings.Repeat("deep/", 25))
 	s.m = s.m.with("KUBEMINT_CACHE_DIR=" + deep)
-	t.Cleanup(func() { check(t, os.Remove(fmt.Sprintf("/tmp/kubemint-%d-%.12s", os.Getuid(), digest.Of(deep)))) })
+	t.Cleanup(func() { check(t, os.Remove(fmt.Sprintf("/tmp/kubemint-%d-%.12s", os.Getuid(), text.Digest(deep)))) })
 	s.m.stopTunnelsAtEnd()
 	q := s.query()
 	address := s.address(q)

@@ -6,19 +6,19 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
 // commandLine returns a break-glass command for this object that reaches the
 // same cluster as the same identity, from any folder and under any current context.
 func (s *session) commandLine(flags ...string) string {
 	r := s.access.Request()
-	keys, _ := identity.Schema.Split(r.Spec)
+	keys, _ := access.RecipeSchema.Split(r.Spec)
 	keys["config_context"], keys["namespace"] = r.Pin.Context, s.ref.Namespace
 	// What KUBEMINT_SPEC gives stays there, with its secrets.
-	inherited, _ := identity.Amend(spec.Spec{}, r.Env.Vars)
+	inherited, _ := access.Amend(spec.Spec{}, r.Env.Vars)
 	maps.DeleteFunc(keys, func(name, value string) bool { return value == inherited[name] })
-	return diagnose.Command(slices.Concat([]string{"kubemint", "break-glass", s.ref.Name}, flags, identity.TypedArgs(keys, r.Env))...)
+	return diagnose.Command(slices.Concat([]string{"kubemint", "break-glass", s.ref.Name}, flags, access.TypedArgs(keys, r.Env))...)
 }
 
 func (s *session) restoreLine(backup string) string {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/breakglass/stack"
 	"github.com/kubemint/kubemint/internal/base/environ"
-	"github.com/kubemint/kubemint/internal/base/kubeenv"
 )
 
 const (
@@ -57,7 +56,7 @@ type environment struct {
 }
 
 func newEnvironment(operator environ.Vars, kubeconfig string) *environment {
-	return &environment{vars: kubeenv.Child(operator, kubeconfig), was: map[string]string{}}
+	return &environment{vars: environ.ForChild(operator, kubeconfig), was: map[string]string{}}
 }
 
 func (e *environment) unset(name string) {

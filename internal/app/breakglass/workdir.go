@@ -15,9 +15,9 @@ import (
 	"github.com/kubemint/kubemint/internal/app/breakglass/stack"
 	"github.com/kubemint/kubemint/internal/app/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
@@ -33,7 +33,7 @@ type workDir struct {
 func openWorkDir(a *access.Access, ref resource.Ref) (*workDir, error) {
 	st := a.Store()
 	backups, backupsErr := st.Folder("backups")
-	dir, dirErr := st.Folder(filepath.Join("break-glass", digest.Of(a.Cluster.Server, ref.Namespace, ref.Name)[:16]))
+	dir, dirErr := st.Folder(filepath.Join("break-glass", text.Digest(a.Cluster.Server, ref.Namespace, ref.Name)[:16]))
 	if err := cmp.Or(backupsErr, dirErr); err != nil {
 		return nil, diagnose.Failure("cannot make a private folder: %w", err).Fix("Set KUBEMINT_CACHE_DIR to a folder you can write.")
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
 // addCompletion makes the `completion` command fail as ours do, and has the shell complete --context everywhere.
@@ -21,7 +21,7 @@ func addCompletion(root *cobra.Command) {
 		shell.Args = noArgs
 	}
 	for _, cmd := range root.Commands() {
-		_ = cmd.RegisterFlagCompletionFunc(cluster.ContextKey.FlagName(), completeContext) // not every command has it
+		_ = cmd.RegisterFlagCompletionFunc(access.ContextKey.FlagName(), completeContext) // not every command has it
 	}
 }
 
@@ -30,8 +30,8 @@ func completeContext(cmd *cobra.Command, _ []string, typed string) ([]string, co
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	paths, _ := kubeconfigPaths(spec.Typed(cmd.Flags().Lookup(cluster.PathKey.FlagName())), env)
-	names, _, _ := cluster.Contexts(spec.Spec{cluster.PathKey.Name: strings.Join(paths, string(filepath.ListSeparator))}, env)
+	paths, _ := kubeconfigPaths(spec.Typed(cmd.Flags().Lookup(access.PathKey.FlagName())), env)
+	names, _, _ := access.Contexts(spec.Spec{access.PathKey.Name: strings.Join(paths, string(filepath.ListSeparator))}, env)
 	unfit := func(name string) bool { return !strings.HasPrefix(name, typed) || diagnose.Printable(name) != name }
 	return slices.DeleteFunc(names, unfit), cobra.ShellCompDirectiveNoFileComp
 }

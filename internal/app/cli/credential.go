@@ -11,7 +11,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 )
 
 func newCredential() *cobra.Command {
@@ -25,7 +24,7 @@ once for all clients, and again shortly before its credential expires.`,
   kubemint credential --kubeconfig admin.yaml --service-account ci/deployer`,
 	}
 	cmd.Flags().SortFlags = false
-	flags := recipe.Bind(cmd.Flags(), identity.Schema)
+	flags := recipe.Bind(cmd.Flags(), access.RecipeSchema)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		tuneForOneAnswer()
 		env, err := environment()
@@ -35,7 +34,7 @@ once for all clients, and again shortly before its credential expires.`,
 		var r access.Request
 		parsed, err := flags.Recipe()
 		if err == nil {
-			r, err = identity.FromRecipe(cmd.Context(), parsed, env)
+			r, err = access.FromRecipe(cmd.Context(), parsed, env)
 		}
 		if err == nil {
 			err = serveCredential(cmd, r)

@@ -13,7 +13,7 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/claims"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/tunnel"
 )
 
@@ -29,7 +29,7 @@ had. The output holds no secret.`,
   kubemint doctor --context prod -n db svc/postgres`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
-	flags := bindSpec(cmd, append(slices.Clone(identity.Schema), spec.Group{Keys: []spec.Key{tunnel.TargetKey}}))
+	flags := bindSpec(cmd, append(slices.Clone(access.RecipeSchema), spec.Group{Keys: []spec.Key{tunnel.TargetKey}}))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 {
 			return diagnose.Usage("doctor takes one target at most").Fix("%s", seeHelp(cmd))

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/tunnel"
 )
 
@@ -115,7 +115,7 @@ func printFlags(w io.Writer, title string, set *pflag.FlagSet) {
 }
 
 func sourcesWithKeys() (names []string) {
-	for _, group := range identity.Schema {
+	for _, group := range access.RecipeSchema {
 		name, isSource := strings.CutPrefix(group.Title, "Source ")
 		if isSource {
 			names = append(names, name)
@@ -166,7 +166,7 @@ func printGeneralFlags(w io.Writer) {
 }
 
 func printSourceFlags(w io.Writer, name string) {
-	kind, _ := identity.Choose(spec.Spec{"source": name}) // every topic is a source
+	kind, _ := access.Choose(spec.Spec{"source": name}) // every topic is a source
 	if len(kind.Keys) == 0 {
 		fmt.Fprintf(w, "The source %s has no flags of its own. Choose it with --source %[1]s.\n", name)
 		return

@@ -22,8 +22,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 )
 
 func newInspect() *cobra.Command {
@@ -40,7 +38,7 @@ spec or the current kubeconfig context, as a client would.`,
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
 	verify := cmd.Flags().Bool("verify", false, "Check a JWT's signature against --issuer or --jwks")
 	jwks := cmd.Flags().String("jwks", "", "File or URL of the keys to verify against")
-	flags := bindSpec(cmd, identity.Schema)
+	flags := bindSpec(cmd, access.RecipeSchema)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 {
 			return diagnose.Usage("inspect takes one file").Fix("Pipe a token in: every user can see a command line.")
@@ -78,16 +76,16 @@ spec or the current kubeconfig context, as a client would.`,
 func inspected(cmd *cobra.Command, r access.Request, args []string, verifying bool) (inspect.Report, error) {
 	stdin, err := os.Stdin.Stat()
 	piped := err == nil && (stdin.Mode()&fs.ModeNamedPipe != 0 || stdin.Mode().IsRegular())
-	if len(args) > 0 || piped && !identity.NamesAccess(r.Spec) {
+	if len(args) > 0 || piped && !access.NamesAccess(r.Spec) {
 		data, dir, err := readInput(cmd, r.Env, args)
 		if err != nil {
 			return inspect.Report{}, err
 		}
 		// Scripts and CI jobs often have an empty pipe for stdin. But a command
 		// that failed to print a token must not get another one verified.
-		named := r.Spec.Has(cluster.ContextKey)
+		named := r.Spec.Has(access.ContextKey)
 		if len(args) > 0 || len(data) > 0 || verifying && !named {
-			return inspect.Text(data, dir, r.Spec.Get(cluster.ContextKey))
+			return inspect.Text(data, dir, r.Spec.Get(access.ContextKey))
 		}
 		if !named {
 			fmt.Fprint(cmd.ErrOrStderr(), diagnose.Report{Cause: "stdin is empty, so this is the current context's credential"})

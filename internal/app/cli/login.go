@@ -10,7 +10,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/store"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 )
 
 func newLogin() *cobra.Command {
@@ -84,7 +83,7 @@ out stay valid until they expire.`,
 // bindLogin takes the flags of the command that kubemint prints. That command is
 // whole, so KUBEMINT_SPEC does not add to it.
 func bindLogin(cmd *cobra.Command) func() (access.Request, error) {
-	flags := bindSpec(cmd, identity.Schema)
+	flags := bindSpec(cmd, access.RecipeSchema)
 	secrets := cmd.Flags().String("secrets", "", "Name of stored inline secrets, as in the command that kubemint prints")
 	return func() (access.Request, error) {
 		env, err := environment()
@@ -92,14 +91,14 @@ func bindLogin(cmd *cobra.Command) func() (access.Request, error) {
 			return access.Request{}, err
 		}
 		s, _ := flags.Spec() // requestIn reports the error
-		if identity.StandsAlone(s) {
+		if access.StandsAlone(s) {
 			env.Vars = env.Vars.Without(environ.SpecVar)
 		}
 		r, err := requestIn(env, cmd, flags)
 		if err != nil || *secrets == "" {
 			return r, err
 		}
-		stored, err := identity.LoadSecrets(cmd.Context(), *secrets, env)
+		stored, err := access.LoadSecrets(cmd.Context(), *secrets, env)
 		r.Spec = r.Spec.With(stored)
 		return r, err
 	}

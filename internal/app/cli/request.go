@@ -12,8 +12,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 )
 
 // anyone stands for the client where no exec protocol says otherwise.
@@ -27,7 +25,7 @@ func bindSpec(cmd *cobra.Command, schema spec.Schema) spec.Flags {
 
 // typedKeys leaves out the keys that make sense only in a Terraform query.
 func typedKeys(schema spec.Schema) spec.Schema {
-	return schema.Without(spec.AfterKey.Name, spec.IncludeKey.Name, cluster.RequireContextKey.Name, spec.RefuseKey.Name,
+	return schema.Without(spec.AfterKey.Name, spec.IncludeKey.Name, access.RequireContextKey.Name, spec.RefuseKey.Name,
 		spec.RequireExecKey.Name)
 }
 
@@ -45,15 +43,15 @@ func flagRequest(cmd *cobra.Command, flags spec.Flags) (access.Request, error) {
 
 func requestIn(env environ.Environment, cmd *cobra.Command, flags spec.Flags) (r access.Request, err error) {
 	r = access.Request{Env: env, Client: anyone, Stderr: cmd.ErrOrStderr(), Interactive: interactive()}
-	r.Spec, err = flagSpec(flags, identity.Selectors())
+	r.Spec, err = flagSpec(flags, access.Selectors())
 	if err != nil {
 		return r, err
 	}
-	r.Spec, err = identity.Amend(r.Spec, r.Env.Vars)
+	r.Spec, err = access.Amend(r.Spec, r.Env.Vars)
 	if err != nil {
 		return r, err
 	}
-	r.Spec, err = identity.ReadPipes(cmd.Context(), r.Spec, r.Env)
+	r.Spec, err = access.ReadPipes(cmd.Context(), r.Spec, r.Env)
 	return r, err
 }
 
@@ -73,25 +71,25 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 	if err != nil {
 		return r, err
 	}
-	if optional && len(identity.Schema.Only(r.Spec)) == 0 {
+	if optional && len(access.RecipeSchema.Only(r.Spec)) == 0 {
 		r.Spec = nil
 		return r, nil
 	}
-	r.Spec, err = identity.WithDefaultKubeconfig(r.Spec, r.Env)
+	r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Env)
 	return r, err
 }
 
 // openIdentity needs no cluster. It turns to the default kubeconfig only for
 // what the spec lacks, such as a user or an AKS tenant.
 func openIdentity(cmd *cobra.Command, r access.Request) (a *access.Access, alone error) {
-	if identity.StandsAlone(r.Spec) {
+	if access.StandsAlone(r.Spec) {
 		a, alone = access.OpenIdentity(cmd.Context(), r)
 		if alone == nil {
 			return a, nil
 		}
 	}
 	var err error
-	r.Spec, err = identity.WithDefaultKubeconfig(r.Spec, r.Env)
+	r.Spec, err = access.WithDefaultKubeconfig(r.Spec, r.Env)
 	if err == nil {
 		a, err = access.OpenIdentity(cmd.Context(), r)
 	}

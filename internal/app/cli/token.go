@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
 func newToken() *cobra.Command {
@@ -18,7 +18,7 @@ with --min-ttl for as much life as the script needs.`,
 		Example: `  token=$(kubemint token --context prod --min-ttl 10m)`,
 		Args:    noArgs,
 	}
-	flags := bindSpec(cmd, identity.Schema)
+	flags := bindSpec(cmd, access.RecipeSchema)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := flagRequest(cmd, flags)
 		if err != nil {

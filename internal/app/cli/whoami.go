@@ -13,8 +13,6 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/claims"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 )
 
 func newWhoami() *cobra.Command {
@@ -31,7 +29,7 @@ cluster at once, never prompts, and exits 1 if any gave no answer.`,
 	all := cmd.Flags().Bool("all-contexts", false, "Ask for every context of the kubeconfig")
 	timeout := cmd.Flags().Duration("timeout", 20*time.Second, "With --all-contexts, how long each context may take")
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
-	flags := bindSpec(cmd, identity.Schema)
+	flags := bindSpec(cmd, access.RecipeSchema)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := typedRequest(cmd, flags, false)
 		switch {
@@ -66,7 +64,7 @@ func timeLeft(answer whoami.Answer) string {
 }
 
 func whoamiEverywhere(cmd *cobra.Command, r access.Request, timeout time.Duration, asJSON bool) error {
-	if r.Spec.Has(cluster.ContextKey) {
+	if r.Spec.Has(access.ContextKey) {
 		return diagnose.Usage("--context and --all-contexts exclude each other").Fix("Keep one of them.")
 	}
 	if timeout <= 0 {

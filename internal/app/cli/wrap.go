@@ -13,7 +13,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
 func newWrap() *cobra.Command {
@@ -43,7 +43,7 @@ func newUnwrap() *cobra.Command {
 }
 
 func bindWrap(cmd *cobra.Command, change func(context.Context, wrap.Options) ([]wrap.Report, error), more ...spec.Key) *cobra.Command {
-	path, only := cluster.PathKey, cluster.ContextKey
+	path, only := access.PathKey, access.ContextKey
 	path.Help = "Kubeconfig to edit, or several (default: those that kubectl reads)"
 	only.Help = "Change only this context's user (default: every user)"
 	keys := append([]spec.Key{path, only}, more...)
@@ -79,13 +79,13 @@ func bindWrap(cmd *cobra.Command, change func(context.Context, wrap.Options) ([]
 // kubeconfigPaths returns the files that --kubeconfig names, or else those that kubectl reads.
 func kubeconfigPaths(named string, env environ.Environment) ([]string, error) {
 	if named != "" {
-		return cluster.Paths(named, env), nil
+		return access.Paths(named, env), nil
 	}
-	paths, err := cluster.DefaultPaths(env)
+	paths, err := access.DefaultPaths(env)
 	if err != nil {
 		return nil, diagnose.Usage("%s", err.Error()).Fix("Pass --kubeconfig.")
 	}
-	return cluster.Paths(strings.Join(paths, string(filepath.ListSeparator)), env), nil
+	return access.Paths(strings.Join(paths, string(filepath.ListSeparator)), env), nil
 }
 
 // printWrapped returns the number of users that it told of.

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
-	"github.com/kubemint/kubemint/internal/base/deadline"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 	"github.com/kubemint/kubemint/internal/serve/publish"
 )
@@ -83,7 +83,7 @@ func get(ctx context.Context, client *http.Client, address string) (int, error) 
 	if err != nil {
 		return 0, err
 	}
-	return deadline.Call(ctx, func() (int, error) {
+	return retry.Within(ctx, func() (int, error) {
 		resp, err := client.Do(req)
 		if err != nil {
 			return 0, err

@@ -13,7 +13,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
@@ -23,8 +22,8 @@ printf '{"kind": "ExecCredential", "apiVersion": "client.authentication.k8s.io/v
 "status": {"token": "run-%s", "expirationTimestamp": "2999-01-01T00:00:00Z"}}' $$`
 
 func fullPath(t *testing.T, args []string, env environ.Environment) string {
-	parsed := testutil.Must(recipe.Parse(args, identity.Schema))(t)
-	r := testutil.Must(identity.FromRecipe(t.Context(), parsed, env))(t)
+	parsed := testutil.Must(recipe.Parse(args, access.RecipeSchema))(t)
+	r := testutil.Must(access.FromRecipe(t.Context(), parsed, env))(t)
 	r.Client = testutil.Must(credential.ParseRequest(env.Vars.Get("KUBERNETES_EXEC_INFO")))(t)
 	c := testutil.Must(testutil.Must(access.OpenIdentity(t.Context(), r))(t).Credential(t.Context()))(t)
 	return string(testutil.Must(r.Client.Reply(c))(t))

@@ -9,7 +9,6 @@ import (
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/serve/tunnel"
 )
 
@@ -42,7 +41,7 @@ func modules() []module {
 		m.Name = m.Kind
 		all = append(all, m)
 		m.Name, m.Ephemeral, m.defaults = m.Kind+"-ephemeral", true, maps.Clone(m.defaults)
-		m.defaults[cluster.RequireContextKey.Name] = "true"
+		m.defaults[access.RequireContextKey.Name] = "true"
 		all = append(all, m)
 	}
 	return all

@@ -13,7 +13,6 @@ import (
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/serve/tunnel"
 )
 
@@ -27,7 +26,7 @@ var (
 
 // tunnelKeys are those that a tunnel adds to cluster access, and a namespace of its own.
 func tunnelKeys() spec.Schema {
-	namespace := cluster.NamespaceKey
+	namespace := access.NamespaceKey
 	namespace.Help = "The target's namespace (default: the provider's)"
 	others := []string{tunnel.IdleKey.Name}
 	for _, key := range access.Schema.Keys() {

@@ -11,7 +11,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
-	"github.com/kubemint/kubemint/internal/base/kubeenv"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/proxy"
@@ -88,7 +87,7 @@ func (s *session) provide(ctx context.Context, o Options) error {
 		write = s.writeAllContexts
 	}
 	path, name, err := write(ctx, o)
-	s.env = append(kubeenv.Child(s.env, path), contextVar+"="+name)
+	s.env = append(environ.ForChild(s.env, path), contextVar+"="+name)
 	return err
 }
 

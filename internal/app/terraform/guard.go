@@ -8,11 +8,8 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
-	"github.com/kubemint/kubemint/internal/base/kubeenv"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 	"github.com/kubemint/kubemint/kubeconfig"
 )
@@ -38,12 +35,12 @@ func Overridden(r access.Request) error {
 		}
 	}
 	// The providers may as well read the file themselves if its user is the identity.
-	harmless := cluster.Paths(r.Spec.Get(cluster.PathKey), r.Env)
-	if narrow.Asked(r.Spec) || len(identity.SourceKeys(r.Spec)) > 0 {
+	harmless := access.Paths(r.Spec.Get(access.PathKey), r.Env)
+	if narrow.Asked(r.Spec) || len(access.SourceKeys(r.Spec)) > 0 {
 		harmless = nil
 	}
 	for _, name := range []string{"KUBE_CONFIG_PATHS", "KUBE_CONFIG_PATH"} {
-		paths := cluster.Paths(vars.Get(name), r.Env)
+		paths := access.Paths(vars.Get(name), r.Env)
 		if len(paths) == 0 || slices.Equal(paths, harmless) {
 			continue
 		}
@@ -57,7 +54,7 @@ func Overridden(r access.Request) error {
 
 // StrayVariables returns an error if any variable is set that clients would prefer to a recipe.
 func StrayVariables(env environ.Environment) error {
-	stray := slices.DeleteFunc(slices.Clone(kubeenv.Names), func(name string) bool {
+	stray := slices.DeleteFunc(slices.Clone(environ.KubeVars), func(name string) bool {
 		value := env.Vars.Get(name)
 		if name == "KUBE_CONFIG_PATH" {
 			// One of ours, as `run` sets, holds only an exec block, which the provider's own replaces.

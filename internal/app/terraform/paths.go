@@ -6,11 +6,10 @@ import (
 	"path/filepath"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 )
 
 // KubeconfigFolder is the name of the folder that holds our kubeconfigs, under
@@ -24,7 +23,7 @@ func fileName(a *access.Access) string {
 	if name := r.Spec.Get(spec.NameKey); name != "" {
 		return name + "-" + a.StableKey()[:16]
 	}
-	return digest.Of(a.StableKey(), r.Pin.Context, identity.SecretsID(r.Spec))[:32]
+	return text.Digest(a.StableKey(), r.Pin.Context, access.SecretsID(r.Spec))[:32]
 }
 
 // DataDir is Terraform's data directory for the root module in env.Dir.
@@ -38,7 +37,7 @@ func KubeconfigPath(a *access.Access) string {
 	data, name := DataDir(env), fileName(a)
 	// Root modules may share a data directory, and the same spec names other files in each.
 	if root, _ := filepath.Rel(data, env.Dir); root != ".." {
-		name += "-" + digest.Of(filepath.ToSlash(root))[:8]
+		name += "-" + text.Digest(filepath.ToSlash(root))[:8]
 	}
 	return filepath.Join(data, KubeconfigFolder, name)
 }
@@ -51,7 +50,7 @@ func ShellPath(a *access.Access) (string, error) {
 		return KubeconfigPath(a), nil
 	}
 	// The same spec may mean other files in another folder.
-	dir, err := a.Store().Folder(filepath.Join("kubeconfigs", digest.Of(env.Dir)[:8]))
+	dir, err := a.Store().Folder(filepath.Join("kubeconfigs", text.Digest(env.Dir)[:8]))
 	if err != nil {
 		return "", diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Set %s to a folder you can write.", environ.CacheDirVar)
 	}

@@ -14,8 +14,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/recipe"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
 const (
@@ -42,13 +41,13 @@ func (r PlannedRead) args() (args []string) {
 
 // Pin returns the context and server that were planned.
 func (r PlannedRead) Pin() (recipe.Pin, error) {
-	planned, err := recipe.Parse(r.args(), identity.Schema)
-	return recipe.Pin{Context: planned.Spec.Get(cluster.ContextKey), Server: planned.Server, CA: planned.CA}, err
+	planned, err := recipe.Parse(r.args(), access.RecipeSchema)
+	return recipe.Pin{Context: planned.Spec.Get(access.ContextKey), Server: planned.Server, CA: planned.CA}, err
 }
 
 // RelayPort returns the port of the relay that was planned, or 0.
 func (r PlannedRead) RelayPort() int {
-	planned, _ := recipe.Parse(r.args(), identity.Schema) // Pin reports a failure
+	planned, _ := recipe.Parse(r.args(), access.RecipeSchema) // Pin reports a failure
 	return planned.RelayPort
 }
 

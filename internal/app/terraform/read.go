@@ -7,13 +7,12 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/publish"
 	"github.com/kubemint/kubemint/internal/serve/relay"
@@ -139,7 +138,7 @@ func startRelay(ctx context.Context, a *access.Access) (port int, err error) {
 // checkExec carries out require_exec. The exec block would refuse by itself, but
 // the helm provider takes that for a cluster without its releases.
 func checkExec(a *access.Access) error {
-	err := identity.CheckCarried(a.Target().As, "")
+	err := access.CheckCarried(a.Target().As, "")
 	if err == nil || !a.Request().Spec.Bool(spec.RequireExecKey) {
 		return nil
 	}
@@ -162,5 +161,5 @@ func awaitAnswer(ctx context.Context, a *access.Access, timeout time.Duration) e
 
 // settingsID covers all that the providers are told of the cluster.
 func settingsID(a *access.Access) string {
-	return digest.Of(a.ClusterKey(), a.Request().Pin.Context, a.Namespace)[:32]
+	return text.Digest(a.ClusterKey(), a.Request().Pin.Context, a.Namespace)[:32]
 }

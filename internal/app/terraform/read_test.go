@@ -16,7 +16,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/serve/publish"
 	"github.com/kubemint/kubemint/internal/testutil"
 	"github.com/kubemint/kubemint/kubeconfig"
@@ -206,7 +205,7 @@ func TestRecipesSurviveAnyText(t *testing.T) {
 		if data, _ := os.ReadFile(path); strings.Contains(string(data), "SECRET") {
 			t.Fatalf("a secret is in:\n%s", data)
 		}
-		if got, want := follow(t, path, env).Spec, identity.Schema.Only(a.Request().Spec); !maps.Equal(got, want) {
+		if got, want := follow(t, path, env).Spec, access.RecipeSchema.Only(a.Request().Spec); !maps.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	}
@@ -218,11 +217,11 @@ func follow(t *testing.T, path string, env environ.Environment) access.Request {
 	if err != nil {
 		t.Fatal(err)
 	}
-	parsed, err := recipe.Parse(c.User.Exec.Args, identity.Schema)
+	parsed, err := recipe.Parse(c.User.Exec.Args, access.RecipeSchema)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := identity.FromRecipe(t.Context(), parsed, env)
+	r, err := access.FromRecipe(t.Context(), parsed, env)
 	if err != nil {
 		t.Fatal(err)
 	}

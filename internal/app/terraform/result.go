@@ -13,7 +13,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/redact"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/serve/publish"
 )
 
@@ -78,6 +77,6 @@ func describe(a *access.Access, relayPort int) Result {
 	c, made := publish.ForClient(a, relayPort)
 	return Result{
 		Cluster: c, Namespace: a.Namespace, KubeconfigPath: path, KubeconfigRelPath: filepath.ToSlash(relative),
-		Command: recipe.Command(env), Args: made.Args(identity.Schema),
+		Command: recipe.Command(env), Args: made.Args(access.RecipeSchema),
 	}
 }

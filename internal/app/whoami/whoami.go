@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kubemint/kubemint/internal/base/deadline"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
@@ -83,7 +83,7 @@ func askQuietly(ctx context.Context, r access.Request, timeout time.Duration) An
 	// A moment longer, in which Ask stops its plugin. A refresh that must not be dropped may take longer still.
 	backstop, stop := context.WithTimeout(context.WithoutCancel(ctx), timeout+2*time.Second)
 	defer stop()
-	answer, err := deadline.Call(backstop, func() (Answer, error) { return Ask(limited, r) })
+	answer, err := retry.Within(backstop, func() (Answer, error) { return Ask(limited, r) })
 	if err == nil {
 		return answer
 	}

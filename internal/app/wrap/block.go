@@ -14,8 +14,8 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
 	"github.com/kubemint/kubemint/internal/auth/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/recipe"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // markFormat is the version of the mark, which is the variable that Wrap adds to an exec block. The
@@ -87,7 +87,7 @@ func (b block) wrap(o Options) error {
 	}
 
 	// The plugin may not be told its cluster, so the file and the user's name keep two entries' tokens apart.
-	mark := url.Values{"v": {markFormat}, "user": {b.name}, "file": {digest.Of(b.file.path)[:8]}}
+	mark := url.Values{"v": {markFormat}, "user": {b.name}, "file": {text.Digest(b.file.path)[:8]}}
 	if d.spelling(command) != spell(program, key) {
 		mark.Set("command", d.spelling(command))
 	}

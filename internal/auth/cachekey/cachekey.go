@@ -13,9 +13,9 @@ import (
 	"syscall"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // Off is the text of a key that could not see one of its inputs.
@@ -29,19 +29,19 @@ type Key struct {
 }
 
 // New returns the key of some settings.
-func New(settings ...string) Key { return Key{settings: digest.Of(settings...)} }
+func New(settings ...string) Key { return Key{settings: text.Digest(settings...)} }
 
 // Contents returns the key of something that each renewal reads again, such as a file's text.
-func Contents(contents ...string) Key { return Key{contents: digest.Of(contents...)} }
+func Contents(contents ...string) Key { return Key{contents: text.Digest(contents...)} }
 
 // With adds the inputs of others.
 func (k Key) With(others ...Key) Key {
 	for _, other := range others {
 		if other.settings != "" {
-			k.settings = digest.Of(k.settings, other.settings)
+			k.settings = text.Digest(k.settings, other.settings)
 		}
 		if other.contents != "" {
-			k.contents = digest.Of(k.contents, other.contents)
+			k.contents = text.Digest(k.contents, other.contents)
 		}
 		k.off = k.off || other.off
 	}
@@ -53,7 +53,7 @@ func (k Key) String() string {
 	if k.off {
 		return Off
 	}
-	return digest.Of(k.settings, k.contents)
+	return text.Digest(k.settings, k.contents)
 }
 
 // Settings is String without the contents. Two processes with the same settings

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/netutil"
 	"github.com/kubemint/kubemint/internal/base/retry"
+	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
 const (
@@ -57,7 +57,7 @@ func readBody(req *http.Request) ([]byte, error) {
 // exchange returns the last answer, if there was one, and an error unless that was a success.
 func (c *Client) exchange(req *http.Request, body []byte) (*http.Response, error) {
 	toMetadata := c.Metadata && net.ParseIP(req.URL.Hostname()).IsLinkLocalUnicast()
-	if !netutil.Private(req.URL) && !toMetadata {
+	if !spec.PrivateURL(req.URL) && !toMetadata {
 		return nil, fmt.Errorf("%s is not an https address, and secrets go to no other, except on loopback", addressOf(req))
 	}
 	end := time.Now().Add(Deadline)

@@ -21,14 +21,14 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/issuer"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
-	"github.com/kubemint/kubemint/internal/base/netutil"
+	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
 // Browser has a person sign in on this machine, and takes the code on loopback
 // at Config.RedirectURL.
 func (o OAuth) Browser(ctx context.Context, out io.Writer, env environ.Environment, nonce string) (*oauth2.Token, error) {
 	page, err := url.Parse(o.Config.Endpoint.AuthURL)
-	if err != nil || !netutil.Private(page) {
+	if err != nil || !spec.PrivateURL(page) {
 		return nil, diagnose.Issuer("the issuer has no https sign-in page").Fix("Choose another grant.")
 	}
 	listener, redirect, err := listen(ctx, o.Config.RedirectURL)

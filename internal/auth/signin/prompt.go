@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // promptTimeout is how long a person has to sign in.
@@ -39,7 +39,7 @@ func (a *Account) Prompt(ctx context.Context, out io.Writer, since time.Time, re
 func (a *Account) promptOnce(ctx context.Context, out io.Writer, since time.Time, retryFailed bool) error {
 	// Sign-ins that differ only in Params take turns too: they listen on one port.
 	notice := time.AfterFunc(time.Second, func() { fmt.Fprintln(out, "Waiting for the sign-in that another kubemint process has begun.") })
-	unlock, err := a.Store.Lock(ctx, store.Notes, digest.Of("prompt", a.sharedID()))
+	unlock, err := a.Store.Lock(ctx, store.Notes, text.Digest("prompt", a.sharedID()))
 	notice.Stop()
 	if err != nil && ctx.Err() == nil {
 		return a.storeError("store", err)
@@ -48,7 +48,7 @@ func (a *Account) promptOnce(ctx context.Context, out io.Writer, since time.Time
 		return err
 	}
 	defer unlock()
-	id := digest.Of("prompt", a.ownID())
+	id := text.Digest("prompt", a.ownID())
 	last, _ := store.Load[attempt](ctx, a.Store, store.Notes, id)
 	if last.Ended.After(since) && last.Ended.Before(time.Now()) && (last.OK || !retryFailed) {
 		return nil

@@ -10,8 +10,8 @@ import (
 
 	"github.com/kubemint/kubemint/internal/auth/issuer"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 const lockWait = 2 * issuer.Deadline
@@ -33,7 +33,7 @@ type record struct {
 
 // sharedID is the same whatever the Params. It names the lock, and the entries of the first format.
 func (a *Account) sharedID() string {
-	return digest.Of("sign-in", a.Issuer, a.Client, cmp.Or(a.Configured, " "+a.Audience))
+	return text.Digest("sign-in", a.Issuer, a.Client, cmp.Or(a.Configured, " "+a.Audience))
 }
 
 // ownID names a's entry. A configured token has only one, or it would be spent twice.
@@ -41,7 +41,7 @@ func (a *Account) ownID() string {
 	if a.Configured != "" {
 		return a.sharedID()
 	}
-	return digest.Of(a.sharedID(), a.Params)
+	return text.Digest(a.sharedID(), a.Params)
 }
 
 // load returns a's sign-in, whose id is set even with an error. One of the first

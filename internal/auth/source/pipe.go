@@ -8,8 +8,8 @@ import (
 	"os"
 	"sync"
 
-	"github.com/kubemint/kubemint/internal/base/deadline"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/retry"
 )
 
 const maxPipe = 1 << 20
@@ -48,7 +48,7 @@ func ReadFile(ctx context.Context, path string) ([]byte, error) {
 		pipes.byPath[path] = p
 	}
 	pipes.Unlock()
-	data, err := deadline.Call(ctx, p.read)
+	data, err := retry.Within(ctx, p.read)
 	if err != nil {
 		// As text: a pipe that stays silent is no fault of the network.
 		return nil, fmt.Errorf("cannot read the pipe %s: %s", path, err.Error())

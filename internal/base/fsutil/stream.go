@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/base/deadline"
+	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/base/text"
 )
 
@@ -27,7 +27,7 @@ func IsStream(path string) bool {
 func ReadStream(ctx context.Context, path string) ([]byte, error) {
 	opening, cancel := context.WithTimeoutCause(ctx, streamTimeout, fmt.Errorf("nothing wrote to it within %s", streamTimeout))
 	defer cancel()
-	file, err := deadline.Call(opening, func() (*os.File, error) { return os.Open(path) })
+	file, err := retry.Within(opening, func() (*os.File, error) { return os.Open(path) })
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // Caller names the exec block that runs this process with these arguments and variables. client-go
@@ -15,5 +15,5 @@ func Caller(args, vars []string) string {
 	if !ok {
 		return ""
 	}
-	return digest.Of(slices.Concat([]string{fmt.Sprint(parent)}, args, vars)...)
+	return text.Digest(slices.Concat([]string{fmt.Sprint(parent)}, args, vars)...)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // A Spec maps keys to checked values in their one spelling. An unset key is absent.
@@ -152,7 +152,7 @@ func (s Spec) Hash() string {
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		parts = append(parts, name, s[name])
 	}
-	return digest.Of(parts...)
+	return text.Digest(parts...)
 }
 
 // Only returns the part of s that the table declares.

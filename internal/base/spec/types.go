@@ -11,7 +11,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/kubemint/kubemint/internal/base/netutil"
 	"github.com/kubemint/kubemint/internal/base/text"
 )
 
@@ -75,7 +74,7 @@ func serviceURL(v string) (string, error) {
 	switch {
 	case err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return "", errors.New("must be a URL such as https://example.com, with no user or query")
-	case !netutil.Private(u):
+	case !PrivateURL(u):
 		return "", errors.New("must be an https URL, unless it is on loopback")
 	}
 	return v, nil

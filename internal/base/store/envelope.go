@@ -10,8 +10,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 const formatVersion = 1
@@ -58,7 +58,7 @@ func (s Store) Seal(ctx context.Context, entry Entry, content []byte) (path stri
 	s.prune()
 	bound := binding(entry.Kind, entry.ID)
 	e := envelope{Version: formatVersion, Label: entry.Label, Expires: entry.Expires}
-	e.Sum, e.Data = digest.Of(bound, string(content)), content
+	e.Sum, e.Data = text.Digest(bound, string(content)), content
 	if entry.Kind != Notes {
 		aead, err := s.cipher(ctx, keyUse{item: s.item(), create: true})
 		switch {
@@ -79,7 +79,7 @@ func (s Store) Seal(ctx context.Context, entry Entry, content []byte) (path stri
 func (s Store) unseal(ctx context.Context, kind Kind, id string, e envelope) ([]byte, error) {
 	bound := binding(kind, id)
 	if e.Key == "" {
-		if e.Sum != digest.Of(bound, string(e.Data)) {
+		if e.Sum != text.Digest(bound, string(e.Data)) {
 			return nil, errDamaged
 		}
 		return e.Data, nil

@@ -15,9 +15,9 @@ import (
 
 	"github.com/zalando/go-keyring"
 
-	"github.com/kubemint/kubemint/internal/base/deadline"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/retry"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // The keyring holds one small key, not the entries: macOS and Windows refuse
@@ -38,7 +38,7 @@ type keyUse struct {
 }
 
 // item is per folder because the lock that guards its creation is.
-func (s Store) item() string { return "store-" + digest.Of(s.dir)[:16] }
+func (s Store) item() string { return "store-" + text.Digest(s.dir)[:16] }
 
 func (s Store) failureMark() string { return filepath.Join(s.dir, "keyring", "failed") }
 
@@ -91,7 +91,7 @@ func (s Store) key(ctx context.Context, use keyUse) ([]byte, error) {
 func askKeyring(ctx context.Context, use keyUse) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, keyringTimeout, fmt.Errorf("no answer in %s; it may be locked", keyringTimeout))
 	defer cancel()
-	return deadline.Call(ctx, func() ([]byte, error) {
+	return retry.Within(ctx, func() ([]byte, error) {
 		text, err := getItem(use.item)
 		if errors.Is(err, keyring.ErrNotFound) && use.create {
 			key := make([]byte, keySize)

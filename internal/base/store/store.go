@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // The values of KUBEMINT_STORE.
@@ -122,7 +122,7 @@ func (s Store) Check(ctx context.Context) (string, error) {
 	if s.mode == None {
 		return "nothing is stored, since " + errOff.Error(), nil
 	}
-	entry := Entry{Kind: Credentials, ID: digest.Of("check"), Label: "a check of the store", Expires: time.Now().Add(time.Minute)}
+	entry := Entry{Kind: Credentials, ID: text.Digest("check"), Label: "a check of the store", Expires: time.Now().Add(time.Minute)}
 	if _, err := s.List(Secrets, SignIns, Notes); err != nil {
 		return "", err
 	}

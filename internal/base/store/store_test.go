@@ -11,8 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 func check(t *testing.T, err error) {
@@ -28,7 +28,7 @@ func open(t *testing.T, mode string) Store {
 	return s
 }
 
-func secret(name string) Entry { return Entry{Kind: Secrets, ID: digest.Of(name), Label: name} }
+func secret(name string) Entry { return Entry{Kind: Secrets, ID: text.Digest(name), Label: name} }
 
 // The files are as format 1 wrote them, in another folder, with a key of zeros.
 func TestFormat1SecretsOpen(t *testing.T) {
@@ -76,8 +76,8 @@ func TestNoChangeToAFileYieldsOtherContent(t *testing.T) {
 func TestPruningAndClearingTakeOnlyWhatTheyShould(t *testing.T) {
 	s := open(t, File)
 	used, unused := secret("used"), secret("unused")
-	live := Entry{Kind: Credentials, ID: digest.Of("live"), Expires: time.Now().Add(time.Hour)}
-	expired := Entry{Kind: Credentials, ID: digest.Of("expired"), Expires: time.Now().Add(-time.Second)}
+	live := Entry{Kind: Credentials, ID: text.Digest("live"), Expires: time.Now().Add(time.Hour)}
+	expired := Entry{Kind: Credentials, ID: text.Digest("expired"), Expires: time.Now().Add(-time.Second)}
 	for _, e := range []Entry{used, unused, live, expired} {
 		check(t, s.Put(t.Context(), e, []byte("content")))
 	}
@@ -131,10 +131,10 @@ func TestAClockThatJumpsPrunesNoSecret(t *testing.T) {
 }
 
 func TestWhatAKilledProcessLeftIsPruned(t *testing.T) {
-	s, id := open(t, File), digest.Of("gone")
+	s, id := open(t, File), text.Digest("gone")
 	dir, err := s.Folder(string(Credentials))
 	check(t, err)
-	held := digest.Of("in use") + ".json.lock"
+	held := text.Digest("in use") + ".json.lock"
 	unlock, err := fsutil.Lock(t.Context(), filepath.Join(dir, held))
 	check(t, err)
 	defer unlock()
@@ -159,7 +159,7 @@ func FuzzEntry(f *testing.F) {
 	f.Add([]byte(`{"version": 1, "sum": "", "data": "AAAA"}`))
 	f.Add([]byte(`{"version": 2, "expires": 1}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s, e := open(t, File), Entry{Kind: Credentials, ID: digest.Of("fuzz")}
+		s, e := open(t, File), Entry{Kind: Credentials, ID: text.Digest("fuzz")}
 		check(t, s.Put(t.Context(), e, nil))
 		check(t, os.WriteFile(s.file(e), data, 0o600))
 		if content, err := s.Get(t.Context(), e.Kind, e.ID); err == nil {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/kubemint/kubemint/internal/base/deadline"
+	"github.com/kubemint/kubemint/internal/base/retry"
 )
 
 // Decode drops a byte order mark, and decodes the UTF-16 that Windows PowerShell writes after one.
@@ -75,7 +75,7 @@ func PEM(text string) string {
 func ReadAll(ctx context.Context, r io.Reader, limit int, timeout time.Duration) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the input did not end within %s", timeout))
 	defer cancel()
-	data, err := deadline.Call(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(r, int64(limit)+1)) })
+	data, err := retry.Within(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(r, int64(limit)+1)) })
 	if len(data) > limit {
 		return nil, fmt.Errorf("the input is larger than %d MiB", limit>>20)
 	}

@@ -11,9 +11,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/store"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/cluster/hop"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
@@ -21,27 +19,21 @@ import (
 // Whatever wrote its file may rotate it without a sign in the credential.
 const rereadPeriod = time.Minute
 
-// A Request is a spec with all that is needed to act on it.
-type Request = identity.Request
-
-// Schema holds every key of a query for cluster access.
-var Schema = identity.FullSchema
-
 // An Access is a cluster and an identity on it. It is safe for concurrent use.
 type Access struct {
 	Cluster   credential.Cluster
 	Namespace string
 
 	request  Request // pinned
-	identity *identity.Identity
+	identity *Identity
 	client   func() *kube.Client
 }
 
 // Open checks the request and reads the files it names. The spec must name a
 // cluster. Nothing is contacted, except a source's service to look that cluster up.
 func Open(ctx context.Context, r Request) (*Access, error) {
-	if !identity.NamesCluster(r.Spec) {
-		return nil, identity.ErrNoCluster()
+	if !NamesCluster(r.Spec) {
+		return nil, ErrNoCluster()
 	}
 	return open(ctx, r, true)
 }
@@ -50,23 +42,23 @@ func Open(ctx context.Context, r Request) (*Access, error) {
 func OpenIdentity(ctx context.Context, r Request) (*Access, error) { return open(ctx, r, false) }
 
 func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
-	s, err := identity.ReadPipes(ctx, r.Spec, r.Env)
+	s, err := ReadPipes(ctx, r.Spec, r.Env)
 	if err != nil {
 		return nil, err
 	}
 	r.Spec = s
 	r.Hops = cmp.Or(r.Hops, new(hop.Pool))
-	id, err := identity.Resolve(ctx, r, needCluster)
+	id, err := Resolve(ctx, r, needCluster)
 	if err != nil {
 		return nil, err
 	}
 	r.Pin = id.Cluster.Pin
 	a := &Access{
-		Cluster: id.Cluster.Cluster, Namespace: cmp.Or(r.Spec.Get(cluster.NamespaceKey), id.Cluster.Namespace, "default"),
+		Cluster: id.Cluster.Cluster, Namespace: cmp.Or(r.Spec.Get(NamespaceKey), id.Cluster.Namespace, "default"),
 		request: r, identity: id,
 	}
 	a.client = sync.OnceValue(func() *kube.Client {
-		return kube.NewClient(kube.NewTransport(a.Target(), renewing{r, identity.ImpersonationID(id.As)}))
+		return kube.NewClient(kube.NewTransport(a.Target(), renewing{r, ImpersonationID(id.As)}))
 	})
 	return a, nil
 }
@@ -75,7 +67,7 @@ func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 func (a *Access) Request() Request { return a.request }
 
 // Label names the identity and its cluster to a person.
-func (a *Access) Label() string { return identity.Label(a.identity.Identity, a.Cluster) }
+func (a *Access) Label() string { return Label(a.identity.Identity, a.Cluster) }
 
 // Store is where a's credentials and secrets are kept.
 func (a *Access) Store() store.Store { return a.identity.Store }
@@ -88,7 +80,7 @@ func (a *Access) Target() kube.Target {
 }
 
 // Route is the bastion and the proxy's login on the way to the server, if there are any.
-func (a *Access) Route() cluster.Route { return a.identity.Cluster.Route }
+func (a *Access) Route() Route { return a.identity.Cluster.Route }
 
 // Anonymous reports whether requests go without a credential, as those to an http:// server do.
 func (a *Access) Anonymous() bool { return a.identity.Anonymous }
@@ -108,7 +100,7 @@ func (a *Access) Close() {
 // Credential returns a credential that is not yet due for renewal, from the files as Open read
 // them. It fails if the identity impersonates another user, unless the client is known to do that.
 func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
-	if err := identity.CheckCarried(a.identity.As, a.request.Carried); err != nil {
+	if err := CheckCarried(a.identity.As, a.request.Carried); err != nil {
 		return credential.Credential{}, err
 	}
 	return a.SourceCredential(ctx)
@@ -135,11 +127,11 @@ type renewing struct {
 }
 
 func (r renewing) Credential(ctx context.Context) (credential.Credential, error) {
-	id, err := identity.Resolve(ctx, r.request, true)
+	id, err := Resolve(ctx, r.request, true)
 	if err != nil {
 		return credential.Credential{}, err
 	}
-	if identity.ImpersonationID(id.As) != r.as {
+	if ImpersonationID(id.As) != r.as {
 		return credential.Credential{}, diagnose.Failure("the kubeconfig's user no longer impersonates as it did").Fix("Start again.")
 	}
 	if id.Anonymous {
@@ -153,7 +145,7 @@ func (r renewing) Credential(ctx context.Context) (credential.Credential, error)
 }
 
 func (r renewing) Refuse(ctx context.Context, c credential.Credential, since time.Time) {
-	if id, err := identity.Resolve(ctx, r.request, true); err == nil {
+	if id, err := Resolve(ctx, r.request, true); err == nil {
 		id.Broker.Refuse(ctx, c, since)
 	}
 }

@@ -5,14 +5,12 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/recipe"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 )
 
 // EachContext returns r once for each context of its kubeconfig, pinned to that context, and the current one's name.
 func EachContext(r Request) (requests []Request, current string, err error) {
 	// One credential must not go to every cluster, nor every credential to one server.
-	stray := append(cluster.OneServer(r.Spec), identity.SourceKeys(r.Spec)...)
+	stray := append(OneServer(r.Spec), SourceKeys(r.Spec)...)
 	if len(stray) == 0 && r.Spec["source"] != "" && r.Spec["source"] != "kubeconfig" {
 		stray = []string{"source"}
 	}
@@ -20,7 +18,7 @@ func EachContext(r Request) (requests []Request, current string, err error) {
 		return nil, "", diagnose.Usage("--all-contexts takes each server and identity from the kubeconfig, so it excludes %s",
 			strings.Join(stray, " and ")).Fix("Leave one of them out.")
 	}
-	names, current, err := cluster.Contexts(r.Spec, r.Env)
+	names, current, err := Contexts(r.Spec, r.Env)
 	for _, name := range names {
 		r.Pin = recipe.Pin{Context: name}
 		requests = append(requests, r)

@@ -9,8 +9,6 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/auth/claims"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
@@ -19,10 +17,10 @@ func (a *Access) UserFault() error { return a.identity.UserFault }
 
 // UserFiles returns the kubeconfig's files, if its own user is the source.
 func (a *Access) UserFiles() []string {
-	if len(identity.SourceKeys(a.request.Spec)) > 0 || identity.StandsAlone(a.request.Spec) {
+	if len(SourceKeys(a.request.Spec)) > 0 || StandsAlone(a.request.Spec) {
 		return nil
 	}
-	return cluster.Paths(a.request.Spec.Get(cluster.PathKey), a.request.Env)
+	return Paths(a.request.Spec.Get(PathKey), a.request.Env)
 }
 
 // Explain adds to a failure what only a look at the cluster's clock, or at the kubeconfig, shows.

@@ -11,11 +11,10 @@ import (
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/store"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 )
 
 // credentialOf asks whoever is at the terminal if it takes a sign-in, or else says how to make one.
-func credentialOf(ctx context.Context, id *identity.Identity, r Request) (credential.Credential, error) {
+func credentialOf(ctx context.Context, id *Identity, r Request) (credential.Credential, error) {
 	asked := time.Now()
 	c, err := id.Broker.Credential(ctx)
 	if !r.Interactive || !needsPerson(id, err) {
@@ -28,18 +27,18 @@ func credentialOf(ctx context.Context, id *identity.Identity, r Request) (creden
 	return c, withLoginCommand(ctx, id, r, err)
 }
 
-func needsPerson(id *identity.Identity, err error) bool {
+func needsPerson(id *Identity, err error) bool {
 	return id.SignIn != nil && errors.Is(err, diagnose.ErrSignIn)
 }
 
 // withLoginCommand adds a command that works in any folder. An inline secret is stored for it.
-func withLoginCommand(ctx context.Context, id *identity.Identity, r Request, err error) error {
+func withLoginCommand(ctx context.Context, id *Identity, r Request, err error) error {
 	if !needsPerson(id, err) {
 		return err
 	}
 	login, where := id.SignIn.Login, id.SignIn.Store
 	public, secret := Schema.Split(login)
-	words := append([]string{recipe.Command(r.Env), "login"}, identity.TypedArgs(public, r.Env)...)
+	words := append([]string{recipe.Command(r.Env), "login"}, TypedArgs(public, r.Env)...)
 	if len(secret) > 0 {
 		_ = store.Save(ctx, where, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: id.Label}, secret)
 		words = append(words, "--secrets="+login.Hash())
@@ -66,7 +65,7 @@ func (a *Access) Login(ctx context.Context) (c credential.Credential, prompted b
 // Logout removes the spec's sign-in and inline secrets, and every cached
 // credential, since any may stem from them. It returns how many entries went.
 func (a *Access) Logout(ctx context.Context) (removed int, err error) {
-	secrets, where := []string{identity.SecretsID(a.request.Spec)}, a.Store()
+	secrets, where := []string{SecretsID(a.request.Spec)}, a.Store()
 	if account := a.identity.SignIn; account != nil {
 		// A recipe may name another store than this process's.
 		secrets, where = append(secrets, account.Login.Hash()), account.Store

@@ -3,10 +3,8 @@ package access
 import (
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/auth/source/static"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // ClusterKey tells clusters apart.
@@ -19,24 +17,24 @@ func (a *Access) CacheKey() string { return a.identity.Key().String() }
 // cluster, and renew it from the same places.
 func (a *Access) Fingerprint() string {
 	r, id := a.request, a.identity.ID
-	s := identity.Schema.Only(r.Spec)
-	for _, key := range identity.Schema.Keys() {
+	s := RecipeSchema.Only(r.Spec)
+	for _, key := range RecipeSchema.Keys() {
 		if key.Type.Name == spec.Path.Name && key.Name != plugin.CommandKey.Name && s.Has(key) {
 			s[key.Name] = r.Env.Abs(s.Get(key))
 		}
 	}
-	who := digest.Of(id.Source, id.Issuer, id.Account, identity.ImpersonationID(a.identity.As), a.identity.Key().Settings())
-	return digest.Of(who, a.ClusterKey(), r.Pin.Context, s.Hash())
+	who := text.Digest(id.Source, id.Issuer, id.Account, ImpersonationID(a.identity.As), a.identity.Key().Settings())
+	return text.Digest(who, a.ClusterKey(), r.Pin.Context, s.Hash())
 }
 
 // StableKey tells accesses apart by all but their secrets, so it survives rotation.
 // Terraform's state holds paths and ports that derive from it, so it must not change.
 func (a *Access) StableKey() string {
 	s := a.request.Spec
-	public := identity.Schema.Masked(s)
+	public := RecipeSchema.Masked(s)
 	delete(public, static.CertificateKey.Name) // it rotates with its key
-	if s.Has(cluster.PathKey) {
-		public[cluster.ContextKey.Name] = a.request.Pin.Context
+	if s.Has(PathKey) {
+		public[ContextKey.Name] = a.request.Pin.Context
 	}
-	return digest.Of(s.Get(spec.NameKey), public.Hash(), a.ClusterKey())
+	return text.Digest(s.Get(spec.NameKey), public.Hash(), a.ClusterKey())
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 const agentVar = "SSH_AUTH_SOCK"
@@ -52,7 +52,7 @@ func (c *Config) Direct() bool { return !c.spec.Has(proxyCommandKey) }
 // ID tells bastions apart, whoever logs in and with which key. Kubeconfig
 // paths and accepted host keys rest on it: it must not change.
 func (c *Config) ID() string {
-	return digest.Of("ssh", strings.ToLower(c.address()), c.spec.Get(proxyCommandKey))
+	return text.Digest("ssh", strings.ToLower(c.address()), c.spec.Get(proxyCommandKey))
 }
 
 // Fingerprint is the same for two configs only if one may use the other's connection.
@@ -72,5 +72,5 @@ func (c *Config) Fingerprint() string {
 	if !c.Direct() {
 		parts = append(parts, c.env.Dir)
 	}
-	return digest.Of(parts...)
+	return text.Digest(parts...)
 }

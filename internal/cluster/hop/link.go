@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/kubemint/kubemint/internal/base/deadline"
 	"github.com/kubemint/kubemint/internal/base/retry"
 )
 
@@ -54,7 +53,7 @@ func (l *link) keepAlive() {
 	for retry.Sleep(l.ctx, keepAlivePeriod) {
 		ctx, cancel := context.WithTimeout(l.ctx, keepAliveTimeout)
 		// Any answer will do, a refusal too.
-		_, err := deadline.Call(ctx, func() (bool, error) {
+		_, err := retry.Within(ctx, func() (bool, error) {
 			ok, _, err := l.client.SendRequest("keepalive@openssh.com", true, nil)
 			return ok, err
 		})

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // Host is the only address that daemons listen on.
@@ -29,7 +29,7 @@ type Port struct {
 
 // DerivedPort returns the same port for the same parts, on any machine. Saved plans rest on it: it must not change.
 func DerivedPort(parts ...string) Port {
-	n, _ := strconv.ParseUint(digest.Of(parts...)[:8], 16, 32)
+	n, _ := strconv.ParseUint(text.Digest(parts...)[:8], 16, 32)
 	return Port{Number: firstDerivedPort + int(n%derivedPorts)}
 }
 

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/base/deadline"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/retry"
 )
 
 // A Server is a running daemon.
@@ -78,7 +78,7 @@ func (s *Server) Close() {
 	// A dial that ignores its context must not hold us up.
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_, _ = deadline.Call(ctx, func() (struct{}, error) {
+	_, _ = retry.Within(ctx, func() (struct{}, error) {
 		s.workers.Wait()
 		return struct{}{}, nil
 	})

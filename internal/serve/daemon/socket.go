@@ -8,10 +8,10 @@ import (
 	"runtime"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 )
 
 // socketName is what the sockets of daemons with this ID start with.
-func socketName(id string) string { return digest.Of(protocolVersion, id)[:20] }
+func socketName(id string) string { return text.Digest(protocolVersion, id)[:20] }
 
 func socketPath(dir, name string, port int) string {
 	return filepath.Join(dir, fmt.Sprintf("%s-%d.sock", name, port))
@@ -46,7 +46,7 @@ func socketDir(env environ.Environment) (string, error) {
 	if env.Home() == "" && env.Vars.Get(environ.CacheDirVar) == "" {
 		storeDir = "" // so that callers in different folders find the same daemons
 	}
-	dir := filepath.Join(tmp, fmt.Sprintf("kubemint-%d-%.12s", os.Getuid(), digest.Of(storeDir)))
+	dir := filepath.Join(tmp, fmt.Sprintf("kubemint-%d-%.12s", os.Getuid(), text.Digest(storeDir)))
 	if err := fsutil.PrivateDir(dir); err != nil {
 		return "", diagnose.Failure("no folder for the tunnel's socket: %w", err).
 			Fix("Set KUBEMINT_CACHE_DIR to a short path that you can write.")

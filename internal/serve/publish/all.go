@@ -8,12 +8,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/serve/relay"
 	"github.com/kubemint/kubemint/kubeconfig"
 )
@@ -57,8 +55,8 @@ func lazyContext(ctx context.Context, r access.Request, o Options) (kubeconfig.C
 		return Context(a, o), relay.Check(a)
 	}
 	// The recipe reports the fault to whoever uses it, or works if that has been mended by then.
-	c, unread := cluster.OfContext(r.Spec, r.Env, r.Pin.Context)
-	if cluster.NamesRoute(r.Spec, c.Cluster) {
+	c, unread := access.OfContext(r.Spec, r.Env, r.Pin.Context)
+	if access.NamesRoute(r.Spec, c.Cluster) {
 		return kubeconfig.Context{}, err
 	}
 	r.Pin.Server = c.Cluster.Server
@@ -77,5 +75,5 @@ func AllContextsPath(r access.Request) (string, error) {
 		return "", diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Set %s to a folder you can write.", environ.CacheDirVar)
 	}
 	// The same spec may mean other files in another folder.
-	return filepath.Join(dir, "all-"+digest.Of(r.Env.Dir, identity.SecretsID(r.Spec))[:32]), nil
+	return filepath.Join(dir, "all-"+text.Digest(r.Env.Dir, access.SecretsID(r.Spec))[:32]), nil
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/store"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
 	"github.com/kubemint/kubemint/internal/serve/relay"
 	"github.com/kubemint/kubemint/kubeconfig"
 )
@@ -51,13 +49,13 @@ func ForClient(a *access.Access, relayPort int) (credential.Cluster, recipe.Reci
 }
 
 func recipeOf(r access.Request) recipe.Recipe {
-	public, secret := identity.Schema.Split(r.Spec)
+	public, secret := access.RecipeSchema.Split(r.Spec)
 	if r.Pin.Context != "" {
-		public[cluster.ContextKey.Name] = r.Pin.Context
+		public[access.ContextKey.Name] = r.Pin.Context
 	}
 	made := recipe.Recipe{Spec: public, Server: r.Pin.Server, CA: r.Pin.CA, Dir: r.Env.Dir, Generated: true}
 	if len(secret) > 0 {
-		made.Secrets = identity.SecretsID(r.Spec)
+		made.Secrets = access.SecretsID(r.Spec)
 	}
 	return made
 }
@@ -104,7 +102,7 @@ func writeFile(ctx context.Context, r access.Request, path string, data []byte, 
 }
 
 func replaceable(r access.Request, path string) bool {
-	for _, source := range cluster.Paths(r.Spec.Get(cluster.PathKey), r.Env) {
+	for _, source := range access.Paths(r.Spec.Get(access.PathKey), r.Env) {
 		if fsutil.Same(source, path) {
 			return false
 		}
@@ -119,7 +117,7 @@ func Secrets(ctx context.Context, a *access.Access, write WriteFunc) error {
 }
 
 func storeSecrets(ctx context.Context, r access.Request, label string, write WriteFunc) error {
-	_, secret := identity.Schema.Split(r.Spec)
+	_, secret := access.RecipeSchema.Split(r.Spec)
 	if len(secret) == 0 {
 		return nil
 	}
@@ -127,7 +125,7 @@ func storeSecrets(ctx context.Context, r access.Request, label string, write Wri
 	if err != nil {
 		return err
 	}
-	entry := store.Entry{Kind: store.Secrets, ID: identity.SecretsID(r.Spec), Label: label}
+	entry := store.Entry{Kind: store.Secrets, ID: access.SecretsID(r.Spec), Label: label}
 	path, data, err := s.Seal(ctx, entry, []byte(spec.JSON(secret)))
 	if err == nil {
 		err = write(ctx, path, data)
@@ -144,7 +142,7 @@ func Context(a *access.Access, o Options) kubeconfig.Context {
 	r := a.Request()
 	c, made := ForClient(a, o.RelayPort)
 	as := a.Target().As
-	made.Impersonation = identity.ImpersonationID(as)
+	made.Impersonation = access.ImpersonationID(as)
 	user := api.AuthInfo{
 		Exec:        execBlock(r, made, o),
 		Impersonate: as.UserName, ImpersonateUID: as.UID, ImpersonateGroups: as.Groups, ImpersonateUserExtra: as.Extra,
@@ -158,7 +156,7 @@ func execBlock(r access.Request, made recipe.Recipe, o Options) *api.ExecConfig 
 	exec := &api.ExecConfig{
 		APIVersion:      credential.V1,
 		Command:         recipe.Command(r.Env),
-		Args:            made.Args(identity.Schema),
+		Args:            made.Args(access.RecipeSchema),
 		InteractiveMode: api.IfAvailableExecInteractiveMode,
 		InstallHint:     "This kubeconfig gets its credentials from kubemint. Put kubemint on PATH.",
 	}

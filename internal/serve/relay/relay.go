@@ -10,10 +10,9 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/proc"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/serve/daemon"
 )
 
@@ -36,7 +35,7 @@ func Check(a *access.Access) error {
 	switch {
 	case !a.Route().NeedsRelay():
 		return nil
-	case cluster.Plain(a.Cluster.Server):
+	case access.Plain(a.Cluster.Server):
 		return diagnose.Usage(cause+"host must be an https URL").Fix("Use the server's https address. %s", inProcess)
 	case a.Cluster.Insecure:
 		return diagnose.Usage(cause+"insecure is refused").Fix("Set cluster_ca_certificate instead. %s", inProcess)
@@ -54,7 +53,7 @@ func Port(a *access.Access) int {
 
 // id leaves out the identity on the cluster, which the relay never sees.
 func id(a *access.Access) string {
-	return digest.Of(Subcommand, a.ClusterKey(), a.Route().Fingerprint())
+	return text.Digest(Subcommand, a.ClusterKey(), a.Route().Fingerprint())
 }
 
 // A launch is what the background process is told.

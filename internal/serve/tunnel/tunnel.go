@@ -9,11 +9,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/serve/daemon"
 	"github.com/kubemint/kubemint/internal/serve/portforward"
 	"github.com/kubemint/kubemint/internal/serve/portforward/pods"
@@ -48,7 +47,7 @@ func Through(a *access.Access, s spec.Spec) (*Tunnel, error) {
 	if err != nil {
 		return nil, err
 	}
-	target.Namespace = cmp.Or(s.Get(cluster.NamespaceKey), a.Namespace)
+	target.Namespace = cmp.Or(s.Get(access.NamespaceKey), a.Namespace)
 	target.Port, target.AllowUnready = s.Get(PortKey), s.Bool(allowUnreadyKey)
 	if number, err := LocalPortKey.Parse(target.Port); err == nil {
 		target.Port = number
@@ -96,7 +95,7 @@ func (t *Tunnel) Foreground(ctx context.Context, stdout, stderr io.Writer) error
 
 func (t *Tunnel) config() daemon.Config {
 	a, r, target := t.Access, t.Access.Request(), t.target
-	destination := digest.Of(target.Namespace, target.String(), target.Port)
+	destination := text.Digest(target.Namespace, target.String(), target.Port)
 	// The derived port ignores secrets, so that rotating them shows no diff.
 	port := daemon.DerivedPort(a.StableKey(), destination)
 	if number, err := strconv.Atoi(t.spec.Get(LocalPortKey)); err == nil {
@@ -104,8 +103,8 @@ func (t *Tunnel) config() daemon.Config {
 	}
 	return daemon.Config{
 		Env:            r.Env,
-		ID:             digest.Of(a.Fingerprint(), destination, strconv.FormatBool(target.AllowUnready)),
-		CredentialKey:  digest.Of(a.CacheKey()),
+		ID:             text.Digest(a.Fingerprint(), destination, strconv.FormatBool(target.AllowUnready)),
+		CredentialKey:  text.Digest(a.CacheKey()),
 		Port:           port,
 		Destination:    daemon.Destination{Target: target.String(), Port: target.Port, Namespace: target.Namespace, Host: a.Cluster.Server},
 		Wait:           t.spec.Duration(spec.WaitKey, access.DefaultWait),

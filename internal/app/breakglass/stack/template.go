@@ -12,8 +12,8 @@ import (
 
 	sprig "github.com/go-task/slim-sprig/v3"
 
-	"github.com/kubemint/kubemint/internal/base/deadline"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/retry"
 )
 
 const (
@@ -39,7 +39,7 @@ func render(t *template.Template, text string, data map[string]any) ([]byte, err
 	}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), renderWait, fmt.Errorf("it did not finish in %s", renderWait))
 	defer cancel()
-	return deadline.Call(ctx, func() ([]byte, error) {
+	return retry.Within(ctx, func() ([]byte, error) {
 		var out cappedBuffer
 		err := t.Execute(&out, data)
 		if err != nil && !errors.Is(err, errTooLong) {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
@@ -146,7 +146,9 @@ func (s *Session) Forget(memory *Memory) {
 
 // secretsID covers the whole record, so that secrets never join other settings than their own.
 // It covers no secret, so that rotating one changes nothing in the state.
-func (m *Memory) secretsID() string { return digest.Of("kubemint_cluster", m.KubeconfigPath, m.JSON()) }
+func (m *Memory) secretsID() string {
+	return text.Digest("kubemint_cluster", m.KubeconfigPath, m.JSON())
+}
 
 // storeSecrets keeps the newest secrets on this machine, if the live settings are the ones that memory holds.
 func (s *Session) storeSecrets(ctx context.Context, memory *Memory, live *access.Access) []Warning {

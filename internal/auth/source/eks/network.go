@@ -17,7 +17,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/kubemint/kubemint/internal/auth/issuer"
-	"github.com/kubemint/kubemint/internal/base/netutil"
+	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
 // networkOptions makes the SDK's calls keep the rules of package issuer.
@@ -66,7 +66,7 @@ func needHTTPS(
 	service := awsmiddleware.GetServiceID(ctx)
 	issues := service == "STS" || service == "Signin" || strings.HasPrefix(service, "SSO")
 	req, ok := in.Request.(*smithyhttp.Request)
-	if ok && issues && !netutil.Private(req.URL) {
+	if ok && issues && !spec.PrivateURL(req.URL) {
 		return middleware.DeserializeOutput{}, middleware.Metadata{}, errors.New("the endpoint must be an https URL, unless it is on loopback")
 	}
 	return next.HandleDeserialize(ctx, in)

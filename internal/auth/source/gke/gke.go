@@ -18,9 +18,9 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
 	"github.com/kubemint/kubemint/internal/auth/issuer"
 	"github.com/kubemint/kubemint/internal/auth/source"
-	"github.com/kubemint/kubemint/internal/base/deadline"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/text"
 )
@@ -159,7 +159,7 @@ func (a *account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, g
 	ctx, cancel := context.WithTimeout(c.Context(ctx), issuer.Deadline)
 	defer cancel()
 	if a.text == "" && a.file == "" {
-		token, err := deadline.Call(ctx, google.ComputeTokenSource("", scopes...).Token)
+		token, err := retry.Within(ctx, google.ComputeTokenSource("", scopes...).Token)
 		if err != nil {
 			err = fmt.Errorf("there are no application default credentials, and the metadata server gave no token: %w", err)
 		}
@@ -185,6 +185,6 @@ func (a *account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, g
 	if err != nil {
 		return nil, "", err
 	}
-	token, err := deadline.Call(ctx, found.TokenSource.Token)
+	token, err := retry.Within(ctx, found.TokenSource.Token)
 	return token, kind, err
 }

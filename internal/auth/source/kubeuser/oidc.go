@@ -18,7 +18,6 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/issuer"
 	"github.com/kubemint/kubemint/internal/auth/source"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/store"
@@ -91,7 +90,7 @@ func (u oidcUser) refresh(ctx context.Context) (idToken string, err error) {
 	// kubectl's lock cannot be waited for by kubectl, and outlives a killed holder, so the slow part runs under ours.
 	locking, cancel := context.WithTimeout(ctx, 2*issuer.Deadline)
 	defer cancel()
-	unlock, err := u.store.Lock(locking, store.Notes, digest.Of("auth-provider", u.file, u.name))
+	unlock, err := u.store.Lock(locking, store.Notes, text.Digest("auth-provider", u.file, u.name))
 	if err != nil {
 		return "", ended(fmt.Errorf("refreshing it needs a lock in the store: %w", err))
 	}

@@ -7,7 +7,6 @@ import (
 	"net/url"
 
 	"github.com/kubemint/kubemint/internal/auth/source"
-	"github.com/kubemint/kubemint/internal/base/netutil"
 	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
@@ -62,7 +61,7 @@ var keys = []spec.Key{IssuerKey, source.ClientIDKey, source.ClientSecretKey, gra
 
 func checkRedirect(v string) error {
 	u, err := url.Parse(v)
-	if err != nil || u.Scheme != "http" || !netutil.Loopback(u) {
+	if err != nil || u.Scheme != "http" || !spec.LoopbackURL(u) {
 		return errors.New("must be an http URL on localhost or 127.0.0.1")
 	}
 	return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/auth/issuer"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
 )
 
 // An engine is one role of a Kubernetes secrets engine, with the means to call it.
@@ -84,7 +84,7 @@ func (e *engine) Credential(ctx context.Context) (credential.Credential, error) 
 // tokenEnd returns when the given Vault token expires, or zero: not every token may look itself up.
 // Asking spends a use of a token that has only so many, so for such a token the answer is kept.
 func (e *engine) tokenEnd(ctx context.Context, c *issuer.Client, started time.Time) time.Time {
-	id := digest.Of("end of a Vault token", e.address, e.token)
+	id := text.Digest("end of a Vault token", e.address, e.token)
 	end, err := store.Load[time.Time](ctx, e.store, store.Notes, id)
 	if err == nil && (end.IsZero() || end.After(started)) {
 		return end

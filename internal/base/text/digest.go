@@ -1,5 +1,4 @@
-// Package digest names things by their content.
-package digest
+package text
 
 import (
 	"crypto/sha256"
@@ -7,10 +6,10 @@ import (
 	"fmt"
 )
 
-// Of returns the SHA-256 of parts in hex. Each part is preceded by its length,
+// Digest returns the SHA-256 of parts in hex. Each part is preceded by its length,
 // so no two different lists have the same input. Stored names rest on this
 // encoding: it must not change.
-func Of(parts ...string) string {
+func Digest(parts ...string) string {
 	h := sha256.New()
 	for _, part := range parts {
 		fmt.Fprintf(h, "%d:%s", len(part), part)

@@ -1,6 +1,6 @@
 //go:build unix
 
-package identity_test
+package access_test
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/identity"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
@@ -22,17 +22,17 @@ const (
 		"status": {"token": "%s", "expirationTimestamp": "2999-01-01T00:00:00Z"}}' `
 )
 
-func newRequest(t *testing.T, script string) identity.Request {
+func newRequest(t *testing.T, script string) access.Request {
 	home := t.TempDir()
 	testutil.WriteFile(t, home+"/plugin", "#!/bin/sh\n"+script)
 	vars := environ.Vars{"HOME=" + home, "PATH=" + os.Getenv("PATH"), environ.CacheDirVar + "=" + t.TempDir(), environ.StoreVar + "=file"}
-	return identity.Request{Env: environ.Environment{Dir: home, Vars: vars}, Client: credential.Request{APIVersion: credential.V1beta1}}
+	return access.Request{Env: environ.Environment{Dir: home, Vars: vars}, Client: credential.Request{APIVersion: credential.V1beta1}}
 }
 
-func token(t *testing.T, r identity.Request, user string, more spec.Spec) (string, error) {
+func token(t *testing.T, r access.Request, user string, more spec.Spec) (string, error) {
 	r.Spec = more.With(spec.Spec{"kubeconfig": fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
 		clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}], users: [{name: u, user: {%s}}]}`, user)})
-	c, err := testutil.Must(identity.Resolve(t.Context(), r, true))(t).Broker.Credential(t.Context())
+	c, err := testutil.Must(access.Resolve(t.Context(), r, true))(t).Broker.Credential(t.Context())
 	return c.Token, err
 }
 
@@ -45,7 +45,7 @@ func TestAWrappedPluginIsToldWhatKubectlTellsIt(t *testing.T) {
 	}
 	// As kubectl runs it.
 	r.Spec, r.Env.Vars = spec.Spec{"command": "./plugin"}, append(r.Env.Vars, "TEAM=a")
-	c, err := testutil.Must(identity.Resolve(t.Context(), r, false))(t).Broker.Credential(t.Context())
+	c, err := testutil.Must(access.Resolve(t.Context(), r, false))(t).Broker.Credential(t.Context())
 	if c.Token != ours {
 		t.Errorf("kubectl gets %q, %v, and not %q", c.Token, err, ours)
 	}

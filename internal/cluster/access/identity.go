@@ -1,5 +1,4 @@
-// Package identity registers the sources, and turns a spec into the one account that it names.
-package identity
+package access
 
 import (
 	"context"
@@ -15,7 +14,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/store"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 )
@@ -25,7 +23,7 @@ type Identity struct {
 	source.Identity
 	// Broker has the account's credentials, through the cache.
 	Broker  *broker.Broker
-	Cluster cluster.Cluster
+	Cluster Cluster
 	// As is whom requests with those credentials are to impersonate.
 	As    kube.Impersonation
 	Store store.Store

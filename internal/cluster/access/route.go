@@ -1,12 +1,12 @@
-package cluster
+package access
 
 import (
 	"net/url"
 	"strings"
 
 	"github.com/kubemint/kubemint/credential"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/hop"
 )
 
@@ -31,7 +31,7 @@ func (r Route) ID() string {
 		bastion = r.Hop.ID()
 	}
 	// A proxy may choose a network by its user.
-	return digest.Of(bastion, r.proxyLogin.Username())
+	return text.Digest(bastion, r.proxyLogin.Username())
 }
 
 // Fingerprint is the same for two routes only if they also log in alike.
@@ -40,7 +40,7 @@ func (r Route) Fingerprint() string {
 	if r.Hop != nil {
 		bastion = r.Hop.Fingerprint()
 	}
-	return digest.Of(bastion, r.proxyLogin.String())
+	return text.Digest(bastion, r.proxyLogin.String())
 }
 
 // NamesRoute is NeedsRelay for a spec that could not be resolved, and a cluster of its kubeconfig.

@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"cmp"
@@ -6,8 +6,8 @@ import (
 
 	"github.com/kubemint/kubemint/internal/auth/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/base/digest"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 )
@@ -56,7 +56,7 @@ func ImpersonationID(as kube.Impersonation) string {
 		return ""
 	}
 	data, _ := json.Marshal([]map[string][]string{{"user": {as.UserName, as.UID}, "groups": as.Groups}, as.Extra}) // strings cannot fail
-	return digest.Of(string(data))[:16]
+	return text.Digest(string(data))[:16]
 }
 
 // CheckCarried fails unless a credential may be handed out for an identity that acts as another user:

@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 )
 
@@ -31,7 +30,7 @@ func checkPlainServer(s spec.Spec, server string) error {
 	if name := s.Get(sourceKey); name != "" && name != kubeuser.Kind.Name {
 		named = append(named, sourceKey.Name)
 	}
-	if !cluster.Plain(server) || len(named) == 0 {
+	if !Plain(server) || len(named) == 0 {
 		return nil
 	}
 	return diagnose.Usage("host must be an https URL to go with %s: no credential is sent to any other", strings.Join(named, " and ")).

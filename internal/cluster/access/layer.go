@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"cmp"
@@ -17,7 +17,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/store"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 )
@@ -30,7 +29,7 @@ type layer struct {
 	request Request
 	kind    source.Kind
 	input   source.Input
-	cluster cluster.Cluster
+	cluster Cluster
 	as      kube.Impersonation
 }
 
@@ -77,7 +76,7 @@ func bypassRelays(layers []layer) {
 }
 
 func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err error) {
-	if err := checkPlainServer(r.Spec, r.Spec.Get(cluster.HostKey)); err != nil {
+	if err := checkPlainServer(r.Spec, r.Spec.Get(HostKey)); err != nil {
 		return l, err
 	}
 	l.kind, err = Choose(r.Spec)
@@ -92,7 +91,7 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 	if kind.LookUp != nil && !needCluster {
 		kind.LookUp = func(context.Context, source.Input) (credential.Cluster, error) { return credential.Cluster{}, nil }
 	}
-	l.cluster, err = cluster.Resolve(ctx, kind, l.input, r.Pin, r.Hops)
+	l.cluster, err = resolveCluster(ctx, kind, l.input, r.Pin, r.Hops)
 	if err != nil {
 		return l, err
 	}
@@ -103,7 +102,7 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 	if err != nil {
 		return l, err
 	}
-	if cluster.Plain(l.cluster.Server) {
+	if Plain(l.cluster.Server) {
 		l.kind = anonymous
 	}
 	return l, checkPlainServer(r.Spec, l.cluster.Server)
@@ -113,7 +112,7 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 func input(r Request, kind source.Kind) (in source.Input, err error) {
 	s := r.Spec
 	in = source.Input{
-		Spec: s, Env: r.Env, Client: r.Client, Stderr: r.Stderr, Strict: r.Strict, Warn: r.Warn, Namespace: s.Get(cluster.NamespaceKey),
+		Spec: s, Env: r.Env, Client: r.Client, Stderr: r.Stderr, Strict: r.Strict, Warn: r.Warn, Namespace: s.Get(NamespaceKey),
 	}
 	if s.Has(narrow.AccountKey) && s.Has(narrow.SubjectKey) {
 		return in, diagnose.Usage("service_account and certificate_subject exclude each other").Fix("Keep one of them.")
@@ -142,7 +141,7 @@ func (l layer) plugin() (plugin.Command, bool) {
 
 // inner returns what l's recipe would ask for, were it run as a plugin.
 func (l layer) inner(ctx context.Context, command plugin.Command) (Request, error) {
-	parsed, err := recipe.Parse(command.Args, Schema)
+	parsed, err := recipe.Parse(command.Args, RecipeSchema)
 	if err != nil {
 		return Request{}, err
 	}
@@ -152,7 +151,7 @@ func (l layer) inner(ctx context.Context, command plugin.Command) (Request, erro
 	}
 	r.Spec = l.handDown(r.Spec, command)
 	r.Client, r.Stderr, r.Hops = command.Request(l.request.Client), l.request.Stderr, l.request.Hops
-	hasOwn := len(cluster.Named(r.Spec)) > 0 || r.Spec.Get(sourceKey) == incluster.Kind.Name || r.Pin.Server != ""
+	hasOwn := len(Named(r.Spec)) > 0 || r.Spec.Get(sourceKey) == incluster.Kind.Name || r.Pin.Server != ""
 	// A wrapped plugin is told what kubectl tells it, and so the two share its credential.
 	hidden := command.HideCluster && len(parsed.Plugin) > 0 && !narrow.Asked(r.Spec)
 	if !hasOwn && !hidden && l.cluster.Server != "" {

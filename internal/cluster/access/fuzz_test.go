@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"maps"
@@ -9,26 +9,25 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 )
 
 // Whatever a key takes, a recipe gives back the same, so that it names the same file and secrets.
 func FuzzKeys(f *testing.F) {
-	for _, key := range Schema.Keys() {
+	for _, key := range RecipeSchema.Keys() {
 		for _, value := range []string{"90", "a/b", `["--x=1", 2]`, `{"A": true}`, "CN=a,O=b", "https://a/b",
 			"-----BEGIN X----- AAAA -----END X-----"} {
 			f.Add(key.Name, value)
 		}
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
-		s, err := Schema.Parse(map[string]string{key: value})
+		s, err := RecipeSchema.Parse(map[string]string{key: value})
 		if err != nil || !utf8.ValidString(value) {
 			return
 		}
-		_, _ = cluster.Resolve(t.Context(), static.Kind, source.Input{Spec: s.With(spec.Spec{"host": "a"})}, recipe.Pin{}, nil)
-		_ = Schema.Masked(s)
-		public, _ := Schema.Split(s)
-		again, err := recipe.Parse(recipe.Recipe{Spec: public}.Args(Schema), Schema)
+		_, _ = resolveCluster(t.Context(), static.Kind, source.Input{Spec: s.With(spec.Spec{"host": "a"})}, recipe.Pin{}, nil)
+		_ = RecipeSchema.Masked(s)
+		public, _ := RecipeSchema.Split(s)
+		again, err := recipe.Parse(recipe.Recipe{Spec: public}.Args(RecipeSchema), RecipeSchema)
 		if err != nil || !maps.Equal(again.Spec, public) {
 			t.Errorf("%q comes back as %q, %v", public, again.Spec, err)
 		}

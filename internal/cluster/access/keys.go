@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"slices"
@@ -17,7 +17,6 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/auth/source/vault"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/internal/cluster/hop"
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 )
@@ -42,9 +41,9 @@ var (
 		Help: "Mint anew unless the credential has this long left, and fail if a new one does not"}
 )
 
-// Schema holds the keys that name a cluster and an identity. They are the ones that a recipe carries.
-var Schema = func() spec.Schema {
-	t := append(slices.Clone(cluster.Schema), spec.Group{Title: "Identity",
+// RecipeSchema holds the keys that name a cluster and an identity. They are the ones that a recipe carries.
+var RecipeSchema = func() spec.Schema {
+	t := append(slices.Clone(clusterSchema), spec.Group{Title: "Identity",
 		Keys: []spec.Key{sourceKey, plugin.TimeoutKey, cachekey.EnvKey, cachekey.FilesKey, minTTLKey}})
 	shared := []spec.Key{source.ClientIDKey, source.ClientSecretKey, source.IssuerCAKey}
 	for _, kind := range sources {
@@ -73,7 +72,7 @@ func sourceNames(kinds []source.Kind, quote string) string {
 // Selectors returns the keys that choose a cluster or an identity.
 func Selectors() []spec.Key {
 	keys := []spec.Key{
-		cluster.HostKey, cluster.KubeconfigKey, cluster.PathKey, cluster.ContextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey,
+		HostKey, KubeconfigKey, PathKey, ContextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey,
 		asKey, asGroupsKey, asUIDKey, hop.HostKey,
 	}
 	for _, kind := range sources {
@@ -92,7 +91,7 @@ func SourceKeys(s spec.Spec) []string {
 	return slices.Compact(names)
 }
 
-// FullSchema adds the keys that steer one call. It is what KUBEMINT_SPEC may hold.
-var FullSchema = append(slices.Clone(Schema), spec.Group{Title: "Behaviour", PerCall: true,
-	Keys: []spec.Key{spec.NameKey, spec.WaitKey, spec.AfterKey, spec.IncludeKey, cluster.RequireContextKey,
+// Schema adds the keys that steer one call. It is what KUBEMINT_SPEC may hold.
+var Schema = append(slices.Clone(RecipeSchema), spec.Group{Title: "Behaviour", PerCall: true,
+	Keys: []spec.Key{spec.NameKey, spec.WaitKey, spec.AfterKey, spec.IncludeKey, RequireContextKey,
 		spec.RefuseKey, spec.RequireExecKey}})

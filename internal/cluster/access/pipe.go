@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"context"
@@ -10,19 +10,18 @@ import (
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/text"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 )
 
 // ReadPipes returns s with each pipe that it names, such as a shell's <(…), replaced by
 // its content as an inline secret. A pipe can be read only once, and by no other process.
 func ReadPipes(ctx context.Context, s spec.Spec, env environ.Environment) (spec.Spec, error) {
-	for _, key := range Schema.Keys() {
+	for _, key := range RecipeSchema.Keys() {
 		if !key.Secret {
 			continue
 		}
 		name := key.Name + spec.FileSuffix
-		if key.Name == cluster.KubeconfigKey.Name && !s.Has(key) {
-			name = cluster.PathKey.Name
+		if key.Name == KubeconfigKey.Name && !s.Has(key) {
+			name = PathKey.Name
 		}
 		if s[name] == "" || !fsutil.IsStream(env.Abs(s[name])) {
 			continue

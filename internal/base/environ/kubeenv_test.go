@@ -1,20 +1,19 @@
-package kubeenv_test
+package environ_test
 
 import (
 	"slices"
 	"testing"
 
 	"github.com/kubemint/kubemint/internal/base/environ"
-	"github.com/kubemint/kubemint/internal/base/kubeenv"
 )
 
 func TestOuterUndoesChildThroughSeveralRuns(t *testing.T) {
 	outer := environ.Vars{"HOME=/home", "KUBECONFIG=/own", "KUBE_TOKEN=stray"}
-	child := kubeenv.Child(append(slices.Clone(outer), environ.SpecVar+"={}"), "/first")
+	child := environ.ForChild(append(slices.Clone(outer), environ.SpecVar+"={}"), "/first")
 	if child.Get("KUBE_TOKEN")+child.Get(environ.SpecVar) != "" || child.Get("KUBE_CONFIG_PATH") != "/first" {
 		t.Errorf("the child has %q", child)
 	}
-	if got := kubeenv.Outer(kubeenv.Outer(kubeenv.Child(child, "/second"))); !slices.Equal(got, outer) {
+	if got := environ.OfParent(environ.OfParent(environ.ForChild(child, "/second"))); !slices.Equal(got, outer) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"context"
@@ -13,17 +13,15 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
-	"github.com/kubemint/kubemint/internal/base/kubeenv"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/store"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 )
 
 // FromRecipe returns what a recipe asks for when it runs in env.
 func FromRecipe(ctx context.Context, r recipe.Recipe, env environ.Environment) (Request, error) {
 	if r.OuterEnv {
-		env.Vars = kubeenv.Outer(env.Vars)
+		env.Vars = environ.OfParent(env.Vars)
 	}
 	// A saved plan may be applied in another folder. A provider starts in the
 	// root module, so there the current folder stands in for one that is gone.
@@ -48,14 +46,14 @@ func recipeSpec(ctx context.Context, r recipe.Recipe, env environ.Environment) (
 }
 
 // SecretsID is the name under which a spec's inline secrets are stored.
-func SecretsID(s spec.Spec) string { return Schema.Only(s).Hash() }
+func SecretsID(s spec.Spec) string { return RecipeSchema.Only(s).Hash() }
 
 // LoadSecrets returns a recipe's inline secrets: from KUBEMINT_SPEC if that is the
 // spec they came from, else from the store.
 func LoadSecrets(ctx context.Context, id string, env environ.Environment) (spec.Spec, error) {
 	given, err := environmentSpec(env.Vars)
 	if err == nil && SecretsID(given) == id {
-		_, secret := Schema.Split(given)
+		_, secret := RecipeSchema.Split(given)
 		return secret, nil
 	}
 	s, err := store.ForEnv(env)
@@ -77,7 +75,7 @@ func LoadSecrets(ctx context.Context, id string, env environ.Environment) (spec.
 // in any folder: each on one line, and with absolute paths.
 func TypedArgs(s spec.Spec, env environ.Environment) []string {
 	s = maps.Clone(s)
-	for _, key := range FullSchema.Keys() {
+	for _, key := range Schema.Keys() {
 		value := s.Get(key)
 		if value == "" {
 			continue
@@ -85,11 +83,11 @@ func TypedArgs(s spec.Spec, env environ.Environment) []string {
 		switch {
 		case key.Type.Name == spec.PEM.Name:
 			s[key.Name] = base64.StdEncoding.EncodeToString([]byte(value))
-		case key.Name == cluster.PathKey.Name:
-			s[key.Name] = strings.Join(cluster.Paths(value, env), string(filepath.ListSeparator))
+		case key.Name == PathKey.Name:
+			s[key.Name] = strings.Join(Paths(value, env), string(filepath.ListSeparator))
 		case key.Type.Name == spec.Path.Name && (key.Name != plugin.CommandKey.Name || filepath.Base(value) != value):
 			s[key.Name] = env.Abs(value)
 		}
 	}
-	return FullSchema.Args(s)
+	return Schema.Args(s)
 }

@@ -1,5 +1,4 @@
-// Package cluster finds a spec's API server: its address, its TLS settings and the way to dial it.
-package cluster
+package access
 
 import (
 	"context"
@@ -44,9 +43,9 @@ func (c Cluster) Target() kube.Target {
 	return target
 }
 
-// Resolve reads the files that the spec names, and fails if they no longer agree with pin.
+// resolveCluster reads the files that the spec names, and fails if they no longer agree with pin.
 // It contacts nothing, except the source's service if kind has a LookUp.
-func Resolve(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin, hops *hop.Pool) (Cluster, error) {
+func resolveCluster(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin, hops *hop.Pool) (Cluster, error) {
 	bastion, err := hop.FromSpec(in.Spec, in.Env)
 	if err != nil {
 		return Cluster{}, err

@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"slices"
@@ -7,7 +7,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 	"github.com/kubemint/kubemint/tfexternal"
 )
 
@@ -20,7 +19,7 @@ func environmentSpec(vars environ.Vars) (spec.Spec, error) {
 	if err != nil {
 		return nil, diagnose.Usage("%s is %w", environ.SpecVar, err).Fix(`It takes a spec, such as {"host": "…", "token_file": "…"}.`)
 	}
-	s, err := FullSchema.Parse(raw)
+	s, err := Schema.Parse(raw)
 	if err != nil {
 		return nil, diagnose.Usage("%s: %w", environ.SpecVar, err)
 	}
@@ -41,7 +40,7 @@ func Amend(flags spec.Spec, vars environ.Vars) (spec.Spec, error) {
 		}
 	}
 	for what, keysOf := range map[string]func(spec.Spec) []string{
-		"a cluster":   cluster.Named,
+		"a cluster":   Named,
 		"an identity": SourceKeys,
 	} {
 		differs := slices.ContainsFunc(keysOf(flags), func(name string) bool { return flags[name] != base[name] })

@@ -1,4 +1,4 @@
-package cluster
+package access
 
 import (
 	"github.com/kubemint/kubemint/internal/base/spec"
@@ -27,8 +27,8 @@ var (
 		Help: "Fail if the kubeconfig has several contexts and `config_context` is unset"}
 )
 
-// Schema holds those of them that a recipe carries.
-var Schema = spec.Schema{
+// clusterSchema holds those of them that a recipe carries.
+var clusterSchema = spec.Schema{
 	{Title: "Cluster", Keys: []spec.Key{HostKey, caKey, serverNameKey, proxyKey, insecureKey, NamespaceKey}},
 	{Title: "From a kubeconfig", Keys: []spec.Key{KubeconfigKey, PathKey, ContextKey}},
 	{Title: "Through a bastion", Keys: hop.Keys},

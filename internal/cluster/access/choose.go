@@ -1,4 +1,4 @@
-package identity
+package access
 
 import (
 	"path/filepath"
@@ -10,17 +10,16 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/cluster/cluster"
 )
 
 // Choose returns the source that s names, or the only one that takes all its keys.
 func Choose(s spec.Spec) (source.Kind, error) {
 	name, given := s.Get(sourceKey), SourceKeys(s)
 	if name == "" && len(given) == 0 {
-		if cluster.Plain(s.Get(cluster.HostKey)) && !s.Has(cluster.KubeconfigKey, cluster.PathKey) {
+		if Plain(s.Get(HostKey)) && !s.Has(KubeconfigKey, PathKey) {
 			return anonymous, nil
 		}
-		if !s.Has(cluster.KubeconfigKey, cluster.PathKey) {
+		if !s.Has(KubeconfigKey, PathKey) {
 			return source.Kind{}, diagnose.Usage("the spec names no identity").
 				Fix("Set kubeconfig, config_path, token, client_key or command, or another source's keys: `kubemint help keys` lists them.")
 		}
@@ -49,21 +48,21 @@ func Choose(s spec.Spec) (source.Kind, error) {
 
 // NamesCluster reports whether s names a cluster, or a source that knows its own.
 func NamesCluster(s spec.Spec) bool {
-	if len(cluster.Named(s)) > 0 {
+	if len(Named(s)) > 0 {
 		return true
 	}
 	kind, err := Choose(s)
-	return err == nil && !s.Has(cluster.ContextKey) && (kind.Cluster != nil || kind.LookUp != nil)
+	return err == nil && !s.Has(ContextKey) && (kind.Cluster != nil || kind.LookUp != nil)
 }
 
 // NamesAccess reports whether s says anything of a cluster or an identity, a context aside.
 func NamesAccess(s spec.Spec) bool {
-	return slices.ContainsFunc(s.Given(Selectors()...), func(name string) bool { return name != cluster.ContextKey.Name })
+	return slices.ContainsFunc(s.Given(Selectors()...), func(name string) bool { return name != ContextKey.Name })
 }
 
 // StandsAlone reports whether s names an identity without the help of a kubeconfig.
 func StandsAlone(s spec.Spec) bool {
-	return !s.Has(cluster.ContextKey) && (len(SourceKeys(s)) > 0 || s.Has(sourceKey) && s.Get(sourceKey) != kubeuser.Kind.Name)
+	return !s.Has(ContextKey) && (len(SourceKeys(s)) > 0 || s.Has(sourceKey) && s.Get(sourceKey) != kubeuser.Kind.Name)
 }
 
 // WithDefaultKubeconfig finds a kubeconfig as kubectl does, if s names no cluster.
@@ -71,9 +70,9 @@ func WithDefaultKubeconfig(s spec.Spec, env environ.Environment) (spec.Spec, err
 	if NamesCluster(s) {
 		return s, nil
 	}
-	paths, err := cluster.DefaultPaths(env)
+	paths, err := DefaultPaths(env)
 	if err != nil {
 		return nil, err
 	}
-	return s.With(spec.Spec{cluster.PathKey.Name: strings.Join(paths, string(filepath.ListSeparator))}), nil
+	return s.With(spec.Spec{PathKey.Name: strings.Join(paths, string(filepath.ListSeparator))}), nil
 }
