@@ -17,7 +17,7 @@ case "${1:-}" in
     scripts/lab.sh older
     packages+=(
       opentofu=1.11.5 terragrunt=1.0.6 kubernetes-client=1.34.3 terraform-provider-local=2.9.0
-      postgresql=18.6 terraform-provider-postgresql=1.26.0
+      postgresql=18.6 terraform-provider-postgresql=1.26.0 terraform-provider-kubectl=2.1.3
       terraform-provider-aws=6.46.0 terraform-provider-azurerm=4.74.0 terraform-provider-google=7.33.0
       vault=2.0.1 awscli=2.36.47 aws-iam-authenticator=1.11.5
       golangci-lint=2.12.2 shellcheck=0.11.0 goreleaser=2.11.2 actionlint=1.7.12
@@ -47,7 +47,9 @@ shopt -s nullglob
 for file in "$prefix"/plugins/registry.terraform.io/hashicorp/*/*/*/*; do
   for registry in registry.terraform.io registry.opentofu.org; do
     link=$prefix/mirror/$registry/${file#"$prefix"/plugins/registry.terraform.io/}
-    link=${link/hashicorp\/postgresql/cyrilgdn/postgresql} # its name in the registries
+    # Their names in the registries.
+    link=${link/hashicorp\/postgresql/cyrilgdn/postgresql}
+    link=${link/hashicorp\/kubectl/alekc/kubectl}
     mkdir -p "$(dirname "$link")"
     ln "$file" "$link"
   done
