@@ -26,6 +26,21 @@ func OwnGroup(cmd *exec.Cmd) {
 	endWithParent(cmd.SysProcAttr)
 }
 
+// Shield keeps Ctrl-C from ending cmd. At a terminal cmd stays in our group and ignores the signal,
+// because only the foreground group may prompt there. Elsewhere it gets a group of its own.
+func Shield(cmd *exec.Cmd) {
+	terminal, err := OpenTerminal()
+	defer terminal.Close()
+	if err != nil || !terminal.Foreground() {
+		OwnGroup(cmd)
+		return
+	}
+	// Go cannot start a program with a signal ignored. The command's words are arguments, and never part of the script.
+	cmd.Args = append([]string{"sh", "-c", `trap '' INT; exec "$@"`, "sh", cmd.Path}, cmd.Args[1:]...)
+	cmd.Path, cmd.SysProcAttr = "/bin/sh", &syscall.SysProcAttr{}
+	endWithParent(cmd.SysProcAttr)
+}
+
 // Kill ends cmd, and its group if it has its own.
 func Kill(cmd *exec.Cmd) error { return signalAll(cmd, syscall.SIGKILL) }
 

@@ -15,6 +15,9 @@ func (Terminal) Foreground() bool { return true }
 // OwnGroup does nothing: without a console there are no signals to keep apart.
 func OwnGroup(*exec.Cmd) {}
 
+// Shield does nothing: a console sends Ctrl-C to every process that can prompt on it.
+func Shield(*exec.Cmd) {}
+
 // Kill ends cmd.
 func Kill(cmd *exec.Cmd) error { return cmd.Process.Kill() }
 

@@ -82,6 +82,14 @@ func (a *Access) Target() kube.Target {
 // Route is the bastion and the proxy's login on the way to the server, if there are any.
 func (a *Access) Route() Route { return a.identity.Cluster.Route }
 
+// HostKey returns the bastion's key that ssh_accept_new has accepted so far, or "".
+func (a *Access) HostKey() string {
+	if bastion := a.Route().Hop; bastion != nil {
+		return bastion.Accepted()
+	}
+	return ""
+}
+
 // Anonymous reports whether requests go without a credential, as those to an http:// server do.
 func (a *Access) Anonymous() bool { return a.identity.Anonymous }
 

@@ -45,14 +45,16 @@ func (c Cluster) Target() kube.Target {
 
 // resolveCluster reads the files that the spec names, and fails if they no longer agree with pin.
 // It contacts nothing, except the source's service if kind has a LookUp.
-func resolveCluster(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin, hops *hop.Pool) (Cluster, error) {
+func resolveCluster(ctx context.Context, kind source.Kind, in source.Input, r Request) (Cluster, error) {
+	pin := r.Pin
 	bastion, err := hop.FromSpec(in.Spec, in.Env)
 	if err != nil {
 		return Cluster{}, err
 	}
 	c, err := find(ctx, kind, in, pin)
 	if bastion != nil {
-		c.Hop = hops.Dialer(bastion)
+		bastion.Remembered = r.HostKey
+		c.Hop = r.Hops.Dialer(bastion)
 	}
 	if err != nil || c.Server == "" && c.User == nil && !in.Spec.Has(HostKey) {
 		return c, err

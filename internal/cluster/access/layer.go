@@ -91,7 +91,7 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 	if kind.LookUp != nil && !needCluster {
 		kind.LookUp = func(context.Context, source.Input) (credential.Cluster, error) { return credential.Cluster{}, nil }
 	}
-	l.cluster, err = resolveCluster(ctx, kind, l.input, r.Pin, r.Hops)
+	l.cluster, err = resolveCluster(ctx, kind, l.input, r)
 	if err != nil {
 		return l, err
 	}
@@ -151,6 +151,9 @@ func (l layer) inner(ctx context.Context, command plugin.Command) (Request, erro
 	}
 	r.Spec = l.handDown(r.Spec, command)
 	r.Client, r.Stderr, r.Hops = command.Request(l.request.Client), l.request.Stderr, l.request.Hops
+	if l.cluster.Hop == nil {
+		r.HostKey = l.request.HostKey
+	}
 	hasOwn := len(Named(r.Spec)) > 0 || r.Spec.Get(sourceKey) == incluster.Kind.Name || r.Pin.Server != ""
 	// A wrapped plugin is told what kubectl tells it, and so the two share its credential.
 	hidden := command.HideCluster && len(parsed.Plugin) > 0 && !narrow.Asked(r.Spec)

@@ -26,6 +26,8 @@ type Request struct {
 	Env    environ.Environment
 	Pin    recipe.Pin
 	Client credential.Request
+	// HostKey, if set, is the only key that ssh_accept_new takes from an unknown bastion.
+	HostKey string `json:",omitempty"`
 	// Hops lets every reading of the spec share its logins to bastions.
 	Hops *hop.Pool `json:"-"`
 	// RelayPort is the recipe's, if the request stems from one.

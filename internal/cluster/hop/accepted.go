@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"golang.org/x/crypto/ssh"
@@ -88,9 +89,29 @@ func (c *Config) accept(ctx context.Context, key ssh.PublicKey) error {
 	if len(t.keys) > 0 {
 		return c.checkHost(ctx, t, key)
 	}
+	return c.writeAccepted(path, key)
+}
+
+func (c *Config) writeAccepted(path string, key ssh.PublicKey) error {
 	data, _ := json.Marshal(acceptedKey{Version: acceptedVersion, Host: c.address(), Key: keyLine(key)}) // strings cannot fail
 	if err := fsutil.Write(path, data); err != nil {
 		return errCannotRemember(err)
 	}
 	return nil
+}
+
+// noteAccepted keeps a verified key for Accepted. One that Terraform's state vouched for also goes into
+// the store, unless that has a key, so that the recipes on this machine do not trust a first contact.
+func (c *Config) noteAccepted(key ssh.PublicKey) {
+	if _, certificate := key.(*ssh.Certificate); certificate || !c.spec.Bool(acceptNewKey) {
+		return
+	}
+	c.accepted.Store(new(keyLine(key)))
+	if c.Remembered == "" {
+		return
+	}
+	path, err := c.acceptedPath()
+	if _, missing := os.Lstat(path); err == nil && missing != nil {
+		_ = c.writeAccepted(path, key) // the state's key holds in any case
+	}
 }

@@ -4,12 +4,15 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"io/fs"
 	"net"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
 // signers returns the keys to offer. An agent's work until ctx ends.
@@ -21,7 +24,31 @@ func (c *Config) signers(ctx context.Context) ([]ssh.Signer, error) {
 		return c.agentSigners(ctx)
 	}
 	signer, err := c.privateKey()
-	return []ssh.Signer{signer}, err
+	if err != nil {
+		return nil, err
+	}
+	return c.withCertificate(signer)
+}
+
+// withCertificate puts first the certificate that lies beside the key's file as KEY-cert.pub, if there is one.
+func (c *Config) withCertificate(signer ssh.Signer) ([]ssh.Signer, error) {
+	file := c.spec[privateKeyKey.Name+spec.FileSuffix]
+	if file == "" {
+		return []ssh.Signer{signer}, nil
+	}
+	path := c.env.Abs(file) + "-cert.pub"
+	text, err := fsutil.ReadText(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return []ssh.Signer{signer}, nil
+	}
+	key, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(text))
+	if certificate, ok := key.(*ssh.Certificate); ok {
+		certified, err := ssh.NewCertSigner(certificate, signer)
+		if err == nil {
+			return []ssh.Signer{certified, signer}, nil
+		}
+	}
+	return nil, diagnose.Usage("%s is not a readable certificate for the key beside it", path).Fix("Have the key signed again, or remove that file.")
 }
 
 func (c *Config) privateKey() (ssh.Signer, error) {

@@ -29,8 +29,12 @@ const (
 type commandConn struct {
 	stdin, stdout *os.File
 	stderr        tail
-	secrets       []string
-	stop          func()
+	// preamble is what came on stdout before SSH's greeting, as the errors of AWS's Session Manager do.
+	preamble tail
+	greeted  bool
+	mu       sync.Mutex // guards those two
+	secrets  []string
+	stop     func()
 }
 
 func (c *Config) startCommand() (*commandConn, error) {
@@ -71,7 +75,7 @@ func (c *commandConn) start(cmd *exec.Cmd) error {
 	defer theirStdout.Close()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirStdin, theirStdout, &c.stderr, exitGrace
 	// Ctrl-C must not cut the way to the cluster while Terraform stops gracefully.
-	proc.OwnGroup(cmd)
+	proc.Shield(cmd)
 	if err := cmd.Start(); err != nil {
 		return errors.Join(err, stdin.Close(), stdout.Close())
 	}
@@ -86,7 +90,17 @@ func (c *commandConn) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-func (c *commandConn) Read(p []byte) (int, error)  { return c.stdout.Read(p) }
+func (c *commandConn) Read(p []byte) (int, error) {
+	n, err := c.stdout.Read(p)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.greeted {
+		_, _ = c.preamble.Write(p[:n])
+		c.preamble, _, c.greeted = bytes.Cut(c.preamble, []byte("SSH-"))
+	}
+	return n, err
+}
+
 func (c *commandConn) Write(p []byte) (int, error) { return c.stdin.Write(p) }
 
 // Close returns once the command has ended.
@@ -102,11 +116,13 @@ func (*commandConn) SetDeadline(time.Time) error      { return os.ErrNoDeadline 
 func (*commandConn) SetReadDeadline(time.Time) error  { return os.ErrNoDeadline }
 func (*commandConn) SetWriteDeadline(time.Time) error { return os.ErrNoDeadline }
 
-// said ends the command, and returns the last of its stderr, ready to follow an error message.
+// said ends the command, and returns its last words, ready to follow an error message.
 func (c *commandConn) said() string {
 	c.stop()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	var lines strings.Builder
-	for line := range strings.Lines(string(c.stderr)) {
+	for line := range strings.Lines(string(c.preamble) + "\n" + string(c.stderr)) {
 		line = strings.TrimSpace(line)
 		if line != "" {
 			fmt.Fprintf(&lines, "\n| %s", redact.Scrub(line, slices.Concat(c.secrets, redact.Line(line))...))

@@ -4,7 +4,7 @@ package hop
 
 import (
 	"cmp"
-	"strings"
+	"sync/atomic"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -19,6 +19,9 @@ type Config struct {
 	login
 	spec spec.Spec // the hop's keys alone
 	env  environ.Environment
+	// Remembered, if set, is the only host key that ssh_accept_new takes from an unknown bastion.
+	Remembered string
+	accepted   atomic.Pointer[string]
 }
 
 // FromSpec returns nil if s names no bastion. It reads no file, since most
@@ -52,12 +55,12 @@ func (c *Config) Direct() bool { return !c.spec.Has(proxyCommandKey) }
 // ID tells bastions apart, whoever logs in and with which key. Kubeconfig
 // paths and accepted host keys rest on it: it must not change.
 func (c *Config) ID() string {
-	return text.Digest("ssh", strings.ToLower(c.address()), c.spec.Get(proxyCommandKey))
+	return text.Digest("ssh", c.address(), c.spec.Get(proxyCommandKey))
 }
 
 // Fingerprint is the same for two configs only if one may use the other's connection.
 func (c *Config) Fingerprint() string {
-	parts := []string{c.spec.Hash(), c.user, c.knownHostsPath()}
+	parts := []string{c.spec.Hash(), c.user, c.knownHostsPath(), c.Remembered}
 	for _, key := range []spec.Key{privateKeyKey, passphraseKey} {
 		if path := c.spec[key.Name+spec.FileSuffix]; path != "" {
 			parts = append(parts, c.env.Abs(path))
@@ -73,4 +76,15 @@ func (c *Config) Fingerprint() string {
 		parts = append(parts, c.env.Dir)
 	}
 	return text.Digest(parts...)
+}
+
+// Accepted returns the host key that the bastion has shown under ssh_accept_new, or else the remembered one.
+func (c *Config) Accepted() string {
+	if key := c.accepted.Load(); key != nil {
+		return *key
+	}
+	if c.spec.Bool(acceptNewKey) {
+		return c.Remembered
+	}
+	return ""
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,10 +19,12 @@ const (
 	tcpTimeout = 10 * time.Second
 	// loginTimeout leaves time for a cloud's proxy command to start, or for a hardware key to be touched.
 	loginTimeout = 30 * time.Second
+	// keysPerLogin stays below sshd's MaxAuthTries, which is 6 by default. An agent may hold more.
+	keysPerLogin = 5
 )
 
 // connect makes one attempt to log in.
-func (c *Config) connect(ctx context.Context) (*ssh.Client, error) {
+func (c *Config) connect(ctx context.Context) (client *ssh.Client, err error) {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	signers, err := c.signers(ctx)
@@ -32,6 +35,16 @@ func (c *Config) connect(ctx context.Context) (*ssh.Client, error) {
 	if err != nil {
 		return nil, final(HostCheck, err)
 	}
+	for some := range slices.Chunk(signers, keysPerLogin) {
+		client, err = c.logInWith(ctx, t, some)
+		if FailedAt(err) != Login {
+			return client, err
+		}
+	}
+	return nil, &Error{Login, c.errKeyRefused(signers)}
+}
+
+func (c *Config) logInWith(ctx context.Context, t trust, signers []ssh.Signer) (*ssh.Client, error) {
 	conn, err := c.open(ctx)
 	if err != nil {
 		return nil, err
@@ -48,6 +61,7 @@ func (c *Config) connect(ctx context.Context) (*ssh.Client, error) {
 				return final(HostCheck, err)
 			}
 			verified.Store(&key)
+			c.noteAccepted(key)
 			return nil
 		},
 	}

@@ -202,6 +202,9 @@ func TestAKeyFromAFileOrTheAgent(t *testing.T) {
 	dir := testutil.Must(os.MkdirTemp("", ""))(t) // short enough for a socket
 	defer os.RemoveAll(dir)
 	keys, socket := agent.NewKeyring(), filepath.Join(dir, "agent")
+	for range 7 { // more than a server lets one connection try
+		testutil.Check(t, keys.Add(agent.AddedKey{PrivateKey: hoptest.NewKey(t).Raw}))
+	}
 	testutil.Check(t, keys.Add(agent.AddedKey{PrivateKey: b.UserKey.Raw}))
 	serve(t, testutil.Must(net.Listen("unix", socket))(t), func(conn net.Conn) { _ = agent.ServeAgent(keys, conn) })
 	env, s := newEnv(t, "SSH_AUTH_SOCK="+socket), b.Spec().With(spec.Spec{"ssh_private_key": ""})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,10 +24,14 @@ type trust struct {
 	// keys are the bastion's own. source says where they are written, and remedy how to change that.
 	keys           []ssh.PublicKey
 	source, remedy string
-	// file is the known-hosts file's check, which also covers certificates and revoked keys. It may be nil.
-	file ssh.HostKeyCallback
-	// authority says that the file names a CA for this host.
+	// authority says that the known-hosts file names a CA for the bastion.
 	authority bool
+	// file is that file's check, which also covers certificates and revoked keys. It is asked for each of names.
+	file  ssh.HostKeyCallback
+	names []string
+	// listed are the keys that it has under any of them, and certified says that it has a CA there.
+	listed    []ssh.PublicKey
+	certified bool
 }
 
 func (c *Config) knownHostsPath() string {
@@ -41,6 +46,14 @@ func (c *Config) readTrust() (trust, error) {
 	t, err := c.readKnownHosts()
 	if err != nil || len(t.keys) > 0 || !c.spec.Bool(acceptNewKey) {
 		return t, err
+	}
+	if c.Remembered != "" {
+		key, err := parseHostKey(c.Remembered)
+		if err != nil {
+			return t, diagnose.Failure("the bastion's remembered host key is damaged").Fix("Set ssh_host_key in place of ssh_accept_new.")
+		}
+		t.keys, t.source, t.remedy = []ssh.PublicKey{key}, "Terraform's state", "set ssh_host_key to its new key, in place of ssh_accept_new"
+		return t, nil
 	}
 	path, err := c.acceptedPath()
 	if err != nil {
@@ -67,20 +80,36 @@ func (c *Config) readKnownHosts() (trust, error) {
 	if err != nil {
 		return t, diagnose.Usage("%s is not a known-hosts file", path).Fix("Correct it, or set ssh_host_key.")
 	}
-	// The library lists a host's keys only when it refuses another.
-	listed, ok := errors.AsType[*knownhosts.KeyError](t.file(c.address(), &net.TCPAddr{}, noKey{}))
-	if !ok {
-		return t, nil
-	}
+	// The library tells upper case from lower, and OpenSSH does not.
+	spellings := append(regexp.MustCompile("(?i)"+regexp.QuoteMeta(c.host)).FindAllString(string(data), -1), c.host)
+	slices.Sort(spellings)
 	lines := strings.Split(string(data), "\n")
-	for _, known := range listed.Want {
-		if known.Line <= len(lines) && strings.HasPrefix(strings.TrimSpace(lines[known.Line-1]), "@cert-authority") {
-			t.authority = true
-		} else {
-			t.keys = append(t.keys, known.Key)
-		}
+	for _, host := range slices.Compact(spellings) {
+		keys, authority := t.add(net.JoinHostPort(host, c.port), lines)
+		t.keys, t.authority = append(t.keys, keys...), t.authority || authority
+		// As in OpenSSH, a line without a port vouches for every port. It rules no key out, since another sshd may listen there.
+		t.add(net.JoinHostPort(host, "22"), lines)
 	}
 	return t, nil
+}
+
+// add makes name one of t's, and returns what the file's lines say of it.
+func (t *trust) add(name string, lines []string) (keys []ssh.PublicKey, authority bool) {
+	t.names = append(t.names, name)
+	// The library lists a host's keys only when it refuses another.
+	refusal, ok := errors.AsType[*knownhosts.KeyError](t.file(name, &net.TCPAddr{}, noKey{}))
+	if !ok {
+		return nil, false
+	}
+	for _, known := range refusal.Want {
+		if known.Line <= len(lines) && strings.HasPrefix(strings.TrimSpace(lines[known.Line-1]), "@cert-authority") {
+			authority = true
+		} else {
+			keys = append(keys, known.Key)
+		}
+	}
+	t.listed, t.certified = append(t.listed, keys...), t.certified || authority
+	return keys, authority
 }
 
 // noKey matches no line of a known-hosts file.
@@ -92,13 +121,17 @@ func (noKey) Marshal() []byte { return nil }
 // algorithms puts those of the known keys first. A server has several keys, and shows the first that we ask for.
 func (t trust) algorithms() []string {
 	var known, certificates, others []string
+	keys := t.keys
+	if len(keys) == 0 {
+		keys = t.listed
+	}
 	for _, name := range ssh.SupportedAlgorithms().HostKeys {
 		keyType := name
 		if name == ssh.KeyAlgoRSASHA256 || name == ssh.KeyAlgoRSASHA512 {
 			keyType = ssh.KeyAlgoRSA
 		}
 		switch {
-		case slices.ContainsFunc(t.keys, func(key ssh.PublicKey) bool { return key.Type() == keyType }):
+		case slices.ContainsFunc(keys, func(key ssh.PublicKey) bool { return key.Type() == keyType }):
 			known = append(known, name)
 		case strings.Contains(name, "-cert-"):
 			certificates = append(certificates, name)
@@ -106,7 +139,7 @@ func (t trust) algorithms() []string {
 			others = append(others, name)
 		}
 	}
-	if !t.authority {
+	if !t.certified {
 		certificates = nil
 	}
 	// Ed25519 comes before the rest, as in OpenSSH, so that both show the same fingerprint.
@@ -115,17 +148,21 @@ func (t trust) algorithms() []string {
 
 // checkHost returns nil only for a key that is trusted, or that is trusted from now on.
 func (c *Config) checkHost(ctx context.Context, t trust, key ssh.PublicKey) error {
-	if t.file != nil {
-		err := t.file(c.address(), &net.TCPAddr{}, key)
-		if err == nil {
+	var ruledOut error
+	for _, name := range t.names {
+		err := t.file(name, &net.TCPAddr{}, key)
+		_, port, _ := net.SplitHostPort(name)
+		if err == nil && (port == c.port || len(t.keys) == 0) {
 			return nil
 		}
-		if !diagnose.Has[*knownhosts.KeyError](err) {
-			return diagnose.Failure("%s rules out the host key of the bastion %s, %s: %w", c.knownHostsPath(), c.address(), describe(key), err).
-				Fix("Ask whoever runs the bastion for its current key.")
+		if err != nil && !diagnose.Has[*knownhosts.KeyError](err) {
+			ruledOut = err
 		}
 	}
 	switch {
+	case ruledOut != nil:
+		return diagnose.Failure("%s rules out the host key of the bastion %s, %s: %w", c.knownHostsPath(), c.address(), describe(key), ruledOut).
+			Fix("Ask whoever runs the bastion for its current key.")
 	case slices.ContainsFunc(t.keys, func(known ssh.PublicKey) bool { return bytes.Equal(known.Marshal(), key.Marshal()) }):
 		return nil
 	case len(t.keys) > 0:

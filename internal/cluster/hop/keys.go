@@ -62,6 +62,7 @@ func parseLogin(text string) (login, error) {
 	if spec.Matches(`\w[-.\w]*`, "")(l.host) != nil {
 		return l, errHost
 	}
+	l.host = strings.ToLower(l.host)
 	return l, nil
 }
 

@@ -3,6 +3,7 @@ package hoptest
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"encoding/pem"
 	"errors"
@@ -46,6 +47,10 @@ type Bastion struct {
 	// Routes gives the real address for each that a client may ask for.
 	Routes           map[string]string
 	ForbidForwarding bool
+	// HostCertificate, if set, is shown to a client that asks for one.
+	HostCertificate ssh.Signer
+	// Admitted, if set, is the key or certificate that it admits in place of UserKey.
+	Admitted ssh.PublicKey
 	// Offers counts the keys that clients have shown, and Logins those that were accepted.
 	Offers, Logins atomic.Int32
 
@@ -70,7 +75,7 @@ func (b *Bastion) Spec() spec.Spec {
 func (b *Bastion) Start() *Bastion {
 	listener := testutil.Must(new(net.ListenConfig).Listen(b.t.Context(), "tcp", b.Address))(b.t)
 	b.track(listener)
-	admitted, forbid := b.UserKey.PublicKey().Marshal(), b.ForbidForwarding
+	admitted, forbid := cmp.Or(b.Admitted, b.UserKey.PublicKey()).Marshal(), b.ForbidForwarding
 	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 		b.Offers.Add(1)
 		if !bytes.Equal(key.Marshal(), admitted) {
@@ -79,6 +84,9 @@ func (b *Bastion) Start() *Bastion {
 		return nil, nil
 	}}
 	config.AddHostKey(b.HostKey)
+	if b.HostCertificate != nil {
+		config.AddHostKey(b.HostCertificate)
+	}
 	go func() {
 		for {
 			conn, err := listener.Accept()
