@@ -35,15 +35,28 @@ type Context struct {
 // Parse returns the named context of a kubeconfig's text, or the current one
 // if name is empty. Relative paths in the text start at dir.
 func Parse(content, dir, name string) (Context, error) {
-	config, err := decode(content, dir)
-	if err != nil {
-		return Context{}, err
-	}
-	return choose(config, name)
+	return Choice{Context: name}.Parse(content, dir)
 }
 
 // Load is Parse for files. As with KUBECONFIG, the first file to set a name wins.
 func Load(paths []string, name string) (Context, error) {
+	return Choice{Context: name}.Load(paths)
+}
+
+// A Choice names a context, and a cluster or a user to take in place of its own, as kubectl's flags do. Each may be empty.
+type Choice struct{ Context, Cluster, User string }
+
+// Parse is the function Parse for this choice.
+func (c Choice) Parse(content, dir string) (Context, error) {
+	config, err := decode(content, dir)
+	if err != nil {
+		return Context{}, err
+	}
+	return c.choose(config)
+}
+
+// Load is the function Load for this choice.
+func (c Choice) Load(paths []string) (Context, error) {
 	merged := api.NewConfig()
 	for _, path := range slices.Backward(paths) {
 		content, err := fsutil.ReadText(path)
@@ -62,14 +75,20 @@ func Load(paths []string, name string) (Context, error) {
 		maps.Copy(merged.Clusters, config.Clusters)
 		maps.Copy(merged.AuthInfos, config.AuthInfos)
 	}
-	return choose(merged, name)
+	return c.choose(merged)
 }
 
-func choose(config *api.Config, name string) (Context, error) {
+func (c Choice) choose(config *api.Config) (Context, error) {
 	names := slices.Sorted(maps.Keys(config.Contexts))
-	name = cmp.Or(name, config.CurrentContext)
+	name := cmp.Or(c.Context, config.CurrentContext)
 	context := config.Contexts[name]
 	switch {
+	case c.User != "" && config.AuthInfos[c.User] == nil:
+		return Context{}, fmt.Errorf("it has no user %q; choose from %s", c.User, some(slices.Sorted(maps.Keys(config.AuthInfos))))
+	case c.Cluster != "" && config.Clusters[c.Cluster] == nil:
+		return Context{}, fmt.Errorf("it has no cluster %q; choose from %s", c.Cluster, some(slices.Sorted(maps.Keys(config.Clusters))))
+	case name == "" && c.Cluster != "":
+		context = api.NewContext()
 	case len(names) == 0:
 		return Context{}, errors.New("it has no contexts")
 	case name == "":
@@ -77,6 +96,7 @@ func choose(config *api.Config, name string) (Context, error) {
 	case context == nil:
 		return Context{}, fmt.Errorf("it has no context %q; choose from %s", name, some(names))
 	}
+	context.Cluster, context.AuthInfo = cmp.Or(c.Cluster, context.Cluster), cmp.Or(c.User, context.AuthInfo)
 	cluster := config.Clusters[context.Cluster]
 	if cluster == nil {
 		return Context{}, fmt.Errorf("context %q names the cluster %q, which is not there", name, context.Cluster)

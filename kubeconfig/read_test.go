@@ -87,3 +87,22 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAChoiceReplacesTheContextsClusterAndUser(t *testing.T) {
+	for choice, want := range map[kubeconfig.Choice]string{
+		{Context: "c0", User: "c1"}:    "https://c0 t1",
+		{Context: "c0", Cluster: "c1"}: "https://c1 t0",
+		{Cluster: "c1", User: "c0"}:    "https://c1 t0",
+		{Context: "c0", User: "typo"}:  `it has no user "typo"; choose from ["c0" "c1"]`,
+		{Cluster: "typo", User: "c0"}:  `it has no cluster "typo"; choose from ["c0" "c1"]`,
+	} {
+		c, err := choice.Parse(withContexts(2), "")
+		got := c.Cluster.Server + " " + c.User.Token
+		if err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("%+v gives %s", choice, got)
+		}
+	}
+}

@@ -86,6 +86,20 @@ variable "config_context" {
   ephemeral   = true
 }
 
+variable "config_context_cluster" {
+  description = "Cluster to use in place of the context's."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
+variable "config_context_auth_info" {
+  description = "User to use in place of the context's."
+  type        = string
+  default     = null
+  ephemeral   = true
+}
+
 variable "ssh_host" {
   description = "SSH server through which the API server is reached, as `[user@]host[:port]`."
   type        = string
@@ -821,6 +835,8 @@ locals {
     kubeconfig_env                  = var.kubeconfig_env
     config_path                     = var.config_path
     config_context                  = var.config_context
+    config_context_cluster          = var.config_context_cluster
+    config_context_auth_info        = var.config_context_auth_info
     ssh_host                        = var.ssh_host
     ssh_private_key                 = var.ssh_private_key
     ssh_private_key_file            = var.ssh_private_key_file

@@ -53,16 +53,18 @@ func (p *Provider) Schema(_ context.Context, _ framework.SchemaRequest, resp *fr
 		MarkdownDescription: "Gives the kubernetes and helm providers an address for one cluster, even while that cluster's own values " +
 			"are unknown. Use one provider block, or alias, for each cluster and identity.",
 		Attributes: providerAttributes(),
+		Blocks:     providerBlocks(),
 	}
 }
 
 // ValidateConfig checks the values that are known.
 func (p *Provider) ValidateConfig(_ context.Context, req framework.ValidateConfigRequest, resp *framework.ValidateConfigResponse) {
-	readKeys(req.Config.Raw, providerKeys(), &resp.Diagnostics)
+	readKeys(withKubernetesNames(req.Config.Raw, &resp.Diagnostics), providerKeys(), &resp.Diagnostics)
 }
 
 // Configure starts the session.
 func (p *Provider) Configure(ctx context.Context, req framework.ConfigureRequest, resp *framework.ConfigureResponse) {
+	checkWiring(p.env, req.TerraformVersion, &resp.Diagnostics)
 	settings := readSettings(ctx, req.Config, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return

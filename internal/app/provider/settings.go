@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -45,6 +46,7 @@ func providerAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Keep inline secrets in the state and in saved plans, **even those that come from ephemeral values**, so " +
 				"that any machine can plan while the settings are unknown."},
 	}
+	maps.Copy(attributes, kubernetesAttributes())
 	for _, key := range providerKeys().Keys() {
 		attributes[terraform.VariableName(key.Name)] = keyAttribute(withProviderHelp(key))
 	}
@@ -66,7 +68,7 @@ func withProviderHelp(key spec.Key) spec.Key {
 
 func readSettings(ctx context.Context, config tfsdk.Config, diags *diag.Diagnostics) session.Settings {
 	var settings session.Settings
-	known, unknown := readKeys(config.Raw, providerKeys(), diags)
+	known, unknown := readKeys(withKubernetesNames(config.Raw, diags), providerKeys(), diags)
 	settings.Spec, settings.Unknown = spec.Spec{spec.RefuseKey.Name: "true"}.With(known), unknown
 	settings.ClusterGone = readKnown[types.String](ctx, config, clusterGoneName, diags).ValueString()
 	settings.RememberSecrets = readKnown[types.Bool](ctx, config, rememberSecretsName, diags).ValueBool()

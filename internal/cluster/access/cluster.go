@@ -80,8 +80,8 @@ func find(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin
 	switch {
 	case s.Has(KubeconfigKey, PathKey):
 		return fromKubeconfig(s, in.Env, pin)
-	case s.Has(ContextKey):
-		return Cluster{}, diagnose.Usage("config_context is set without kubeconfig or config_path")
+	case s.Has(ContextKey, contextClusterKey, contextUserKey):
+		return Cluster{}, diagnose.Usage("%s is set without kubeconfig or config_path", s.Given(ContextKey, contextClusterKey, contextUserKey)[0])
 	case kind.LookUp != nil:
 		found, err := lookUp(ctx, kind, in, pin)
 		return Cluster{Cluster: found, Pin: recipe.Pin{CA: found.CA}}, err

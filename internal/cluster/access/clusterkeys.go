@@ -23,6 +23,8 @@ var (
 	PathKey       = spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig",
 		Help: "Path of a kubeconfig, or several as in KUBECONFIG"}
 	ContextKey        = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
+	contextClusterKey = spec.Key{Name: "config_context_cluster", Type: spec.Text, Help: "Cluster to use in place of the context's"}
+	contextUserKey    = spec.Key{Name: "config_context_auth_info", Type: spec.Text, Help: "User to use in place of the context's"}
 	RequireContextKey = spec.Key{Name: "require_context", Type: spec.Bool,
 		Help: "Fail if the kubeconfig has several contexts and `config_context` is unset"}
 )
@@ -30,7 +32,7 @@ var (
 // clusterSchema holds those of them that a recipe carries.
 var clusterSchema = spec.Schema{
 	{Title: "Cluster", Keys: []spec.Key{HostKey, caKey, serverNameKey, proxyKey, insecureKey, NamespaceKey}},
-	{Title: "From a kubeconfig", Keys: []spec.Key{KubeconfigKey, PathKey, ContextKey}},
+	{Title: "From a kubeconfig", Keys: []spec.Key{KubeconfigKey, PathKey, ContextKey, contextClusterKey, contextUserKey}},
 	{Title: "Through a bastion", Keys: hop.Keys},
 }
 

@@ -72,7 +72,7 @@ func sourceNames(kinds []source.Kind, quote string) string {
 // Selectors returns the keys that choose a cluster or an identity.
 func Selectors() []spec.Key {
 	keys := []spec.Key{
-		HostKey, KubeconfigKey, PathKey, ContextKey, sourceKey, narrow.AccountKey, narrow.SubjectKey,
+		HostKey, KubeconfigKey, PathKey, ContextKey, contextClusterKey, contextUserKey, sourceKey, narrow.AccountKey, narrow.SubjectKey,
 		asKey, asGroupsKey, asUIDKey, hop.HostKey,
 	}
 	for _, kind := range sources {

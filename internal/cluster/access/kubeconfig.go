@@ -32,8 +32,9 @@ func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.
 	if len(given) > 1 {
 		return kubeconfig.Context{}, diagnose.Usage("%s each name a kubeconfig", strings.Join(given, " and ")).Fix("Keep one of them.")
 	}
+	choice := kubeconfig.Choice{Context: name, Cluster: s.Get(contextClusterKey), User: s.Get(contextUserKey)}
 	if s.Has(PathKey) {
-		c, err := kubeconfig.Load(Paths(s.Get(PathKey), env), name)
+		c, err := choice.Load(Paths(s.Get(PathKey), env))
 		if err != nil {
 			return c, environ.FileError(PathKey.Name, err)
 		}
@@ -48,7 +49,7 @@ func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.
 		file = env.Abs(file)
 		dir = filepath.Dir(file)
 	}
-	c, err := kubeconfig.Parse(text, dir, name)
+	c, err := choice.Parse(text, dir)
 	c.User.LocationOfOrigin = file
 	if err != nil {
 		return c, diagnose.Usage("%s: %w", given[0], err).

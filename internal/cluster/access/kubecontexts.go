@@ -40,7 +40,9 @@ func Contexts(s spec.Spec, env environ.Environment) (names []string, current str
 }
 
 // OneServer returns the keys in s that make sense for one server only.
-func OneServer(s spec.Spec) []string { return s.Given(HostKey, caKey, serverNameKey) }
+func OneServer(s spec.Spec) []string {
+	return s.Given(HostKey, caKey, serverNameKey, contextClusterKey)
+}
 
 // OfContext returns the server of one context in the kubeconfig that s names, whatever its user is like.
 func OfContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.Context, error) {

@@ -109,6 +109,13 @@ func pageOf(title string, schema *tfprotov6.Schema) page {
 		}
 		p.Sections = append(p.Sections, s)
 	}
+	for _, block := range schema.Block.BlockTypes {
+		s := section{Title: "The `" + block.TypeName + "` block"}
+		for _, a := range block.Block.Attributes {
+			s.Attributes = append(s.Attributes, attribute{Name: a.Name, Type: typeOf(a), Description: a.Description})
+		}
+		p.Sections = append(p.Sections, s)
+	}
 	p.Sections = slices.DeleteFunc(p.Sections, func(s section) bool { return len(s.Attributes) == 0 })
 	return p
 }

@@ -1,0 +1,227 @@
+package wiring
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+const (
+	endpointType = "kubemint_endpoint"
+	planType     = "kubemint_plan"
+
+	useAfter = "Remove it. To wait for a resource, set `after` to one of its computed values, such as its id, in the kubemint provider block."
+	// What follows from an endpoint that is not opened at plan.
+	dropsReleases = "The providers then have no cluster at plan, and helm drops its releases from the state."
+)
+
+// A Finding is a place in the configuration that needs a person's attention.
+type Finding struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Problem string `json:"problem"`
+	Remedy  string `json:"remedy,omitempty"`
+}
+
+// At returns a finding for the start of a range.
+func At(at hcl.Range, format string, args ...any) Finding {
+	return Finding{File: at.Filename, Line: at.Start.Line, Problem: fmt.Sprintf(format, args...)}
+}
+
+// Fix adds what the user should do.
+func (f Finding) Fix(format string, args ...any) Finding {
+	f.Remedy = fmt.Sprintf(format, args...)
+	return f
+}
+
+// Sorted orders findings by their place. It drops the repeats that a module with several calls gives.
+func Sorted(findings []Finding) []Finding {
+	slices.SortFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Problem, b.Problem))
+	})
+	return slices.Compact(findings)
+}
+
+// Check returns every wiring that can lose state or fail later, on either engine.
+func (m *Module) Check() (findings []Finding) {
+	planners := map[Object]Object{} // the first kubemint_plan of each provider block
+	for _, o := range m.Objects() {
+		switch {
+		case o.isKubemintEphemeral():
+			findings = slices.Concat(findings, o.putOff(), o.closedEarly(), o.crossedAliases())
+		case o.Is("data", planType):
+			findings = slices.Concat(findings, o.putOff(), o.secondMemory(planners))
+		case o.Is("provider", "kubemint") && o.Constant("cluster_gone") != "":
+			findings = append(findings, At(o.Attributes["cluster_gone"].Range,
+				"cluster_gone is set for every run. With a restored state it would drop every object of that cluster.").
+				Fix("Remove it, and set KUBEMINT_CLUSTER_GONE for the one run that needs it."))
+		case o.Child() != nil && o.Child().isAccessModule():
+			if at, ok := o.Child().dependsOn(anyObject); ok {
+				findings = append(findings, At(at, "depends_on puts off the reads of %s whenever its target has a change. %s", o.Address(), dropsReleases).
+					Fix("Remove it, and set that module's `after` to a computed value of the target, such as its id."))
+			}
+		}
+	}
+	for _, client := range m.Clients() {
+		findings = append(findings, client.check()...)
+	}
+	return Sorted(findings)
+}
+
+// An Engine is the program that runs the configuration.
+type Engine struct {
+	OpenTofu bool
+	Version  string
+}
+
+// Refusals returns the wirings with which this engine can lose state or replace live objects, and that nothing else would stop.
+func (m *Module) Refusals(engine Engine) (findings []Finding) {
+	for _, o := range m.Objects() {
+		switch {
+		case o.Is("ephemeral", endpointType):
+			findings = append(findings, o.putOff()...)
+			if engine.OpenTofu {
+				findings = append(findings, o.closedEarly()...)
+			}
+		case o.Is("data", planType) && !o.isGuarded():
+			findings = append(findings, o.putOff()...)
+		}
+	}
+	// OpenTofu 1.11 plans the opening of an ephemeral resource as a change.
+	if engine.OpenTofu && strings.HasPrefix(engine.Version, "1.11.") {
+		for _, d := range m.Deferrals(Object.isKubemintEphemeral) {
+			findings = append(findings, At(d.Cause,
+				"Because of this line, OpenTofu 1.11 puts off %s until the apply in every plan, and so changes or replaces what uses it.", d.Data.Name()).
+				Fix("Use OpenTofu 1.12.6 or later. Or remove it, and order the objects by referring to a value of what they wait for."))
+		}
+	}
+	return Sorted(findings)
+}
+
+func anyObject(Object) bool { return true }
+
+func (o Object) isKubemintEphemeral() bool {
+	return o.Type == "ephemeral" && strings.HasPrefix(o.Labels[0], "kubemint_")
+}
+
+// isGuarded reports whether a count in the module fails the plan when this data source is put off.
+func (o Object) isGuarded() bool {
+	return slices.ContainsFunc(o.In.Blocks, func(b *Block) bool {
+		return slices.Contains(o.In.Origin(b.Attributes["count"]).Objects, o)
+	})
+}
+
+// putOff finds what keeps the engine from reading or opening o at plan.
+func (o Object) putOff() (findings []Finding) {
+	// Only a write-only argument takes a credential, and that can wait for the apply.
+	if o.Labels[0] == "kubemint_credential" {
+		return nil
+	}
+	effect := dropsReleases
+	if o.Labels[0] == "kubemint_tunnel" {
+		effect = "A provider that uses the tunnel then has no address at plan."
+	}
+	if attribute := o.Attributes["depends_on"]; len(o.In.References(attribute)) > 0 {
+		findings = append(findings, At(attribute.Range, "depends_on can put off %s until the apply. %s", o.Address(), effect).Fix(useAfter))
+	}
+	if at, ok := o.In.dependsOn(anyObject); ok {
+		findings = append(findings, At(at, "depends_on can put off %s until the apply. %s", o.Name(), effect).Fix(useAfter))
+	}
+	if at, ok := o.condition(); ok {
+		findings = append(findings, At(at, "A condition can put off %s until the apply. %s", o.Address(), effect).
+			Fix("Move the condition to a resource or an output."))
+	}
+	if cluster := o.Attributes["cluster"]; o.In.Origin(cluster).Has("resource", "") {
+		findings = append(findings, At(cluster.Range, "This refers to a resource, whose change can put off %s until the apply. %s", o.Address(), effect).
+			Fix("Set it to the `ref` of modules/cluster-state alone. To wait for the resource, set the kubemint provider's `after` to its id."))
+	}
+	return findings
+}
+
+func (o Object) closedEarly() []Finding {
+	if o.In.Parent == nil {
+		return nil
+	}
+	return []Finding{At(o.Header, "%s is inside a module, where OpenTofu closes it before the apply ends.", o.Address()).
+		Fix("Move it to the root module, together with the provider blocks that use it.")}
+}
+
+// crossedAliases finds an ephemeral resource that has another provider block than the module that it takes its ref from.
+func (o Object) crossedAliases() []Finding {
+	own, _ := o.Provider()
+	for _, source := range o.In.Origin(o.Attributes["cluster"]).Objects {
+		if !source.Is("data", planType) {
+			continue
+		}
+		if planner, ok := source.Provider(); ok && planner != own {
+			return []Finding{At(o.Header, "%s uses another kubemint provider block than %s, which gives its `cluster`.", o.Address(), source.Name()).
+				Fix("Set provider = %s in it.", strings.TrimPrefix(planner.Address(), "provider."))}
+		}
+	}
+	return nil
+}
+
+func (o Object) secondMemory(planners map[Object]Object) []Finding {
+	provider, _ := o.Provider()
+	first, taken := planners[provider]
+	if !taken {
+		planners[provider] = o
+		return nil
+	}
+	at := o.Header
+	if o.In.Parent != nil {
+		at = o.In.Call.Header
+	}
+	return []Finding{At(at, "%s and %s share a kubemint provider block, which remembers one cluster.", o.Name(), first.Name()).
+		Fix("Call modules/cluster-state once for each provider block, with providers = { kubemint = kubemint.ALIAS } for an alias.")}
+}
+
+func (c Client) check() (findings []Finding) {
+	if !c.UsesEndpoint() {
+		return c.checkDirect()
+	}
+	for _, setting := range c.Settings() {
+		if !isUnset(setting.Expr) && !c.In.Origin(setting).Has("ephemeral", endpointType) {
+			findings = append(findings, At(setting.Range, "%s is set beside the endpoint's settings, and can override them.", setting.Name).
+				Fix("Move it to the kubemint provider block, or remove it."))
+		}
+	}
+	if c.Kind == "kubectl" && c.Constant("load_config_file") != "false" {
+		findings = append(findings, At(c.Header, "The kubectl provider also reads ~/.kube/config, whose settings can override the endpoint's.").
+			Fix("Set load_config_file = false."))
+	}
+	return findings
+}
+
+// isUnset holds for the constants null, "" and false, with which people keep KUBE_* variables out.
+func isUnset(expr hcl.Expression) bool {
+	value, problems := expr.Value(nil)
+	return !problems.HasErrors() && (value.IsNull() || value.RawEquals(cty.StringVal("")) || value.RawEquals(cty.False))
+}
+
+func (c Client) checkDirect() []Finding {
+	if c.UsesAccessModule() {
+		return nil
+	}
+	if token, ok := c.ShortToken(); ok {
+		return []Finding{At(c.Header, "The token of %s is not renewed, so a long apply or a saved plan fails with Unauthorized.", token.Name()).
+			Fix("Run `kubemint adopt`.")}
+	}
+	for _, o := range c.In.Origin(c.Settings()...).Objects {
+		if o.Type == "resource" || o.Type == "module" || o.Type == "data" && o.waitsForResource() {
+			return []Finding{At(c.Header, "The settings come from %s. While a change makes them unknown, this provider has no cluster "+
+				"at plan, and fails or drops its objects from the state.", o.Name()).Fix("Run `kubemint adopt`.")}
+		}
+	}
+	return nil
+}
+
+// waitsForResource reports whether a data source is put off by a change to a resource.
+func (o Object) waitsForResource() bool {
+	origin := o.In.Origin(o.AllAttributes()...)
+	return o.Attributes["depends_on"] != nil || origin.Has("resource", "") || origin.Has("module", "")
+}

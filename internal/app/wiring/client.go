@@ -1,0 +1,105 @@
+package wiring
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+)
+
+// IsConnectionSetting reports whether an argument of a client says which cluster to reach, or as whom.
+func IsConnectionSetting(name string) bool {
+	return slices.Contains([]string{
+		"host", "cluster_ca_certificate", "tls_server_name", "proxy_url", "insecure",
+		"token", "client_certificate", "client_key", "username", "password", "exec",
+		"config_path", "config_paths", "config_context", "config_context_cluster", "config_context_auth_info",
+	}, name)
+}
+
+// A Client is the block of a provider that talks to a cluster.
+type Client struct {
+	Object
+	// Kind is kubernetes, kubectl, helm or flux.
+	Kind string
+}
+
+// Clients returns those of the module and of all that it calls.
+func (m *Module) Clients() (clients []Client) {
+	for _, o := range m.Objects() {
+		if o.Type != "provider" || o.In.Parent != nil && o.isEmpty() {
+			continue
+		}
+		kind := o.In.ProviderType(o.Labels[0])
+		if slices.Contains([]string{"kubernetes", "kubectl", "helm", "flux"}, kind) {
+			clients = append(clients, Client{o, kind})
+		}
+	}
+	return clients
+}
+
+// NestsSettings reports whether the client has its connection settings under `kubernetes`.
+func (c Client) NestsSettings() bool { return c.Kind == "helm" || c.Kind == "flux" }
+
+// Settings returns the connection settings. Those in an exec block are all named exec,
+// and an object that is not written out is one setting, named kubernetes.
+func (c Client) Settings() (settings []*hcl.Attribute) {
+	if !c.NestsSettings() {
+		return settingsIn(c.Block)
+	}
+	for _, block := range c.Nested("kubernetes") {
+		settings = append(settings, settingsIn(block)...)
+	}
+	object := c.Attributes["kubernetes"]
+	if object == nil {
+		return settings
+	}
+	pairs, problems := hcl.ExprMap(object.Expr)
+	if problems.HasErrors() {
+		return append(settings, object)
+	}
+	for _, pair := range pairs {
+		settings = append(settings, &hcl.Attribute{Name: Constant(pair.Key), Expr: pair.Value, Range: pair.Key.Range()})
+	}
+	return settings
+}
+
+func settingsIn(block *Block) (settings []*hcl.Attribute) {
+	for _, attribute := range block.AllAttributes() {
+		if block.Attributes[attribute.Name] == attribute && IsConnectionSetting(attribute.Name) {
+			settings = append(settings, attribute)
+		}
+	}
+	for _, nested := range block.Blocks {
+		if nested.Type != "exec" && !nested.Is("dynamic", "exec") {
+			continue
+		}
+		for _, attribute := range nested.AllAttributes() {
+			settings = append(settings, &hcl.Attribute{Name: "exec", Expr: attribute.Expr, Range: nested.Header})
+		}
+	}
+	return settings
+}
+
+// UsesEndpoint reports whether the client is wired to a kubemint_endpoint.
+func (c Client) UsesEndpoint() bool {
+	return c.In.Origin(c.Settings()...).Has("ephemeral", endpointType)
+}
+
+// UsesAccessModule reports whether the client is wired to modules/cluster or modules/cluster-ephemeral.
+func (c Client) UsesAccessModule() bool {
+	return slices.ContainsFunc(c.In.Origin(c.Settings()...).Objects, func(o Object) bool { return o.In.isAccessModule() })
+}
+
+// isAccessModule knows kubemint's modules for clusters and tunnels by their variables, since a copy may lie anywhere.
+func (m *Module) isAccessModule() bool {
+	return m.byAddress["var.plugin_command"] != nil && m.byAddress["var.credential_source"] != nil
+}
+
+// ShortToken returns the data source or ephemeral resource of a cloud's token that expires within the hour, if the client uses one.
+func (c Client) ShortToken() (Object, bool) {
+	for _, o := range c.In.Origin(c.Settings()...).Objects {
+		if o.isResource() && slices.Contains([]string{"aws_eks_cluster_auth", "google_client_config"}, o.Labels[0]) {
+			return o, true
+		}
+	}
+	return Object{}, false
+}
