@@ -32,7 +32,7 @@ func (t Target) Address() string {
 func (t Target) DialServer(ctx context.Context) (net.Conn, error) {
 	conn, err := t.dialServer(ctx)
 	if err != nil {
-		return nil, &unreachableError{t.Server, err}
+		return nil, &unreachableError{server: t.Server, err: err}
 	}
 	return conn, nil
 }

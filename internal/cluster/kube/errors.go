@@ -12,13 +12,16 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
 // A StatusError is an answer other than success.
 type StatusError struct {
-	Code       int
-	Message    string
+	Code int
+	// Status is the server's, or empty if the answer held none.
+	Status     metav1.Status
 	server     string
 	retryAfter time.Duration
 }
@@ -28,8 +31,8 @@ func (e *StatusError) RetryAfter() time.Duration { return e.retryAfter }
 
 func (e *StatusError) Error() string {
 	text := fmt.Sprintf("%s answered %d %s", e.server, e.Code, http.StatusText(e.Code))
-	if e.Message != "" && e.Message != http.StatusText(e.Code) {
-		text += ": " + e.Message
+	if message := e.Status.Message; message != "" && message != http.StatusText(e.Code) {
+		text += fmt.Sprintf(": %.600s", message)
 	}
 	return text
 }
@@ -37,13 +40,32 @@ func (e *StatusError) Error() string {
 type unreachableError struct {
 	server string
 	err    error
+	sent   bool
 }
 
 func (e *unreachableError) Error() string { return fmt.Sprintf("cannot reach %s: %v", e.server, e.err) }
 func (e *unreachableError) Unwrap() error { return e.err }
 
-// NetworkError marks err as a failure of the way to the server.
-func (t *Transport) NetworkError(err error) error { return &unreachableError{t.target.Server, err} }
+// NetworkError marks err as a failure of the way to the server, which may have got the request.
+func (t *Transport) NetworkError(err error) error {
+	return &unreachableError{server: t.target.Server, err: err, sent: true}
+}
+
+// Sent reports whether the request that a Transport failed with err may have reached the server.
+func Sent(err error) bool {
+	if diagnose.Has[mintError](err) {
+		return false // whatever became of the mint's own requests
+	}
+	unreachable, ok := errors.AsType[*unreachableError](err)
+	return ok && unreachable.sent
+}
+
+type mintError struct{ error }
+
+func (e mintError) Unwrap() error { return e.error }
+
+// MintFailed reports whether a Transport had no credential to send.
+func MintFailed(err error) bool { return diagnose.Has[mintError](err) }
 
 // Unreachable reports whether err is a failure of the way to an API server, as against a refusal or a failed mint.
 func Unreachable(err error) bool { return diagnose.Has[*unreachableError](err) && !Refused(err) }
@@ -63,17 +85,17 @@ func Refused(err error) bool { return diagnose.Has[refusalError](err) }
 func (t *Transport) Rejected(resp *http.Response) error {
 	defer resp.Body.Close()
 	// Only a Status is quoted: a proxy's error page may repeat our headers.
-	var status struct{ Message string }
+	var status metav1.Status
 	_ = json.NewDecoder(io.LimitReader(resp.Body, maxErrorPage)).Decode(&status)
 	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
 	err := &StatusError{
-		Code: resp.StatusCode, Message: fmt.Sprintf("%.600s", status.Message),
+		Code: resp.StatusCode, Status: status,
 		server: t.target.Server, retryAfter: time.Duration(seconds) * time.Second,
 	}
 	switch {
 	case err.Code == http.StatusUnauthorized:
 		cause, remedy, _ := strings.Cut(status.Message, "\n")
-		err.Message = cause
+		err.Status.Message = cause
 		return diagnose.Failure("%w", err).Fix("%s", remedy)
 	case err.Code == http.StatusForbidden && Known(err):
 		return diagnose.Failure("%w", err).Fix("The credential is good, or this would be a 401: what is missing is a role for this user.")
@@ -83,7 +105,16 @@ func (t *Transport) Rejected(resp *http.Response) error {
 
 // Known reports whether a 403 names a user, and so comes from a cluster that knows who we are.
 func Known(err error) bool {
-	return strings.Contains(err.Error(), `User "`) && !strings.Contains(err.Error(), `"system:anonymous"`)
+	message := StatusOf(err).Message
+	return strings.Contains(message, `User "`) && !strings.Contains(message, `"system:anonymous"`)
+}
+
+// StatusOf returns the server's Status behind err, or an empty one.
+func StatusOf(err error) metav1.Status {
+	if answer, ok := errors.AsType[*StatusError](err); ok {
+		return answer.Status
+	}
+	return metav1.Status{}
 }
 
 // Code returns the HTTP status behind err, or 0.

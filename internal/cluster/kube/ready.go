@@ -78,7 +78,7 @@ func (c *Client) discover(ctx context.Context) error {
 // judgeForbidden accepts a 403 that names a user: the cluster knows who we
 // are, and has only closed discovery.
 func judgeForbidden(err error) error {
-	if strings.Contains(err.Error(), "cannot impersonate") {
+	if strings.Contains(StatusOf(err).Message, "cannot impersonate") {
 		return err
 	}
 	if Known(err) {

@@ -125,7 +125,7 @@ func (t *Transport) refuse(ctx context.Context, s *session) {
 func (t *Transport) newSession(ctx context.Context, old *session) (*session, error) {
 	c, err := t.source.Credential(ctx)
 	if err != nil {
-		return nil, err
+		return nil, mintError{err}
 	}
 	next := &session{credential: c, started: time.Now()}
 	if old != nil && old.credential.Certificate == c.Certificate {

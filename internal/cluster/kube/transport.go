@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -128,7 +129,10 @@ func (t *Transport) prepare(original *http.Request) (req *http.Request, s *sessi
 }
 
 func (t *Transport) attempt(req *http.Request, s *session, send SendFunc) (*http.Response, error) {
-	req = req.WithContext(req.Context())
+	// Without a connection, nothing of the request can have left this process.
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	req = req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
 	req.Header = s.authenticate(req.Header)
 	base := s.requests
 	if req.Header.Get("Upgrade") != "" {
@@ -136,7 +140,7 @@ func (t *Transport) attempt(req *http.Request, s *session, send SendFunc) (*http
 	}
 	resp, err := send(base, req)
 	if err != nil {
-		return nil, t.NetworkError(err)
+		return nil, &unreachableError{server: t.target.Server, err: err, sent: connected.Load()}
 	}
 	if resp.StatusCode == http.StatusUnauthorized {
 		explainRefusal(resp, s.credential)
