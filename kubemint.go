@@ -14,7 +14,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // The kinds of failure, for errors.Is. They are also found in the errors of a client that uses RESTConfig.
@@ -97,7 +97,7 @@ func (a *Access) RESTConfig() *rest.Config {
 // EndpointConfig starts an endpoint, which is an authenticating proxy on loopback, and returns a
 // configuration for it that holds only a host, a CA and a token. Call stop when you are done with it.
 func (a *Access) EndpointConfig() (config *rest.Config, stop func(), err error) {
-	e, err := proxy.Start(proxy.Forward(a.access.Transport(), a.access.Cluster.Server))
+	e, err := endpoint.Start(endpoint.Forward(a.access.Transport(), a.access.Cluster.Server))
 	if err != nil {
 		return nil, nil, err
 	}

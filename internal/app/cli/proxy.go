@@ -7,7 +7,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 func newProxy() *cobra.Command {
@@ -38,11 +38,11 @@ nothing else.`,
 		}
 		var files fsutil.TempFiles
 		defer files.Remove()
-		endpoint, path, err := proxy.Serve(ctx, a, &files)
+		served, path, err := endpoint.Serve(ctx, a, &files)
 		if err != nil {
 			return err
 		}
-		defer endpoint.Close()
+		defer served.Close()
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), path); err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // endpointResource is kubemint_endpoint.
@@ -36,8 +36,8 @@ func addressAttributes() map[string]schema.Attribute {
 	}
 }
 
-func addressOf(endpoint *proxy.Endpoint) addressModel {
-	return addressModel{Host: endpoint.URL, Token: endpoint.Token, CA: string(endpoint.CA)}
+func addressOf(served *endpoint.Endpoint) addressModel {
+	return addressModel{Host: served.URL, Token: served.Token, CA: string(served.CA)}
 }
 
 func (endpointResource) Metadata(_ context.Context, _ ephemeral.MetadataRequest, resp *ephemeral.MetadataResponse) {

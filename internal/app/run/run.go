@@ -13,7 +13,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 	"github.com/kubemint/kubemint/internal/serve/publish"
 	"github.com/kubemint/kubemint/kubeconfig"
 )
@@ -129,9 +129,9 @@ func (s *session) kubeconfigPath(ctx context.Context) (string, error) {
 
 // startEndpoint serves on after an interrupt, since the command needs the cluster to stop gracefully.
 func (s *session) startEndpoint(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
-	endpoint, path, err := proxy.Serve(ctx, a, &s.files)
+	served, path, err := endpoint.Serve(ctx, a, &s.files)
 	if err == nil {
-		s.undo = append(s.undo, endpoint.Close)
+		s.undo = append(s.undo, served.Close)
 	}
 	return path, err
 }

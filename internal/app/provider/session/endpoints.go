@@ -11,7 +11,7 @@ import (
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/app/provider/view"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 const (
@@ -23,10 +23,10 @@ const (
 
 // Endpoints are the two proxies of one kubemint_endpoint.
 type Endpoints struct {
-	Main       *proxy.Endpoint
+	Main       *endpoint.Endpoint
 	Kubeconfig string // for Main
 	// Helm lacks the named CRDs, which a chart's .Capabilities would take for installed.
-	Helm *proxy.Endpoint
+	Helm *endpoint.Endpoint
 
 	guard    *view.HelmGuard
 	planning bool
@@ -36,13 +36,13 @@ type Endpoints struct {
 func (c *Connection) Serve(ctx context.Context) (*Endpoints, error) {
 	e := &Endpoints{guard: c.helmGuard(ctx), planning: c.Planning}
 	var err error
-	e.Main, err = proxy.Start(e.guard.Wrap(c.handler(c.session.settings.CRDs)))
+	e.Main, err = endpoint.Start(e.guard.Wrap(c.handler(c.session.settings.CRDs)))
 	if err != nil {
 		return nil, err
 	}
 	kubeconfig, err := e.Main.Kubeconfig("kubemint", c.Namespace())
 	if err == nil {
-		e.Helm, err = proxy.Start(e.guard.Wrap(c.handler(nil)))
+		e.Helm, err = endpoint.Start(e.guard.Wrap(c.handler(nil)))
 	}
 	if err != nil {
 		e.Main.Close()
@@ -64,7 +64,7 @@ func (c *Connection) handler(crds apischema.CRDs) http.Handler {
 	if c.Access == nil {
 		return view.StandIn{Document: c.session.settings.Document, CRDs: crds, Reason: c.Reason, Empty: c.Mode == Gone}.Handler()
 	}
-	forward := proxy.Forward(trueAbsence{c.Access.Client()}, c.Access.Cluster.Server)
+	forward := endpoint.Forward(trueAbsence{c.Access.Client()}, c.Access.Cluster.Server)
 	handler := view.WithDocument(view.WithCRDs(forward, crds), c.planned)
 	if c.Mode == Remembered {
 		return view.ReadOnly(handler)

@@ -18,7 +18,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 const (
@@ -147,13 +147,13 @@ func serve(t *testing.T, s *Session, ref string) *Endpoints {
 	return endpoints
 }
 
-func call(t *testing.T, endpoint *proxy.Endpoint, method, uri string) int {
+func call(t *testing.T, served *endpoint.Endpoint, method, uri string) int {
 	t.Helper()
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(endpoint.CA)
-	request, err := http.NewRequest(method, endpoint.URL+uri, nil)
+	roots.AppendCertsFromPEM(served.CA)
+	request, err := http.NewRequest(method, served.URL+uri, nil)
 	check(t, err)
-	request.Header.Set("Authorization", "Bearer "+endpoint.Token)
+	request.Header.Set("Authorization", "Bearer "+served.Token)
 	response, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}).RoundTrip(request)
 	check(t, err)
 	defer response.Body.Close()

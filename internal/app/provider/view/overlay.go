@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // establishTimeout is how long a write waits for the cluster to serve a CRD that was installed a moment ago.
@@ -103,7 +103,7 @@ func amend[T any](w http.ResponseWriter, live *reply, change func(*T)) {
 	var value T
 	err := json.Unmarshal(live.body.Bytes(), &value)
 	if err != nil {
-		proxy.WriteStatus(w, http.StatusBadGateway, fmt.Errorf("the cluster's answer is not a Kubernetes object: %w", err))
+		endpoint.WriteStatus(w, http.StatusBadGateway, fmt.Errorf("the cluster's answer is not a Kubernetes object: %w", err))
 		return
 	}
 	change(&value)
@@ -128,7 +128,7 @@ func WithDocument(next http.Handler, planned *apischema.Document) http.Handler {
 		}
 		merged, err := planned.Over(live.body.Bytes())
 		if err != nil {
-			proxy.WriteStatus(w, http.StatusBadGateway, err)
+			endpoint.WriteStatus(w, http.StatusBadGateway, err)
 			return
 		}
 		writeJSON(w, json.RawMessage(merged))

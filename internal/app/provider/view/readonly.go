@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // ReadOnly lets through only what cannot change the cluster.
@@ -15,7 +15,7 @@ func ReadOnly(next http.Handler) http.Handler {
 		"and may not change it; use depends_on to put this step off until the apply")
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !onlyReads(r) {
-			proxy.WriteStatus(w, http.StatusForbidden, refusal)
+			endpoint.WriteStatus(w, http.StatusForbidden, refusal)
 			return
 		}
 		next.ServeHTTP(w, r)

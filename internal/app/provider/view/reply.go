@@ -12,7 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // maxObject is above the API server's own limit on a request.
@@ -52,7 +52,7 @@ func get(r *http.Request, next http.Handler, uri string) (got *reply) {
 	got = newReply()
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, uri, http.NoBody)
 	if err != nil {
-		proxy.WriteStatus(got, http.StatusBadRequest, err)
+		endpoint.WriteStatus(got, http.StatusBadRequest, err)
 		return got
 	}
 	maps.Copy(request.Header, r.Header)
@@ -68,7 +68,7 @@ func get(r *http.Request, next http.Handler, uri string) (got *reply) {
 			panic(reason)
 		}
 		got = newReply()
-		proxy.WriteStatus(got, http.StatusBadGateway, errors.New("the cluster's answer was cut short"))
+		endpoint.WriteStatus(got, http.StatusBadGateway, errors.New("the cluster's answer was cut short"))
 	}()
 	next.ServeHTTP(got, request)
 	return got
@@ -83,7 +83,7 @@ func writeJSON[T any](w http.ResponseWriter, value T) {
 func echo(w http.ResponseWriter, r *http.Request) {
 	object, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxObject))
 	if err != nil || !json.Valid(object) {
-		proxy.WriteStatus(w, http.StatusServiceUnavailable, errors.New("until the cluster serves this kind, a dry run must be one JSON object"))
+		endpoint.WriteStatus(w, http.StatusServiceUnavailable, errors.New("until the cluster serves this kind, a dry run must be one JSON object"))
 		return
 	}
 	writeJSON(w, json.RawMessage(object))

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // A StandIn answers for a cluster that cannot be asked. It knows the version and the schemas, and nothing of objects.
@@ -33,7 +33,7 @@ func (s StandIn) Handler() http.Handler {
 		case known && isDryRun(r):
 			echo(w, r)
 		case r.Method != http.MethodGet || r.URL.Query().Has("watch"):
-			proxy.WriteStatus(w, http.StatusServiceUnavailable, s.Reason)
+			endpoint.WriteStatus(w, http.StatusServiceUnavailable, s.Reason)
 		case r.URL.Path == versionPath:
 			writeJSON(w, versionOf(s.Document))
 		case r.URL.Path == "/api":
@@ -51,9 +51,9 @@ func (s StandIn) Handler() http.Handler {
 		case s.Empty && known && t.name == "":
 			writeJSON(w, emptyList(kind.GroupVersion().String(), kind.Kind))
 		case s.Empty && t.Resource != "":
-			proxy.WriteStatus(w, http.StatusNotFound, errors.New("cluster_gone says that this cluster holds nothing"))
+			endpoint.WriteStatus(w, http.StatusNotFound, errors.New("cluster_gone says that this cluster holds nothing"))
 		default:
-			proxy.WriteStatus(w, http.StatusServiceUnavailable, s.Reason)
+			endpoint.WriteStatus(w, http.StatusServiceUnavailable, s.Reason)
 		}
 	})
 }

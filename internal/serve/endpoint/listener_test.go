@@ -1,4 +1,4 @@
-package proxy_test
+package endpoint_test
 
 import (
 	"bufio"
@@ -19,36 +19,36 @@ import (
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
-	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 const upstreamToken = "upstream-token"
 
-type endpoint struct {
-	*proxy.Endpoint
+type client struct {
+	*endpoint.Endpoint
 	t         *testing.T
 	transport http.RoundTripper
 }
 
-func start(t *testing.T, target kube.Target, source kube.Credentials) endpoint {
-	e := testutil.Must(proxy.Start(proxy.Forward(kube.NewTransport(target, source), target.Server)))(t)
+func start(t *testing.T, target kube.Target, source kube.Credentials) client {
+	e := testutil.Must(endpoint.Start(endpoint.Forward(kube.NewTransport(target, source), target.Server)))(t)
 	t.Cleanup(e.Close)
 	config := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: e.CA, NextProtos: []string{"http/1.1"}}}
-	return endpoint{e, t, testutil.Must(rest.TransportFor(config))(t)}
+	return client{e, t, testutil.Must(rest.TransportFor(config))(t)}
 }
 
-func before(t *testing.T, handler http.HandlerFunc) endpoint {
+func before(t *testing.T, handler http.HandlerFunc) client {
 	return start(t, kube.Target{Cluster: testutil.APIServer(t, handler)}, kube.Fixed{Token: upstreamToken})
 }
 
-func (e endpoint) request(path string) *http.Request {
+func (e client) request(path string) *http.Request {
 	req := testutil.Must(http.NewRequest(http.MethodGet, e.URL+path, nil))(e.t)
 	req.Header.Set("Authorization", "Bearer "+e.Token)
 	return req
 }
 
-func (e endpoint) do(req *http.Request) (int, string) {
+func (e client) do(req *http.Request) (int, string) {
 	resp, err := e.transport.RoundTrip(req)
 	testutil.Check(e.t, err)
 	defer resp.Body.Close()

@@ -1,4 +1,4 @@
-package proxy
+package endpoint
 
 import (
 	"crypto/ecdsa"

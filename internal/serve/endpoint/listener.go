@@ -1,5 +1,5 @@
-// Package proxy serves endpoints: authenticating proxies to one API server, on loopback.
-package proxy
+// Package endpoint serves endpoints: authenticating proxies to one API server, on loopback.
+package endpoint
 
 import (
 	"context"
