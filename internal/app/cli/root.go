@@ -22,6 +22,7 @@ type section struct {
 func sections() []section {
 	type commands = map[string]func() *cobra.Command
 	return []section{
+		{"Terraform stacks:", commands{"adopt": newAdopt, "check": newCheck}},
 		{"Every day:", commands{"wrap": newWrap, "unwrap": newUnwrap, "whoami": newWhoami, "login": newLogin, "logout": newLogout}},
 		{"Give a program access:", commands{
 			"run": newRun, "kubeconfig": newKubeconfig, "proxy": newProxy, "tunnel": newTunnel, "token": newToken,

@@ -16,15 +16,20 @@ import (
 
 const kubectlLockWait = 5 * time.Second
 
-// EditKubeconfig replaces a user's file with what change makes of it, under kubectl's lock. The file keeps its mode,
-// owner, group and links. A reader sees the old content or the new, unless no new file can stand in for the old
-// one: then it is written in place, as kubectl always does. A read-only file is an error.
+// EditKubeconfig is Edit under kubectl's lock.
 func EditKubeconfig(ctx context.Context, path string, change func(old []byte) ([]byte, error)) error {
 	unlock, err := lockAsKubectl(ctx, path)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	return Edit(path, change)
+}
+
+// Edit replaces a user's file with what change makes of it. The file keeps its mode, owner, group
+// and links. A reader sees the old content or the new, unless no new file can stand in for the old
+// one: then it is written in place, as kubectl always does. A read-only file is an error.
+func Edit(path string, change func(old []byte) ([]byte, error)) error {
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return err

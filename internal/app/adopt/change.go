@@ -1,0 +1,203 @@
+package adopt
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/kubemint/kubemint/internal/app/wiring"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/redact"
+	"github.com/kubemint/kubemint/modules"
+)
+
+// A Change is one file to write.
+type Change struct {
+	Name string // from the root module
+	// Old is nil for a new file.
+	Old, New []byte
+}
+
+// An edit replaces a range of a file.
+type edit struct {
+	at   hcl.Range
+	text string
+}
+
+func (a *adoption) replaceBody(name string, block *hclsyntax.Block, b body) {
+	f := file(a.root.Files[name])
+	text := indented(b.String(), f.indentAt(block.TypeRange))
+	if bytes.Contains(f, []byte("\r\n")) {
+		text = strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	a.edits[name] = append(a.edits[name], edit{braces(block), text})
+}
+
+func (a *adoption) applyEdits() {
+	for _, name := range slices.Sorted(maps.Keys(a.edits)) {
+		text, edits := a.root.Files[name], a.edits[name]
+		// From the end, so that the earlier ranges stay true.
+		slices.SortFunc(edits, func(x, y edit) int { return cmp.Compare(y.at.Start.Byte, x.at.Start.Byte) })
+		for _, e := range edits {
+			text = slices.Concat(text[:e.at.Start.Byte], []byte(e.text), text[e.at.End.Byte:])
+		}
+		a.Changes = append(a.Changes, Change{Name: name, Old: a.root.Files[name], New: text})
+	}
+}
+
+func (a *adoption) exists(name string) bool {
+	_, err := os.Lstat(filepath.Join(a.dir, name))
+	return err == nil
+}
+
+// addFile returns the name that it found for a new file.
+func (a *adoption) addFile(stem, text string) string {
+	name := firstFree(func(stem string) bool { return !a.exists(stem+".tf") && !a.exists(stem+".tofu") }, stem) + ".tf"
+	a.Changes = append(a.Changes, Change{Name: name, New: []byte(strings.TrimSpace(text) + "\n")})
+	return name
+}
+
+// addModule returns the source of a copy of modules/cluster-state, which it adds unless one is there.
+func (a *adoption) addModule() string {
+	names, _ := fs.Glob(modules.ClusterState, "cluster-state/*")
+	copyIn := func(dir string) (changes []Change) {
+		for _, name := range names {
+			text, _ := modules.ClusterState.ReadFile(name)
+			changes = append(changes, Change{Name: filepath.Join(dir, path.Base(name)), New: text})
+		}
+		return changes
+	}
+	differs := func(c Change) bool {
+		text, _ := fsutil.Read(filepath.Join(a.dir, c.Name))
+		return !bytes.Equal(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), c.New)
+	}
+	fits := func(dir string) bool { return !a.exists(dir) || !slices.ContainsFunc(copyIn(dir), differs) }
+	dir := firstFree(fits, "modules/cluster-state", "modules/kubemint-cluster-state")
+	if !a.exists(dir) {
+		a.Changes = append(a.Changes, copyIn(dir)...)
+	}
+	return "./" + dir
+}
+
+// checkSyntax keeps a layout that we have misread from breaking the user's files.
+func (p Plan) checkSyntax() error {
+	for _, c := range p.Changes {
+		if _, problems := hclsyntax.ParseConfig(c.New, c.Name, hcl.InitialPos); problems.HasErrors() {
+			return diagnose.Failure("cannot rewrite %s: %s", c.Name, problems[0].Summary).
+				Fix("Run `terraform fmt` and try again, or wire it by hand: see docs/guides/adopting.md.")
+		}
+	}
+	return nil
+}
+
+// constantSecrets returns the secrets that are written in the block itself.
+func (m *move) constantSecrets() (secrets []string) {
+	for _, e := range m.settings.entries {
+		if named("token", "password", "client_key")(e) && e.expr != nil {
+			secrets = append(secrets, strings.Fields(wiring.Constant(e.expr))...)
+		}
+	}
+	// In a plugin's arguments and variables, a secret follows its name.
+	var words []string
+	for _, token := range tokensOf(m.file.slice(m.Syntax.Range())) {
+		if token.Type == hclsyntax.TokenQuotedLit && len(words) > 0 && redact.Variable(words[len(words)-1], string(token.Bytes)) {
+			secrets = append(secrets, string(token.Bytes))
+		}
+		if token.Type == hclsyntax.TokenQuotedLit || token.Type == hclsyntax.TokenIdent {
+			words = append(words, string(token.Bytes))
+		}
+	}
+	return secrets
+}
+
+// Diff shows the changes, with the names under dir. It blanks out constant secrets, since people paste and log it.
+func (p Plan) Diff(dir string) string {
+	var diff strings.Builder
+	for _, c := range p.Changes {
+		name := filepath.ToSlash(filepath.Join(dir, c.Name))
+		before := name
+		if c.Old == nil {
+			before = "/dev/null"
+		}
+		diff.WriteString(udiff.Unified(before, name, string(c.Old), string(c.New)))
+	}
+	return redact.Scrub(diff.String(), p.secrets...)
+}
+
+// Write makes all the changes or, after a failure, puts every file back.
+func (p Plan) Write() error {
+	var undo []func() error
+	for _, c := range p.Changes {
+		err := p.write(c, &undo)
+		if err == nil {
+			continue
+		}
+		var stuck error
+		for _, step := range slices.Backward(undo) {
+			stuck = errors.Join(stuck, step())
+		}
+		if stuck != nil {
+			return diagnose.Failure("cannot write %s: %w; nor could the earlier changes be undone: %w", c.Name, err, stuck).
+				Fix("Restore the folder from version control.")
+		}
+		return diagnose.Failure("cannot write %s: %w", c.Name, err).Fix("Nothing has changed. Mend that, and %s", again)
+	}
+	return nil
+}
+
+func (p Plan) write(c Change, undo *[]func() error) error {
+	name := filepath.Join(p.dir, c.Name)
+	if c.Old != nil {
+		err := swap(name, c.Old, c.New)
+		if err == nil {
+			*undo = append(*undo, func() error { return swap(name, c.New, c.Old) })
+		}
+		return err
+	}
+	dir := p.dir
+	for part := range strings.SplitSeq(filepath.Dir(c.Name), string(filepath.Separator)) {
+		dir = filepath.Join(dir, part)
+		if made := dir; os.Mkdir(made, 0o777) == nil {
+			*undo = append(*undo, func() error { return os.Remove(made) })
+		}
+	}
+	created, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, p.newMode())
+	if err != nil {
+		return err
+	}
+	*undo = append(*undo, func() error { return os.Remove(name) })
+	_, err = created.Write(c.New)
+	return errors.Join(err, created.Close())
+}
+
+// newMode gives a new file no more readers than those that its settings come from.
+func (p Plan) newMode() fs.FileMode {
+	mode := fs.FileMode(0o666)
+	for _, c := range p.Changes {
+		if info, err := os.Stat(filepath.Join(p.dir, c.Name)); err == nil && c.Old != nil {
+			mode &= info.Mode() | 0o600
+		}
+	}
+	return mode
+}
+
+func swap(name string, old, text []byte) error {
+	return fsutil.Edit(name, func(found []byte) ([]byte, error) {
+		if !bytes.Equal(found, old) {
+			return nil, errors.New("it has changed since it was read")
+		}
+		return text, nil
+	})
+}
