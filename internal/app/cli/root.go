@@ -22,14 +22,13 @@ type section struct {
 func sections() []section {
 	type commands = map[string]func() *cobra.Command
 	return []section{
-		{"Terraform stacks:", commands{"adopt": newAdopt, "check": newCheck}},
+		{"Terraform stacks:", commands{"adopt": newAdopt, "check": newCheck, "break-glass": newBreakGlass, "tfvars": newTfvars}},
 		{"Every day:", commands{"wrap": newWrap, "unwrap": newUnwrap, "whoami": newWhoami, "login": newLogin, "logout": newLogout}},
 		{"Give a program access:", commands{
 			"run": newRun, "kubeconfig": newKubeconfig, "proxy": newProxy, "tunnel": newTunnel, "token": newToken,
 		}},
 		{"Called by Terraform and kubectl:", commands{"external": newExternal, "credential": newCredential}},
 		{"Find out what is wrong:", commands{"doctor": newDoctor, "inspect": newInspect, "cache": newCache}},
-		{"Stacks of tofu-controller:", commands{"break-glass": newBreakGlass, "tfvars": newTfvars}},
 		{otherCommands, commands{"version": newVersion}},
 	}
 }
@@ -71,7 +70,7 @@ Kubernetes client runs again when its credential nears expiry.
 
 Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
 "run" and "break-glass" pass on their command's.`
-	root.Example = `  kubemint wrap
+	root.Example = `  kubemint adopt --write && terraform init && terraform apply
   kubemint run --context prod --service-account ci/deployer -- helmfile sync`
 	root.Version = versionLine(root)
 	root.SetVersionTemplate("{{.Version}}\n")
