@@ -4,6 +4,7 @@
 
 terraform {
   required_providers {
+    kubemint = { source = "kubemint/kubemint" }
     azurerm  = { source = "hashicorp/azurerm", version = "~> 4.0" }
     helmfile = { source = "mumoshu/helmfile", version = "~> 0.14" }
   }
@@ -35,15 +36,25 @@ resource "azurerm_kubernetes_cluster" "main" {
   }
 }
 
-module "access" {
-  source     = "../../modules/cluster"
-  name       = "aks" # keeps the path the same when the cluster's secrets rotate
+provider "kubemint" {
   kubeconfig = azurerm_kubernetes_cluster.main.kube_config_raw
+
+  # The kubeconfig is in the state already. This lets any machine plan while it is unknown.
+  remember_secrets = true
+}
+
+module "cluster" { source = "../../modules/cluster-state" }
+
+ephemeral "kubemint_endpoint" "main" { cluster = module.cluster.ref }
+
+provider "helmfile" {
+  # 4096 is the default. The reference makes every run write the kubeconfig first.
+  max_diff_output_len = ephemeral.kubemint_endpoint.main.host == "" ? 0 : 4096
 }
 
 resource "helmfile_release_set" "app" {
   # Not environment_variables.KUBECONFIG: with that, the provider skips updates.
-  kubeconfig = module.access.kubeconfig_relpath
+  kubeconfig = module.cluster.kubeconfig_path
 
   # Plain YAML: helmfile 1.5 rejects what yamlencode writes.
   content = <<-YAML

@@ -3,7 +3,8 @@
 
 terraform {
   required_providers {
-    helm = { source = "hashicorp/helm", version = "~> 3.0" }
+    kubemint = { source = "kubemint/kubemint" }
+    helm     = { source = "hashicorp/helm", version = "~> 3.0" }
   }
 }
 
@@ -11,16 +12,17 @@ variable "admin_kubeconfig" {
   type = string
 }
 
-module "access" {
-  source              = "../../modules/cluster"
+provider "kubemint" {
   config_path         = var.admin_kubeconfig
   certificate_subject = "CN=pipeline,O=deployers"
   ttl                 = "15m"
 }
 
-provider "helm" {
-  kubernetes = module.access.kubernetes
-}
+module "cluster" { source = "../../modules/cluster-state" }
+
+ephemeral "kubemint_endpoint" "main" { cluster = module.cluster.ref }
+
+provider "helm" { kubernetes = ephemeral.kubemint_endpoint.main.helm }
 
 resource "helm_release" "greeting" {
   name  = "greeting"

@@ -1,10 +1,11 @@
 # Create an EKS cluster and deploy to it in one apply, with no aws CLI.
-# kubemint signs with the same AWS_* variables or profile as the provider.
+# kubemint signs with the same AWS_* variables or profile as the aws provider.
 
 terraform {
   required_providers {
-    aws  = { source = "hashicorp/aws", version = "~> 6.0" }
-    helm = { source = "hashicorp/helm", version = "~> 3.0" }
+    kubemint = { source = "kubemint/kubemint" }
+    aws      = { source = "hashicorp/aws", version = "~> 6.0" }
+    helm     = { source = "hashicorp/helm", version = "~> 3.0" }
   }
 }
 
@@ -25,17 +26,18 @@ resource "aws_eks_cluster" "main" {
 }
 
 # For a cluster that exists, cluster_name and region are enough.
-module "access" {
-  source                 = "../../modules/cluster"
+provider "kubemint" {
   cluster_name           = aws_eks_cluster.main.name
   region                 = aws_eks_cluster.main.region
   host                   = aws_eks_cluster.main.endpoint
   cluster_ca_certificate = aws_eks_cluster.main.certificate_authority[0].data
 }
 
-provider "helm" {
-  kubernetes = module.access.kubernetes
-}
+module "cluster" { source = "../../modules/cluster-state" }
+
+ephemeral "kubemint_endpoint" "main" { cluster = module.cluster.ref }
+
+provider "helm" { kubernetes = ephemeral.kubemint_endpoint.main.helm }
 
 resource "helm_release" "greeting" {
   name  = "greeting"

@@ -1,10 +1,11 @@
 # Create a GKE cluster and deploy to it in one apply, with no gcloud. kubemint
-# uses application default credentials, as the provider does.
+# uses application default credentials, as the google provider does.
 
 terraform {
   required_providers {
-    google = { source = "hashicorp/google", version = "~> 7.0" }
-    helm   = { source = "hashicorp/helm", version = "~> 3.0" }
+    kubemint = { source = "kubemint/kubemint" }
+    google   = { source = "hashicorp/google", version = "~> 7.0" }
+    helm     = { source = "hashicorp/helm", version = "~> 3.0" }
   }
 }
 
@@ -18,16 +19,17 @@ resource "google_container_cluster" "main" {
   enable_autopilot = true
 }
 
-module "access" {
-  source                 = "../../modules/cluster"
+provider "kubemint" {
   credential_source      = "gke"
   host                   = google_container_cluster.main.endpoint
   cluster_ca_certificate = google_container_cluster.main.master_auth[0].cluster_ca_certificate
 }
 
-provider "helm" {
-  kubernetes = module.access.kubernetes
-}
+module "cluster" { source = "../../modules/cluster-state" }
+
+ephemeral "kubemint_endpoint" "main" { cluster = module.cluster.ref }
+
+provider "helm" { kubernetes = ephemeral.kubemint_endpoint.main.helm }
 
 resource "helm_release" "greeting" {
   name  = "greeting"

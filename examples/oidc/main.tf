@@ -3,7 +3,8 @@
 
 terraform {
   required_providers {
-    helm = { source = "hashicorp/helm", version = "~> 3.0" }
+    kubemint = { source = "kubemint/kubemint" }
+    helm     = { source = "hashicorp/helm", version = "~> 3.0" }
   }
 }
 
@@ -19,8 +20,7 @@ variable "issuer" {
   type = string
 }
 
-module "access" {
-  source                 = "../../modules/cluster"
+provider "kubemint" {
   host                   = var.host
   cluster_ca_certificate = var.cluster_ca_certificate
   issuer                 = var.issuer
@@ -29,9 +29,11 @@ module "access" {
   scopes                 = "email groups offline_access"
 }
 
-provider "helm" {
-  kubernetes = module.access.kubernetes
-}
+module "cluster" { source = "../../modules/cluster-state" }
+
+ephemeral "kubemint_endpoint" "main" { cluster = module.cluster.ref }
+
+provider "helm" { kubernetes = ephemeral.kubemint_endpoint.main.helm }
 
 resource "helm_release" "greeting" {
   name  = "greeting"

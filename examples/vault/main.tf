@@ -3,7 +3,8 @@
 
 terraform {
   required_providers {
-    helm = { source = "hashicorp/helm", version = "~> 3.0" }
+    kubemint = { source = "kubemint/kubemint" }
+    helm     = { source = "hashicorp/helm", version = "~> 3.0" }
   }
 }
 
@@ -15,8 +16,7 @@ variable "cluster_ca_certificate" {
   type = string
 }
 
-module "access" {
-  source                 = "../../modules/cluster"
+provider "kubemint" {
   host                   = var.host
   cluster_ca_certificate = var.cluster_ca_certificate
   role                   = "deployer"
@@ -25,9 +25,11 @@ module "access" {
   jwt_env                = "VAULT_ID_TOKEN"
 }
 
-provider "helm" {
-  kubernetes = module.access.kubernetes
-}
+module "cluster" { source = "../../modules/cluster-state" }
+
+ephemeral "kubemint_endpoint" "main" { cluster = module.cluster.ref }
+
+provider "helm" { kubernetes = ephemeral.kubemint_endpoint.main.helm }
 
 resource "helm_release" "greeting" {
   name  = "greeting"

@@ -25,6 +25,7 @@ type endpointModel struct {
 	addressModel
 	Cluster    string       `tfsdk:"cluster"`
 	Kubeconfig string       `tfsdk:"kubeconfig"`
+	Path       string       `tfsdk:"kubeconfig_path"`
 	Helm       addressModel `tfsdk:"helm"`
 }
 
@@ -48,6 +49,7 @@ func (endpointResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, res
 	attributes := addressAttributes()
 	attributes[clusterName] = clusterAttribute()
 	attributes["kubeconfig"] = secretResult("Text of a kubeconfig for the endpoint.")
+	attributes["kubeconfig_path"] = result("Absolute path of a file with that text, for `local-exec`. It lasts as long as the endpoint.")
 	attributes["helm"] = schema.SingleNestedAttribute{Computed: true, Attributes: addressAttributes(),
 		MarkdownDescription: "The helm provider's `kubernetes` argument: `host`, `token` and `cluster_ca_certificate` of a second " +
 			"endpoint, which does not show the `crds` as installed."}
@@ -73,8 +75,14 @@ func (r endpointResource) Open(ctx context.Context, req ephemeral.OpenRequest, r
 		addError(&resp.Diagnostics, "Cannot open the endpoint", err)
 		return
 	}
-	r.provider.keepOpen(ctx, resp, endpoints)
+	file := &endpointFile{endpoint: endpoints}
+	r.provider.keepOpen(ctx, resp, file)
 	model := endpointModel{addressModel: addressOf(endpoints.Main), Kubeconfig: endpoints.Kubeconfig, Helm: addressOf(endpoints.Helm)}
+	model.Path, err = file.write(ctx, endpoints.Kubeconfig)
+	if err != nil {
+		addError(&resp.Diagnostics, "Cannot open the endpoint", err)
+		return
+	}
 	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root(clusterName), &model.Cluster)...)
 	resp.Diagnostics.Append(resp.Result.Set(ctx, model)...)
 }

@@ -37,6 +37,7 @@ func New(version string, env environ.Environment) *Provider {
 
 // Close ends what the provider has started.
 func (p *Provider) Close() {
+	p.removeEndpointFiles()
 	if p.session != nil {
 		p.session.Close()
 	}

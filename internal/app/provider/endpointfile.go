@@ -1,0 +1,39 @@
+package provider
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+)
+
+// An endpointFile is an open endpoint with its kubeconfig on disk, for the commands of local-exec.
+type endpointFile struct {
+	endpoint io.Closer
+	files    fsutil.TempFiles
+}
+
+// write returns the file's absolute path.
+func (f *endpointFile) write(ctx context.Context, kubeconfig string) (string, error) {
+	dir, err := f.files.TempDir(ctx)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "kubeconfig")
+	return path, f.files.Create(ctx, path, []byte(kubeconfig))
+}
+
+func (f *endpointFile) Close() error {
+	f.files.Remove()
+	return f.endpoint.Close()
+}
+
+// removeEndpointFiles is for a failed run, in which the engines close no ephemeral resource.
+func (p *Provider) removeEndpointFiles() {
+	for _, opened := range p.opened.Range {
+		if f, ok := opened.(*endpointFile); ok {
+			f.files.Remove()
+		}
+	}
+}
