@@ -147,7 +147,7 @@ func (b *Broker) renew(ctx context.Context, id string) (credential.Credential, e
 	}
 	// Had the key moved, c might belong to another account.
 	if b.id() == id {
-		shared := !c.Expiry.IsZero() && b.save(ctx, id, newRecord(c))
+		shared := !c.Expiry.IsZero() && !forbidsCaching(c) && b.save(ctx, id, newRecord(c))
 		b.store.MarkUnshared(id, !shared)
 	}
 	return c, nil
@@ -198,7 +198,7 @@ func (b *Broker) id() string {
 	}
 	key := b.config.Key()
 	if key == cachekey.Off {
-		slog.Debug("not caching: an input of the key is a pipe, or cannot be read")
+		slog.Debug("not caching: an input of the key is a pipe, cannot be read, or is unknown")
 		return ""
 	}
 	return text.Digest(key)

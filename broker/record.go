@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/auth/cachekey"
 	"github.com/kubemint/kubemint/internal/base/store"
 )
 
@@ -46,7 +47,8 @@ func (b *Broker) load(ctx context.Context, id string) record {
 }
 
 func (b *Broker) save(ctx context.Context, id string, r record) (saved bool) {
-	err := store.Save(ctx, b.store, store.Entry{Kind: store.Credentials, ID: id, Label: b.config.Label, Expires: r.Expiry}, r)
+	entry := store.Entry{Kind: store.Credentials, ID: id, Label: b.config.Label, Expires: r.Expiry, Run: cachekey.RunOf(b.config.Key())}
+	err := store.Save(ctx, b.store, entry, r)
 	if err != nil {
 		b.warn(fmt.Errorf("the credential was not cached: %w", err))
 	}

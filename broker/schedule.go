@@ -68,3 +68,8 @@ func (r record) renewalContext(ctx context.Context) (context.Context, context.Ca
 	}
 	return context.WithTimeout(ctx, max(time.Until(r.Expiry)/2, minRenew))
 }
+
+// forbidsCaching reports whether the source wants to be asked again at once, although c has life left.
+func forbidsCaching(c credential.Credential) bool {
+	return !c.RenewAt.After(time.Now()) && time.Until(c.Expiry) > 2*minRenew
+}

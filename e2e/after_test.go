@@ -163,13 +163,14 @@ func TestAfterOrdersTheProvidersAndKeepsTheirSettingsKnown(t *testing.T) {
 }
 
 // The fixture is what the first release's binary and modules made of its main.tf. It is never made again.
-func TestAStackOfFormat1HasAnEmptyPlan(t *testing.T) {
+func TestAStackOfFormat1GainsOnlyTheModulesGuards(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		p := checkOut(t, engine, "test")
 		p.stopTunnelsAtEnd()
 		check(t, os.CopyFS(p.dir, os.DirFS("testdata/format1/stack")))
 		check(t, os.Rename(p.path("state.json"), p.path("terraform.tfstate")))
-		p.init().planIsEmpty()
+		contains(t, p.init().apply().ok(), "module.named.terraform_data.first_plan: Creation", "2 added, 0 changed, 0 destroyed")
+		p.planIsEmpty()
 	})
 }
 

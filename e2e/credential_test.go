@@ -32,9 +32,12 @@ func asking(version string) string {
 	return `KUBERNETES_EXEC_INFO={"kind": "ExecCredential", "apiVersion": "` + version + `", "spec": {"interactive": false}}`
 }
 
+// described lets a test's plugin be cached between runs. It only adds to the key.
+const described = "--cache-files=/dev/null"
+
 func (m machine) wrap(plugin ...string) outcome {
 	m.t.Helper()
-	return m.run("kubemint", append([]string{"credential", "--"}, plugin...)...)
+	return m.run("kubemint", append([]string{"credential", described, "--"}, plugin...)...)
 }
 
 func (o outcome) credential() execCredential {
@@ -73,7 +76,7 @@ func TestAPluginThatInsistsOnItsVersion(t *testing.T) {
 func stampede(m machine) {
 	plugin := m.script("plugin", "echo >>mints; sleep 1; "+reply(credential.V1, "token-$$"))
 	tokens := map[string]bool{}
-	for _, j := range m.startMany(100, "kubemint", "credential", "--", plugin) {
+	for _, j := range m.startMany(100, "kubemint", "credential", described, "--", plugin) {
 		tokens[j.wait().credential().Status.Token] = true
 	}
 	equal(m.t, "mints", lines(m.path("mints")), 1)
@@ -89,11 +92,11 @@ func TestAKilledHolderBlocksNobody(t *testing.T) {
 	// The plugin outlives its caller, and must not keep the lock alive.
 	plugin := m.script("plugin", `if mkdir first 2>/dev/null; then trap '' TERM; echo $$ >pid; exec sleep 600; fi; `+
 		reply(credential.V1, "second"))
-	holder := m.command("kubemint", "credential", "--", plugin)
+	holder := m.command("kubemint", "credential", described, "--", plugin)
 	check(t, holder.Start())
 	eventually(t, "the first mint starts", func() bool { return lines(m.path("pid")) == 1 })
 	t.Cleanup(func() { _ = syscall.Kill(decode[int](t, contents(m.path("pid"))), syscall.SIGKILL) })
-	waiter := m.start("", "kubemint", "credential", "--", plugin)
+	waiter := m.start("", "kubemint", "credential", described, "--", plugin)
 	check(t, holder.Process.Kill())
 	_ = holder.Wait()
 	equal(t, "token", waiter.wait().credential().Status.Token, "second")
@@ -115,7 +118,7 @@ func alive(pid int) bool {
 func TestAPluginThatCallsBackFailsAtOnce(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	m.wrap(m.script("same", `echo >>same.runs; kubemint credential -- "$0"`)).fails(1, "the very credential it is minting")
+	m.wrap(m.script("same", `echo >>same.runs; kubemint credential `+described+` -- "$0"`)).fails(1, "the very credential it is minting")
 	equal(t, "runs", lines(m.path("same.runs")), 1)
 	m.wrap(m.script("changing", `N=x$N kubemint credential -- "$0"`)).fails(1, "the very credential it is minting")
 }

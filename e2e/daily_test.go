@@ -55,7 +55,7 @@ func TestWrappedPluginsAreSharedAndFollowTheAccount(t *testing.T) {
 	original, mints := contents(path), filepath.Join(m.home, "mints")
 
 	contains(t, m.run("kubemint", "wrap").ok(), "Wrapped user eks", "Skipped user other")
-	m.run("kubemint", "wrap", "--cache-files=~/account").ok()
+	m.run("kubemint", "wrap", "--cache-files=~/account", "--cache-env=HOME").ok()
 	cached := func() (all string) {
 		for _, file := range m.stored("credentials") {
 			all += contents(file)
@@ -67,7 +67,7 @@ func TestWrappedPluginsAreSharedAndFollowTheAccount(t *testing.T) {
 		m := m.with(fmt.Sprint("TMUX_PANE=%", pane), fmt.Sprint("TERM_SESSION_ID=", pane), fmt.Sprint("VSCODE_PID=", pane))
 		equal(t, "user", m.userOf("eks"), "admin-first")
 		m.run("helm", "list").ok()
-		// A plugin that cache_files describes is shared between folders too.
+		// A plugin that cache_env describes is shared between folders too.
 		m = m.in(fmt.Sprint("folder", pane))
 		equal(t, "user", m.userOf("other"), "admin-first")
 		m.run("helm", "list", "--kube-context=twin").ok()

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -64,7 +65,10 @@ func TestEverySourceReachesTheClusterAsItsUser(t *testing.T) {
 			lacks(t, "the result or the kubeconfig", result.String()+contents(path), secrets...)
 
 			m.wipe()
-			equal(t, "the result after a wipe", m.external(tc.query).result(), result)
+			// Only the name of the stored secrets belongs to one machine.
+			salted := regexp.MustCompile(`--secrets=\w+`)
+			again := m.external(tc.query).result().String()
+			equal(t, "the result after a wipe", salted.ReplaceAllString(again, ""), salted.ReplaceAllString(result.String(), ""))
 		})
 	}
 }
@@ -140,7 +144,7 @@ func TestASlowSignInDoesNotUseUpTheWait(t *testing.T) {
 func TestARefusedCredentialIsMintedAgain(t *testing.T) {
 	t.Parallel()
 	c, m := sharedCluster(t), newMachine(t)
-	q := query{"kubeconfig": c.kubeconfig(c.Plugin("someone", time.Hour, "mints")), "include_credentials": "true"}
+	q := query{"kubeconfig": c.kubeconfig(c.Plugin("someone", time.Hour, "mints")), "include_credentials": "true", "cache_env": `["HOME"]`}
 	cached := m.external(q.with("wait", "0")).result()["token"]
 	c.Revoke(cached)
 	if m.external(q).result()["token"] == cached {
@@ -154,6 +158,7 @@ func TestNarrowing(t *testing.T) {
 	c, m := sharedCluster(t), newMachine(t)
 	account, user := c.namespace+"/deployer", "system:serviceaccount:"+c.namespace+":deployer"
 	q := query{"kubeconfig": c.kubeconfig(c.Plugin("admin-narrow", time.Hour, "mints")), "service_account": account, "ttl": "10m"}
+	q["cache_env"] = `["HOME"]`
 	m.external(q.with("wait", "2s")).fails(1, `"deployer" not found`, "`after`")
 
 	before := len(must(c.Audit())(t))
@@ -194,7 +199,7 @@ func TestRecipePinsItsContextAndServer(t *testing.T) {
 func TestRecipeInASourceIsUnwrapped(t *testing.T) {
 	t.Parallel()
 	c, m := sharedCluster(t), newMachine(t)
-	first := m.external(query{"kubeconfig": c.kubeconfig(c.Plugin("someone", time.Hour, "mints"))}).result()["kubeconfig_path"]
+	first := m.external(query{"kubeconfig": c.kubeconfig(c.Plugin("someone", time.Hour, "mints")), "cache_env": `["HOME"]`}).result()["kubeconfig_path"]
 	text := contents(first)
 	second := m.run("kubemint", "kubeconfig", "--kubeconfig", first).ok()
 	equal(t, "the user", m.whoami(second).ok(), "someone")

@@ -52,7 +52,7 @@ func TestAClusterThatRefusesAllCausesNoLoop(t *testing.T) {
 	t.Parallel()
 	c, m := sharedCluster(t), newMachine(t)
 	plugin := m.script("plugin", "echo >>mints; "+reply(credential.V1, "unknown-$$"))
-	path, started := m.external(c.query("command", plugin, "wait", "0")).result()["kubeconfig_path"], time.Now()
+	path, started := m.external(c.query("command", plugin, "wait", "0", "cache_files", `["plugin"]`)).result()["kubeconfig_path"], time.Now()
 	for range 10 {
 		m.run("kubectl", "--kubeconfig="+path, "get", "--raw=/api").fails(1, "logged in")
 	}

@@ -35,7 +35,7 @@ func TestKeyringEncryptsALargeToken(t *testing.T) {
 	recipe := decode[[]string](t, result["exec_args"])
 	equal(t, "the inline token", m.run("kubemint", recipe...).credential().Status.Token, token)
 	contains(t, m.run("kubemint", "cache", "list").ok(), "credential encrypted", "secret encrypted")
-	for _, path := range filesUnder(m.cache()) {
+	for _, path := range m.stored() {
 		stored := must(base64.StdEncoding.DecodeString(decode[struct{ Data string }](t, contents(path)).Data))(t)
 		lacks(t, path, contents(path)+string(stored), token[:32])
 	}

@@ -62,7 +62,8 @@ func (m machine) cache() string { return filepath.Join(m.home, ".cache", "kubemi
 func (m machine) stored(folder ...string) (paths []string) {
 	for _, path := range filesUnder(filepath.Join(m.cache(), filepath.Join(folder...))) {
 		name := filepath.Base(path)
-		if name != "clock.json" && name != "failures.json" && !slices.Contains([]string{".served1", ".unshared1"}, filepath.Ext(name)) {
+		if !slices.Contains([]string{"clock.json", "failures.json", "salt1"}, name) &&
+			!slices.Contains([]string{".served1", ".unshared1"}, filepath.Ext(name)) {
 			paths = append(paths, path)
 		}
 	}

@@ -48,7 +48,7 @@ func TestRunsRecipeKeepsTheOuterEnvironment(t *testing.T) {
 	m = m.with("KUBE_TOKEN="+c.token("named"), "KUBECONFIG="+m.write("config", c.kubeconfig(c.Plugin("someone", time.Hour, "mints"))))
 	contains(t, m.run("kubemint", "run", "--token-env=KUBE_TOKEN", "--", "kubemint", "run", "--", "kubectl", "auth", "whoami").ok(), "named")
 	for range 2 {
-		contains(t, m.run("kubemint", "run", "--", "kubectl", "auth", "whoami").ok(), "someone")
+		contains(t, m.run("kubemint", "run", described, "--", "kubectl", "auth", "whoami").ok(), "someone")
 	}
 	equal(t, "mints", lines(m.path("mints")), 1)
 }

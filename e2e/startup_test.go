@@ -66,7 +66,7 @@ func BenchmarkStartUp(b *testing.B) {
 	fresh := func() machine {
 		return newMachine(b).with(asking(credential.V1beta1), "AWS_REGION=eu-west-1").with(awsKeys("AKID")...)
 	}
-	wrap := []string{binary, "credential", "--", dev.script("plugin", "echo >>mints; "+reply(credential.V1, "token"))}
+	wrap := []string{binary, "credential", described, "--", dev.script("plugin", "echo >>mints; "+reply(credential.V1, "token"))}
 	eks := []string{binary, "credential", "--cluster-name=demo"}
 	crowded, cold := fresh(), fresh()
 	keyring, _ := withKeyring(b)
@@ -77,7 +77,7 @@ func BenchmarkStartUp(b *testing.B) {
 	eksHit := &contender{name: "cache hit, eks", m: fresh(), command: eks}
 	contexts := func(n int) *contender {
 		m := fresh()
-		command := []string{binary, "credential", "--kubeconfig=" + m.write("config", manyContexts(n, wrap[3]))}
+		command := []string{binary, "credential", described, "--kubeconfig=" + m.write("config", manyContexts(n, wrap[3]))}
 		return &contender{name: fmt.Sprintf("cache hit, %d contexts", n), m: m, command: command}
 	}
 	many := &contender{name: "cache hit among 10,000", m: crowded, command: wrap}

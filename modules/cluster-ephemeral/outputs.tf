@@ -6,8 +6,8 @@ locals {
     api_version = "client.authentication.k8s.io/v1"
     # Clients would look a cleaned "./kubemint" up on PATH.
     command = basename(var.command) == var.command ? var.command : abspath(var.command)
-    # A saved plan may be applied in another folder than the one it names.
-    args = concat(jsondecode(local.result.exec_args), ["--root=."])
+    # A saved plan may be applied in another folder, and on a machine that has not stored the secrets.
+    args = concat(jsondecode(local.result.exec_args), ["--root=.", "--spec-has-secrets"])
     env  = { KUBEMINT_SPEC = jsonencode(local.spec) }
   }
 }
@@ -36,6 +36,8 @@ output "kubernetes" {
     config_context_auth_info = ""
     config_context_cluster   = ""
   }
+  # So that neither -target nor -exclude runs a provider without that check.
+  depends_on = [terraform_data.cluster_is_unknown_so_apply_it_first_with_target]
 }
 
 output "exec" {
@@ -43,12 +45,14 @@ output "exec" {
   sensitive   = true
   ephemeral   = true
   value       = local.exec
+  depends_on  = [terraform_data.cluster_is_unknown_so_apply_it_first_with_target]
 }
 
 output "host" {
   description = "URL of the API server."
   ephemeral   = true
   value       = local.result.host
+  depends_on  = [terraform_data.cluster_is_unknown_so_apply_it_first_with_target]
 }
 
 output "cluster_ca_certificate" {

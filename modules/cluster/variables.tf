@@ -7,6 +7,13 @@ variable "command" {
   nullable    = false
 }
 
+variable "allow_unknown" {
+  description = "Let a later plan go on while the cluster is unknown. That is safe only if no kubernetes or helm provider uses this module."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "host" {
   description = "URL of the API server; `https://` may be left out."
   type        = string
@@ -169,7 +176,7 @@ variable "exec_timeout" {
 }
 
 variable "cache_env" {
-  description = "Variables that decide a plugin's account. With this or `cache_files`, other variables and the folder do not."
+  description = "The only variables that decide a plugin's account."
   type        = list(string)
   default     = null
   sensitive   = true
@@ -641,6 +648,12 @@ variable "as_uid" {
   default     = null
 }
 
+variable "ignore_as" {
+  description = "Do not act as the user in the kubeconfig's `as` field, when other keys name the identity."
+  type        = bool
+  default     = null
+}
+
 variable "service_account" {
   description = "Act as this service account (`namespace/name`), on tokens that the source's identity requests."
   type        = string
@@ -801,6 +814,7 @@ locals {
     as                              = var.as
     as_groups                       = jsonencode(var.as_groups)
     as_uid                          = var.as_uid
+    ignore_as                       = var.ignore_as
     service_account                 = var.service_account
     certificate_subject             = var.certificate_subject
     ttl                             = var.ttl

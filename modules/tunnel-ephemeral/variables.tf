@@ -195,7 +195,7 @@ variable "exec_timeout" {
 }
 
 variable "cache_env" {
-  description = "Variables that decide a plugin's account. With this or `cache_files`, other variables and the folder do not."
+  description = "The only variables that decide a plugin's account."
   type        = list(string)
   default     = null
   sensitive   = true
@@ -743,6 +743,13 @@ variable "as_uid" {
   ephemeral   = true
 }
 
+variable "ignore_as" {
+  description = "Do not act as the user in the kubeconfig's `as` field, when other keys name the identity."
+  type        = bool
+  default     = null
+  ephemeral   = true
+}
+
 variable "service_account" {
   description = "Act as this service account (`namespace/name`), on tokens that the source's identity requests."
   type        = string
@@ -926,6 +933,7 @@ locals {
     as                              = var.as
     as_groups                       = jsonencode(var.as_groups)
     as_uid                          = var.as_uid
+    ignore_as                       = var.ignore_as
     service_account                 = var.service_account
     certificate_subject             = var.certificate_subject
     ttl                             = var.ttl

@@ -42,6 +42,7 @@ func (s *session) finish(ctx context.Context, e ending) error {
 	if s.step < stepSuspending {
 		return err
 	}
+	defer s.tellOfBackup()
 	if err == nil {
 		err = s.resumeObject(ctx, e)
 	}
@@ -50,6 +51,13 @@ func (s *session) finish(ctx context.Context, e ending) error {
 	}
 	return diagnose.Failure("%s may still be suspended: %w", s.ref, err).
 		Fix("Once that is settled, finish with:\n%s", s.commandLine("--resume"))
+}
+
+// tellOfBackup comes last, since the line from the session's start has long scrolled away.
+func (s *session) tellOfBackup() {
+	if _, err := os.Stat(s.lease.Backup); err == nil {
+		s.printf("the backup stays in %s\nIt holds the state's secrets unencrypted, so delete it once you are sure of your change.", s.lease.Backup)
+	}
 }
 
 // acquire locks the work folder, and clears what a killed session has left in it.

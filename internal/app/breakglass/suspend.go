@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"net/http"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -16,7 +15,7 @@ import (
 	"github.com/kubemint/kubemint/internal/app/breakglass/tfstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/retry"
-	"github.com/kubemint/kubemint/internal/cluster/kube"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
 // leaseOn returns nil if nobody holds the object.
@@ -166,11 +165,8 @@ func (s *session) release(ctx context.Context) (released bool, err error) {
 
 // whoami asks the cluster, which can answer from Kubernetes 1.28 on.
 func (s *session) whoami(ctx context.Context) string {
-	type review struct {
-		Status struct{ UserInfo struct{ Username string } }
-	}
-	reply, _ := kube.Send[review](ctx, s.client, http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews", struct{}{})
-	return cmp.Or(reply.Status.UserInfo.Username, "an unknown user")
+	user, _ := access.Whoami(ctx, s.client)
+	return cmp.Or(user.Username, "an unknown user")
 }
 
 func machine() string {

@@ -32,7 +32,7 @@ type workDir struct {
 
 func openWorkDir(a *access.Access, ref resource.Ref) (*workDir, error) {
 	st := a.Store()
-	backups, backupsErr := st.Folder("backups")
+	backups, backupsErr := st.Folder(string(store.Backups))
 	dir, dirErr := st.Folder(filepath.Join("break-glass", text.Digest(a.Cluster.Server, ref.Namespace, ref.Name)[:16]))
 	if err := cmp.Or(backupsErr, dirErr); err != nil {
 		return nil, diagnose.Failure("cannot make a private folder: %w", err).Fix("Set KUBEMINT_CACHE_DIR to a folder you can write.")

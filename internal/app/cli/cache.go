@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -19,7 +20,7 @@ func newCache() *cobra.Command {
 func newCacheList() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List cached credentials, inline secrets and sign-ins",
+		Short: "List cached credentials, inline secrets, sign-ins and backups",
 		Long: `Lists what is stored, and whether each entry is encrypted with the key in the OS
 keyring or is a plain file of mode 0600. It shows no secret.`,
 		Example: "  kubemint cache list --json",
@@ -32,16 +33,22 @@ keyring or is a plain file of mode 0600. It shows no secret.`,
 			return err
 		}
 		entries, err := s.List(store.Credentials, store.Secrets, store.SignIns)
-		if err != nil {
+		backups, unlisted := s.ListBackups()
+		if err := cmp.Or(err, unlisted); err != nil {
 			return unreadableCache(err)
 		}
+		entries = append(entries, backups...)
 		if *asJSON {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(entries)
 		}
 		var rows [][]string
 		for _, e := range entries {
 			kind := strings.TrimSuffix(string(e.Kind), "s")
-			rows = append(rows, []string{e.ID[:12], kind, e.Storage, e.Expires.Format(time.RFC3339), e.Label})
+			id, expires := "-", "never"
+			if e.Kind != store.Backups {
+				id, expires = e.ID[:12], e.Expires.Format(time.RFC3339)
+			}
+			rows = append(rows, []string{id, kind, e.Storage, expires, e.Label})
 		}
 		return printTable(cmd, "Nothing is stored in "+s.Dir()+".", "ID KIND STORAGE EXPIRES FOR", rows)
 	}

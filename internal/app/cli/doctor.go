@@ -34,6 +34,10 @@ had. The output holds no secret.`,
 		if len(args) > 1 {
 			return diagnose.Usage("doctor takes one target at most").Fix("%s", seeHelp(cmd))
 		}
+		if len(args) == 1 && !strings.Contains(args[0], "/") {
+			return diagnose.Usage("doctor's argument is a tunnel's target, such as svc/postgres").
+				Fix("To check a context, run: %s", diagnose.Command("kubemint", "doctor", "--context="+args[0]))
+		}
 		if len(args) == 1 {
 			_ = cmd.Flags().Set(tunnel.TargetKey.FlagName(), args[0]) // checked with the other flags
 		}

@@ -49,11 +49,16 @@ func writeOneContext(ctx context.Context, r access.Request) (path string, err er
 	if err != nil {
 		return "", err
 	}
-	path, err = terraform.ShellPath(a)
+	defer a.Close()
+	o := publish.Options{Write: fsutil.Keep}
+	if err := publish.Prepare(ctx, a, o); err != nil {
+		return "", err
+	}
+	path, err = terraform.ShellPath(ctx, a)
 	if err != nil {
 		return "", err
 	}
-	return path, publish.Kubeconfig(ctx, a, path, publish.Options{Write: fsutil.Keep})
+	return path, publish.Write(ctx, a, path, o)
 }
 
 func writeAllContexts(ctx context.Context, r access.Request) (path string, err error) {

@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 
 // pluginScript prints its last argument's token, or else that of the account in ~/account. Each run adds its request to ~/mints.
 const pluginScript = `#!/bin/sh
+# As aws, it passes for the launcher of awscli.clidriver.
 echo "$KUBERNETES_EXEC_INFO" >>"$HOME/mints"
 for user; do :; done
 printf '{"apiVersion": "client.authentication.k8s.io/v1beta1", "kind": "ExecCredential",

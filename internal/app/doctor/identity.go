@@ -10,13 +10,13 @@ import (
 
 	"github.com/kubemint/kubemint/internal/auth/claims"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
 const (
-	whoamiPath = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
-	rulesPath  = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
-	anonymous  = "system:anonymous"
+	rulesPath = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+	anonymous = "system:anonymous"
 )
 
 type review struct {
@@ -24,10 +24,6 @@ type review struct {
 		Namespace string `json:"namespace,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
-		UserInfo struct {
-			Username string
-			Groups   []string
-		}
 		ResourceRules []struct{ Resources []string }
 		Incomplete    bool
 	} `json:"status,omitzero"`
@@ -51,12 +47,11 @@ func (e *exam) mint(ctx context.Context) (string, error) {
 }
 
 func (e *exam) identity(ctx context.Context) (string, error) {
-	reply, err := kube.Post(ctx, e.client, whoamiPath, review{})
+	user, err := access.Whoami(ctx, e.client)
 	if code := kube.Code(err); code == http.StatusNotFound || code == http.StatusForbidden {
 		// Before Kubernetes 1.28, or behind a proxy that passes only some paths.
 		return "accepted, by a cluster that does not say as whom", e.access.Explain(ctx, e.client.Accepted(ctx))
 	}
-	user := reply.Status.UserInfo
 	switch {
 	case err != nil:
 		return "", e.access.Explain(ctx, err)

@@ -67,11 +67,11 @@ func answer(commandLine []string, env environ.Environment) (reply []byte, hit bo
 	}
 	plugin := cachekey.Plugin{
 		Path: path, Args: r.Plugin[1:], Env: env, Cluster: cachekey.Cluster(cluster),
-		Vars: r.Spec.List(cachekey.EnvKey), Files: r.Spec.List(cachekey.FilesKey),
+		Declared: cachekey.DeclaredIn(r.Spec),
 	}
 	plugin.Env.Vars = env.Vars.Without(environ.SpecVar)
 	config := broker.Config{
-		Key: func() string { return plugin.Key().String() },
+		Key: func() string { return plugin.Key().Entry(func() string { return "" }) },
 		Dir: env.Vars.Get(environ.CacheDirVar), Store: env.Vars.Get(environ.StoreVar),
 	}
 	if info != "" {

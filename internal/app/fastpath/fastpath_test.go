@@ -18,6 +18,7 @@ import (
 
 // Each run of this plugin gives another token, so two answers agree only if they are from one entry.
 const script = `#!/bin/sh
+# As aws, it passes for the launcher of awscli.clidriver.
 printf '{"kind": "ExecCredential", "apiVersion": "client.authentication.k8s.io/v1",
 "status": {"token": "run-%s", "expirationTimestamp": "2999-01-01T00:00:00Z"}}' $$`
 
@@ -61,6 +62,12 @@ func TestBothPathsGiveTheSameAnswer(t *testing.T) {
 		full := fullPath(t, args, env)
 		if !hit {
 			fast, hit = answer(commandLine, env)
+		}
+		if args[1] == "--" && args[2] != "aws" { // nothing says what decides its account
+			if hit {
+				t.Fatalf("%q is answered from the cache", args)
+			}
+			continue
 		}
 		if !wrapsPlugin(args) || !hit || string(fast) != full {
 			t.Fatalf("%q with %q: the fast path gives %s, and the full one %s", args, env.Vars, fast, full)

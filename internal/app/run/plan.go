@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/publish"
@@ -51,10 +52,11 @@ func (s *session) restore(ctx context.Context, read terraform.PlannedRead, r acc
 		return err
 	}
 	r.Spec[spec.WaitKey.Name] = "0s"
-	r.Pin, err = read.Pin()
+	planned, err := read.Recipe()
 	if err != nil {
 		return err
 	}
+	r.Pin = recipe.Pin{Context: planned.Spec.Get(access.ContextKey), Server: planned.Server, CA: planned.CA}
 	if err := terraform.CheckKubeEnv(r.Spec, r.Env); err != nil {
 		return err
 	}
@@ -66,12 +68,13 @@ func (s *session) restore(ctx context.Context, read terraform.PlannedRead, r acc
 	if filepath.Base(filepath.Dir(path)) != terraform.KubeconfigFolder {
 		return diagnose.Usage("its kubeconfig_relpath is not one that kubemint gives").Fix("Plan again.")
 	}
-	// The providers' settings are frozen in the plan, so no other ports will do.
-	if err := publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, RelayPort: read.RelayPort()}); err != nil {
+	// The providers' settings are frozen in the plan, so no other port, and no other name for the secrets, will do.
+	o := publish.Options{Write: s.files.Create, RelayPort: planned.RelayPort, SecretsID: planned.Secrets}
+	if err := publish.Kubeconfig(ctx, a, path, o); err != nil {
 		return err
 	}
 	if !r.Spec.Has(tunnel.TargetKey) {
-		_, err = s.startRelay(ctx, a, read.RelayPort())
+		_, err = s.startRelay(ctx, a, planned.RelayPort)
 		return err
 	}
 	r.Spec[tunnel.LocalPortKey.Name] = read.Result["local_port"]

@@ -8,10 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/store"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 	"github.com/kubemint/kubemint/internal/serve/publish"
@@ -44,6 +48,8 @@ type session struct {
 	files  fsutil.TempFiles
 	undo   []func()
 	failed bool
+	// providersConfig, if set, is the kubeconfig for Terraform's providers, in place of the one for other clients.
+	providersConfig string
 }
 
 // Run returns the command's exit status.
@@ -53,6 +59,12 @@ func Run(ctx context.Context, o Options) (int, error) {
 	}
 	s := &session{env: o.Request.Env.Vars}
 	defer s.files.Remove()
+	// The command's recipes share what is cached for this run. Its other programs do not.
+	name := proc.NewRun()
+	o.Request.Env.Vars = append(slices.Clone(s.env), environ.RunVar+"="+name)
+	if cache, err := store.ForEnv(o.Request.Env); err == nil {
+		defer cache.EndRun(name)
+	}
 	defer func() {
 		for _, undo := range slices.Backward(s.undo) {
 			undo()
@@ -88,6 +100,9 @@ func (s *session) provide(ctx context.Context, o Options) error {
 	}
 	path, name, err := write(ctx, o)
 	s.env = append(environ.ForChild(s.env, path), contextVar+"="+name)
+	if s.providersConfig != "" {
+		s.env = append(s.env, "KUBE_CONFIG_PATH="+s.providersConfig)
+	}
 	return err
 }
 
@@ -130,8 +145,28 @@ func (s *session) kubeconfigPath(ctx context.Context) (string, error) {
 // startEndpoint serves on after an interrupt, since the command needs the cluster to stop gracefully.
 func (s *session) startEndpoint(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
 	served, path, err := endpoint.Serve(ctx, a, &s.files)
-	if err == nil {
-		s.undo = append(s.undo, served.Close)
+	if err != nil {
+		return "", err
 	}
-	return path, err
+	s.undo = append(s.undo, served.Close)
+	s.providersConfig = path + "-for-providers"
+	return path, s.writeForProviders(ctx, a, served, path+"-token")
+}
+
+// writeForProviders gives Terraform's providers the endpoint's token through a recipe. They lay their own block
+// over the kubeconfig, so a token in that would beat the block's exec and go to the block's host. An exec in the
+// block replaces the recipe, and the recipe itself refuses a client that names another server.
+func (s *session) writeForProviders(ctx context.Context, a *access.Access, served *endpoint.Endpoint, tokenFile string) error {
+	if err := s.files.Create(ctx, tokenFile, []byte(served.Token)); err != nil {
+		return err
+	}
+	local, err := access.Open(ctx, access.Request{Env: a.Request().Env, Spec: spec.Spec{
+		"host": served.URL, "cluster_ca_certificate": string(served.CA), "token_file": tokenFile, "namespace": a.Namespace,
+		"name": cmp.Or(a.Request().Pin.Context, kubeconfig.DefaultName), // for a block that has config_context
+	}})
+	if err != nil {
+		return err
+	}
+	tellCluster := func(exec *api.ExecConfig) { exec.ProvideClusterInfo = true }
+	return publish.Write(ctx, local, s.providersConfig, publish.Options{Write: s.files.Create, Adjust: tellCluster})
 }

@@ -39,16 +39,9 @@ func (r PlannedRead) args() (args []string) {
 	return args
 }
 
-// Pin returns the context and server that were planned.
-func (r PlannedRead) Pin() (recipe.Pin, error) {
-	planned, err := recipe.Parse(r.args(), access.RecipeSchema)
-	return recipe.Pin{Context: planned.Spec.Get(access.ContextKey), Server: planned.Server, CA: planned.CA}, err
-}
-
-// RelayPort returns the port of the relay that was planned, or 0.
-func (r PlannedRead) RelayPort() int {
-	planned, _ := recipe.Parse(r.args(), access.RecipeSchema) // Pin reports a failure
-	return planned.RelayPort
+// Recipe returns the recipe that was planned.
+func (r PlannedRead) Recipe() (recipe.Recipe, error) {
+	return recipe.Parse(r.args(), access.RecipeSchema)
 }
 
 // ReadPlan takes the state out of a plan's archive, which needs neither the

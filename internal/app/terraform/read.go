@@ -68,15 +68,20 @@ func Read(ctx context.Context, r access.Request) (Result, *access.Access, error)
 		return Result{}, nil, diagnose.Failure("this apply has changed where the spec leads, which is now %s", a.Cluster.Server).
 			Fix("The plan was made for the cluster, context or namespace from before, so no provider may act on it. Apply again.")
 	}
-	if err := publish.Prepare(ctx, a, fsutil.Keep); err != nil {
+	o := publish.Options{Write: fsutil.Keep}
+	if err := publish.Prepare(ctx, a, o); err != nil {
 		return Result{}, nil, err
 	}
-	port, err := startRelay(ctx, a)
+	owner, err := ownerOf(ctx, a, a.WaitTimeout() > 0)
 	if err != nil {
 		return Result{}, nil, err
 	}
-	result := describe(a, port)
-	if err := publish.Write(ctx, a, result.KubeconfigPath, publish.Options{Write: fsutil.Keep, RelayPort: port}); err != nil {
+	o.RelayPort, err = startRelay(ctx, a)
+	if err != nil {
+		return Result{}, nil, err
+	}
+	result := describe(a, owner, o)
+	if err := publish.Write(ctx, a, result.KubeconfigPath, o); err != nil {
 		return Result{}, nil, err
 	}
 	if r.Spec.Bool(spec.IncludeKey) {
@@ -107,21 +112,21 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 	if err := checkExec(a); err != nil {
 		return Result{}, nil, err
 	}
-	port, err := startRelay(ctx, a)
+	o := publish.Options{Write: fsutil.Keep}
+	o.RelayPort, err = startRelay(ctx, a)
 	if err != nil {
 		return Result{}, nil, err
 	}
-	result := describe(a, port)
+	// If the cluster does not accept the identity yet, the late read waits for that and gives the path.
+	owner, refused := ownerOf(ctx, a, timeout > 0)
+	result := describe(a, owner, o)
 	_, missing := os.Stat(result.KubeconfigPath)
-	result.Early = &Early{SettingsID: settingsID(a), KubeconfigReady: missing == nil}
+	result.Early = &Early{SettingsID: settingsID(a), KubeconfigReady: refused == nil && missing == nil}
 	if !result.Early.KubeconfigReady {
 		return result, a, nil
 	}
 	// The plan may use the file before the late read has run, and a secret may have rotated.
-	if err := publish.Secrets(ctx, a, fsutil.Keep); err != nil {
-		return Result{}, nil, err
-	}
-	return result, a, publish.Write(ctx, a, result.KubeconfigPath, publish.Options{Write: fsutil.Keep, RelayPort: port})
+	return result, a, publish.Kubeconfig(ctx, a, result.KubeconfigPath, o)
 }
 
 // startRelay returns the port of a's relay, which lives as long as Terraform does.

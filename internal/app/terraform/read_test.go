@@ -2,8 +2,10 @@ package terraform
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -134,7 +136,7 @@ func TestBadSpecsExitTwoAndNameTheKey(t *testing.T) {
 
 func TestFileNames(t *testing.T) {
 	name := func(name, server, token string) string {
-		return fileName(open(t, newEnv(t), raw{"name": name, "kubeconfig": config(server, "token: "+token)}))
+		return fileName(open(t, newEnv(t), raw{"name": name, "kubeconfig": config(server, "token: "+token)}), "")
 	}
 	// Terraform's state holds these paths, so they must never change.
 	for got, want := range map[string]string{name("", "dev", "old"): "0c5fe586a4b752278a72bd0356e3a663",
@@ -151,6 +153,39 @@ func TestFileNames(t *testing.T) {
 	}
 }
 
+func TestTwoIdentitiesWithOneNameHaveTheirOwnKubeconfigs(t *testing.T) {
+	// A token is its user's name, a dash and a serial number.
+	server := testutil.APIServer(t, func(w http.ResponseWriter, r *http.Request) {
+		user, serial, _ := strings.Cut(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), "-")
+		info := fmt.Sprintf(`{"username": %q}`, user)
+		switch {
+		case user == "eks":
+			info = fmt.Sprintf(`{"username": "role/session-%s", "uid": "aws-iam-authenticator:1:ROLE"}`, serial)
+		case user == "old" && r.Method == http.MethodPost:
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprintf(w, `{"kind": "APIVersions", "status": {"userInfo": %s}}`, info)
+	})
+	env := newEnv(t)
+	path := func(token string) string {
+		s := spec.Spec{"name": "app", "host": server.Server, "insecure": "true", "token": token}
+		late, _, err := Read(t.Context(), access.Request{Spec: s, Env: env})
+		testutil.Check(t, err)
+		early, _, err := Read(t.Context(), access.Request{Spec: s.With(spec.Spec{EarlyKey.Name: "true"}), Env: env})
+		if err != nil || early.KubeconfigPath != late.KubeconfigPath || !early.Early.KubeconfigReady {
+			t.Errorf("the reads give %s and %s, and %v", early.KubeconfigPath, late.KubeconfigPath, err)
+		}
+		return late.KubeconfigPath
+	}
+	admin := path("admin-1")
+	if path("viewer-1") == admin || follow(t, admin, env).Spec["token"] != "admin-1" || path("old-1") == path("old-2") {
+		t.Error("two identities share a kubeconfig")
+	}
+	if path("admin-2") != admin || path("eks-1") != path("eks-2") {
+		t.Error("a named path changes with a rotated secret")
+	}
+}
+
 func TestNamedPathsDifferByAllButSecrets(t *testing.T) {
 	self, err := os.Executable()
 	if err != nil {
@@ -158,10 +193,10 @@ func TestNamedPathsDifferByAllButSecrets(t *testing.T) {
 	}
 	data := t.TempDir()
 	path := func(root, profile, role, secret string) string {
-		return KubeconfigPath(open(t, environ.Environment{Dir: filepath.Join(data, "..", root), Vars: environ.Vars{"TF_DATA_DIR=" + data}}, raw{
+		return kubeconfigPath(open(t, environ.Environment{Dir: filepath.Join(data, "..", root), Vars: environ.Vars{"TF_DATA_DIR=" + data}}, raw{
 			"name": "app", "host": "a.invalid", "command": self,
 			"env": spec.JSON(raw{"PROFILE": profile, "API_KEY": secret}), "args": spec.JSON([]string{role, "--password=" + secret}),
-		}))
+		}), "")
 	}
 	base := path("one", "viewer", "reader", "old")
 	if path("one", "viewer", "reader", "new") != base {
@@ -198,7 +233,7 @@ func TestRecipesSurviveAnyText(t *testing.T) {
 			{"-d", "grant_type=client_credentials&client_secret=SECRET"}, {"-u", "me:SECRET"}, {"-d", `{"password": "SECRET"}`}}[random.IntN(10)]
 		vars := []raw{{"REGION": text()}, {"AWS_SECRET_ACCESS_KEY": "SECRET" + text()}}[random.IntN(2)]
 		a := open(t, env, raw{"host": "a.invalid", "command": self, "args": spec.JSON(args), "env": spec.JSON(vars)})
-		path := KubeconfigPath(a)
+		path := kubeconfigPath(a, "")
 		if err := publish.Kubeconfig(t.Context(), a, path, publish.Options{Write: fsutil.Keep}); err != nil {
 			t.Fatal(err)
 		}

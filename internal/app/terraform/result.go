@@ -68,13 +68,13 @@ func (r Result) Map() map[string]string {
 	return m
 }
 
-func describe(a *access.Access, relayPort int) Result {
-	env, path := a.Request().Env, KubeconfigPath(a)
+func describe(a *access.Access, owner string, o publish.Options) Result {
+	env, path := a.Request().Env, kubeconfigPath(a, owner)
 	relative, err := filepath.Rel(env.Dir, path)
 	if err != nil {
 		relative = path // on another drive
 	}
-	c, made := publish.ForClient(a, relayPort)
+	c, made := publish.ForClient(a, o)
 	return Result{
 		Cluster: c, Namespace: a.Namespace, KubeconfigPath: path, KubeconfigRelPath: filepath.ToSlash(relative),
 		Command: recipe.Command(env), Args: made.Args(access.RecipeSchema),

@@ -30,15 +30,6 @@ type Answer struct {
 	Error *diagnose.Report `json:"error,omitempty"`
 }
 
-type review struct {
-	Status struct {
-		UserInfo struct {
-			Username string
-			Groups   []string
-		}
-	}
-}
-
 // Ask asks r's cluster once, without waiting for it to come up. Even after an error, the answer says who was asked.
 func Ask(ctx context.Context, r access.Request) (Answer, error) {
 	a, err := access.Open(ctx, r)
@@ -48,8 +39,7 @@ func Ask(ctx context.Context, r access.Request) (Answer, error) {
 	defer a.Close()
 	server := a.Cluster.Server
 	answer := Answer{Context: a.Request().Pin.Context, Server: server, Source: strings.TrimSuffix(a.Label(), " at "+server)}
-	reply, err := kube.Send[review](ctx, a.Client(), http.MethodPost, "/apis/authentication.k8s.io/v1/selfsubjectreviews", struct{}{})
-	user := reply.Status.UserInfo
+	user, err := access.Whoami(ctx, a.Client())
 	switch {
 	case kube.Code(err) == http.StatusNotFound, err == nil && user.Username == "":
 		return answer, diagnose.Failure("%s does not say whom it takes us for", server).

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
 	"github.com/kubemint/kubemint/internal/auth/source/kubeuser"
-	"github.com/kubemint/kubemint/internal/auth/source/plugin"
+	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/text"
 )
@@ -34,7 +34,7 @@ type block struct {
 var errShared = errors.New("its exec block uses a YAML anchor, alias, tag or multi-line text; write it out plainly first")
 
 func (b block) markIndex() int {
-	return slices.IndexFunc(b.user.Exec.Env, func(v api.ExecEnvVar) bool { return v.Name == plugin.WrappedVar })
+	return slices.IndexFunc(b.user.Exec.Env, func(v api.ExecEnvVar) bool { return v.Name == environ.WrappedVar })
 }
 
 // resolve gives a command the meaning that kubectl does: a relative path starts at the kubeconfig's folder.
@@ -43,6 +43,15 @@ func (b block) resolve(command string) string {
 		return command
 	}
 	return filepath.Join(filepath.Dir(b.file.path), command)
+}
+
+// known reports whether kubemint can see by itself when the block's plugin switches accounts.
+func (b block) known(env environ.Environment) bool {
+	exec := b.user.Exec
+	for _, variable := range exec.Env {
+		env.Vars = append(slices.Clone(env.Vars), variable.Name+"="+variable.Value)
+	}
+	return cachekey.Known(b.resolve(exec.Command), exec.Args, env)
 }
 
 // checkWrappable returns the reason to leave the block as it is.
@@ -61,7 +70,7 @@ func (b block) checkWrappable(o Options) error {
 		return errors.New("its exec block has no command")
 	case fault != nil:
 		return fault
-	case len(o.CacheFiles) == 0 && !cachekey.Known(exec.Command, exec.Args):
+	case len(o.CacheEnv)+len(o.CacheFiles) == 0 && !b.known(o.Env):
 		return fmt.Errorf("kubemint does not know where %s keeps its account, and would miss a switch; name the files with --cache-files",
 			filepath.Base(strings.Fields(exec.Command + " it")[0]))
 	case setsPath && filepath.Base(exec.Command) == exec.Command:
@@ -97,7 +106,7 @@ func (b block) wrap(o Options) error {
 		}
 	}
 	d.prepend(b.node, key, "args", items...)
-	variable := api.ExecEnvVar{Name: plugin.WrappedVar, Value: mark.Encode()}
+	variable := api.ExecEnvVar{Name: environ.WrappedVar, Value: mark.Encode()}
 	d.prepend(b.node, key, "env",
 		fmt.Sprintf("{%s: %s, %s: %s}", spell("name", key), spell(variable.Name, key), spell("value", key), spell(variable.Value, key)))
 
@@ -107,17 +116,14 @@ func (b block) wrap(o Options) error {
 }
 
 func (o Options) flags(own []api.ExecEnvVar) (flags []string) {
-	if len(o.CacheEnv)+len(o.CacheFiles) == 0 {
-		return nil
-	}
-	// With these flags only the variables that they name count. The block's own must, and so must the mark.
+	// With --cache-env only the variables that it names count, and the block's own must.
 	names := slices.Clone(o.CacheEnv)
 	for _, variable := range own {
-		if cachekey.IsPattern(variable.Name) && !slices.Contains(names, variable.Name) {
+		if len(o.CacheEnv) > 0 && cachekey.IsPattern(variable.Name) && !slices.Contains(names, variable.Name) {
 			names = append(names, variable.Name)
 		}
 	}
-	for _, name := range append(names, plugin.WrappedVar) {
+	for _, name := range names {
 		flags = append(flags, "--"+cachekey.EnvKey.FlagName()+"="+name)
 	}
 	for _, path := range o.CacheFiles {

@@ -150,8 +150,8 @@ func (j job) edit(path string, data []byte) (Report, []byte, error) {
 			continue
 		}
 		user := User{Name: b.name}
-		if exec := b.user.Exec; !cachekey.Known(exec.Command, exec.Args) {
-			user.unknown = b.resolve(exec.Command)
+		if len(j.CacheFiles) > 0 && !b.known(j.Env) {
+			user.unknown = b.resolve(b.user.Exec.Command)
 		}
 		user.Skipped = j.change(b, j.Options)
 		if !errors.Is(user.Skipped, errNotWrapped) {

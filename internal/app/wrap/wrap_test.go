@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/text"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 func check(t testing.TB, err error) {
@@ -215,9 +216,18 @@ func TestNothingIsWrittenAfterARefusal(t *testing.T) {
 
 func TestABlocksOwnVariablesStillDecideTheAccount(t *testing.T) {
 	path := write(t, filepath.Join(t.TempDir(), "config"), head+"      command: doctl\n      env: [{name: TEAM, value: a}]\n")
-	_, err := Wrap(t.Context(), Options{Paths: []string{path}, CacheFiles: []string{t.TempDir()}})
+	_, err := Wrap(t.Context(), Options{Paths: []string{path}, CacheEnv: []string{"DO_*"}})
 	check(t, err)
 	if !strings.Contains(read(t, path), "--cache-env=TEAM,") {
 		t.Errorf("got:\n%s", read(t, path))
 	}
+}
+
+func TestAKnownPluginThatHandsOverIsSkipped(t *testing.T) {
+	home := t.TempDir()
+	testutil.WriteFile(t, filepath.Join(home, ".aws", "config"), "[profile helped]\ncredential_process = helper\n")
+	path := write(t, filepath.Join(home, "config"), head+"      command: aws\n      env: [{name: AWS_PROFILE, value: helped}]\n")
+	env := environ.Environment{Dir: home, Vars: environ.Vars{"HOME=" + home, "USERPROFILE=" + home}}
+	reports := testutil.Must(Wrap(t.Context(), Options{Paths: []string{path}, Env: env}))(t)
+	testutil.Fails(t, reports[0].Users[0].Skipped, 1, "--cache-files")
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/kubemint/kubemint/credential"
@@ -26,6 +27,7 @@ type Key struct {
 	settings string // what stays as it is while a process lives
 	contents string // what each renewal reads again
 	off      bool
+	opaque   bool // a program that kubemint cannot see into chooses the account
 }
 
 // New returns the key of some settings.
@@ -43,7 +45,7 @@ func (k Key) With(others ...Key) Key {
 		if other.contents != "" {
 			k.contents = text.Digest(k.contents, other.contents)
 		}
-		k.off = k.off || other.off
+		k.off, k.opaque = k.off || other.off, k.opaque || other.opaque
 	}
 	return k
 }
@@ -54,6 +56,30 @@ func (k Key) String() string {
 		return Off
 	}
 	return text.Digest(k.settings, k.contents)
+}
+
+// Opaque reports whether the account can change while k stays the same.
+func (k Key) Opaque() bool { return k.opaque }
+
+// Entry is the key that a credential is cached under. An opaque key holds for one run only,
+// which run names. If that returns "", there is no run to share the credential with.
+func (k Key) Entry(run func() string) string {
+	if !k.opaque || k.off {
+		return k.String()
+	}
+	name := run()
+	if name == "" {
+		return Off
+	}
+	return k.String() + runMark + name
+}
+
+const runMark = " for the run "
+
+// RunOf returns the run that an Entry holds for, or "" if it holds for all.
+func RunOf(entry string) string {
+	_, run, _ := strings.Cut(entry, runMark)
+	return run
 }
 
 // Settings is String without the contents. Two processes with the same settings

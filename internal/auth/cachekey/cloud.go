@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,21 +18,23 @@ type Cloud struct {
 	// files are patterns; $NAME is a variable, or its entry in defaults. A final * is every file in a folder.
 	files    []string
 	defaults map[string]string
-	// opaque is text in an argument or a file which shows that the account
-	// comes from somewhere else after all.
-	opaque []string
+	// launcher is a word in the scripts by which the cloud's own packages start its program.
+	launcher string
+	// handsOver reports whether the files or the arguments leave the account to another program.
+	handsOver func(vars environ.Vars, texts, args []string) bool
 }
 
 // The clouds.
 var (
 	AWS = Cloud{
 		programs: []string{"aws", "aws-iam-authenticator"},
-		vars:     []string{"AWS_*"},
+		vars:     []string{"AWS_*", "DEFAULT_ROLE", "KUBERNETES_AWS_AUTHENTICATOR_*"},
 		files: []string{"$AWS_CONFIG_FILE", "$AWS_SHARED_CREDENTIALS_FILE", "~/.aws/sso/cache/*", "$AWS_LOGIN_CACHE_DIRECTORY/*",
 			"~/.aws/cli/alias", "~/.boto", "$BOTO_CONFIG"},
 		defaults: map[string]string{"AWS_CONFIG_FILE": "~/.aws/config", "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials",
 			"AWS_LOGIN_CACHE_DIRECTORY": "~/.aws/login/cache"},
-		opaque: []string{"credential_process"},
+		launcher:  "awscli.clidriver",
+		handsOver: profileRunsProcess,
 	}
 	Google = Cloud{
 		programs: []string{"gcloud", "gke-gcloud-auth-plugin"},
@@ -41,33 +42,37 @@ var (
 		files: []string{"$CLOUDSDK_CONFIG/active_config", "$CLOUDSDK_CONFIG/configurations/*",
 			"$CLOUDSDK_CONFIG/application_default_credentials.json", "~/.config/gcloud/application_default_credentials.json",
 			"$APPDATA/gcloud/active_config", "$APPDATA/gcloud/configurations/*", "$APPDATA/gcloud/application_default_credentials.json"},
-		defaults: map[string]string{"CLOUDSDK_CONFIG": "~/.config/gcloud"},
-		opaque:   []string{"credential_source", "credential_file_override", "access_token_file"},
+		defaults:  map[string]string{"CLOUDSDK_CONFIG": "~/.config/gcloud"},
+		launcher:  "gcloud.py",
+		handsOver: mentions("credential_source", "credential_file_override", "access_token_file"),
 	}
 	Azure = Cloud{
-		programs: []string{"az", "kubelogin"},
-		vars:     []string{"AZURE*", "AZD_*", "AAD_*", "ARM_*", "MSI_*", "IDENTITY_*", "IMDS_*", "ACTIONS_ID_TOKEN_*", "SYSTEM_*"},
-		files: []string{"$AZURE_CONFIG_DIR/azureProfile.json", "$AZURE_CONFIG_DIR/config",
-			"$AZD_CONFIG_DIR/auth.json", "$KUBECACHEDIR/auth.json", "~/.kube/cache/kubelogin/auth.json"},
-		defaults: map[string]string{"AZURE_CONFIG_DIR": "~/.azure", "AZD_CONFIG_DIR": "~/.azd"},
-		opaque:   []string{"--oidc-issuer-url"}, // the other kubelogin
+		programs:  []string{"az", "kubelogin"},
+		vars:      []string{"AZURE*", "AZD_*", "AAD_*", "ARM_*", "MSI_*", "IDENTITY_*", "IMDS_*", "ACTIONS_ID_TOKEN_*", "SYSTEM_*"},
+		files:     []string{"$AZURE_CONFIG_DIR/azureProfile.json", "$AZURE_CONFIG_DIR/config", "$AZD_CONFIG_DIR/auth.json"},
+		defaults:  map[string]string{"AZURE_CONFIG_DIR": "~/.azure", "AZD_CONFIG_DIR": "~/.azd"},
+		launcher:  "azure.cli",
+		handsOver: mentions("--oidc-issuer-url"), // the other kubelogin
 	}
 )
 
 func clouds() []Cloud { return []Cloud{AWS, Google, Azure} }
 
-// Key returns the key of the files and variables from which c's SDK takes its account.
-func (c Cloud) Key(env environ.Environment) Key {
-	key, opaque := c.inputs(env, nil)
-	if opaque {
-		return key.With(Everything(env))
+func mentions(signs ...string) func(_ environ.Vars, texts, args []string) bool {
+	return func(_ environ.Vars, texts, args []string) bool {
+		all := strings.Join(slices.Concat(texts, args), "\n")
+		return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(all, sign) })
 	}
-	return key
 }
 
-// Variables returns, sorted, the entries that c reads.
-func (c Cloud) Variables(vars environ.Vars) []string {
-	return matching(vars, append([]string{"HOME", "USERPROFILE"}, c.vars...))
+// Key returns the key of the files and variables from which c's SDK takes its account.
+// args stand for the options that its program would be given.
+func (c Cloud) Key(env environ.Environment, d Declared, args ...string) Key {
+	key, handsOver := c.inputs(env, args)
+	if handsOver {
+		return key.With(d.Unknown(env))
+	}
+	return key
 }
 
 // Texts returns the content of the files that Key covers.
@@ -77,10 +82,10 @@ func (c Cloud) Texts(env environ.Environment) []string {
 }
 
 // inputs covers c's variables and its files: its own, and those that its variables and args name.
-// If opaque is set, something else decides the account too.
-func (c Cloud) inputs(env environ.Environment, args []string) (key Key, opaque bool) {
+func (c Cloud) inputs(env environ.Environment, args []string) (key Key, handsOver bool) {
 	files, texts := c.read(env, args)
-	return New(c.Variables(env.Vars)...).With(files), slices.ContainsFunc(append(texts, args...), c.isOpaque)
+	vars := env.Vars.Matching(append([]string{"HOME", "USERPROFILE"}, c.vars...)...)
+	return New(vars...).With(files), c.handsOver != nil && c.handsOver(env.Vars, texts, args)
 }
 
 func (c Cloud) read(env environ.Environment, args []string) (key Key, texts []string) {
@@ -114,7 +119,7 @@ func (c Cloud) paths(env environ.Environment, args []string) (paths []string) {
 			paths = append(paths, meanings(env, pattern)...)
 		}
 	}
-	for _, entry := range slices.Concat(matching(env.Vars, c.vars), args) {
+	for _, entry := range slices.Concat(env.Vars.Matching(c.vars...), args) {
 		name, value, joined := strings.Cut(entry, "=")
 		if !joined {
 			name, value = "", entry
@@ -122,13 +127,8 @@ func (c Cloud) paths(env environ.Environment, args []string) (paths []string) {
 		if namesOutput(name) {
 			continue
 		}
-		for _, path := range meanings(env, value) {
-			// A word such as "prod" may happen to be a folder's name. Of a folder, only kubelogin's record counts.
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
-				path = filepath.Join(path, "auth.json")
-			}
-			paths = append(paths, path)
-		}
+		// A word such as "prod" may happen to be a folder's name.
+		paths = append(paths, slices.DeleteFunc(meanings(env, value), isFolder)...)
 	}
 	return paths
 }
@@ -145,19 +145,7 @@ func withHome(env environ.Environment) environ.Environment {
 	return env
 }
 
-func (c Cloud) isOpaque(text string) bool {
-	return slices.ContainsFunc(c.opaque, func(sign string) bool { return strings.Contains(text, sign) })
-}
-
-// TokenFilesIn returns the web identity token files that any profile in an AWS shared file names.
-func TokenFilesIn(text string) (paths []string) {
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(line, "=")
-		if strings.EqualFold(strings.TrimSpace(name), "web_identity_token_file") {
-			value, _, _ = strings.Cut(value, " #")
-			value, _, _ = strings.Cut(value, " ;")
-			paths = append(paths, strings.Trim(strings.TrimSpace(value), `"'`))
-		}
-	}
-	return paths
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

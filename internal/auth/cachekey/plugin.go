@@ -1,7 +1,8 @@
 package cachekey
 
 import (
-	"errors"
+	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -11,30 +12,7 @@ import (
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/base/environ"
-	"github.com/kubemint/kubemint/internal/base/spec"
 )
-
-// The keys by which a user says what decides a plugin's account.
-var (
-	EnvKey = spec.Key{Name: "cache_env", Type: spec.List, Check: checkPatterns,
-		Help: "Variables that decide a plugin's account, as a JSON list. With this or `cache_files`, other variables and the folder do not"}
-	FilesKey = spec.Key{Name: "cache_files", Type: spec.List, Help: "Files and folders that decide a plugin's account, as a JSON list"}
-)
-
-// IsPattern reports whether an entry of cache_env could match a variable.
-func IsPattern(entry string) bool {
-	return entry != "" && !strings.ContainsAny(strings.TrimSuffix(entry, "*"), "*?=,;$% \t")
-}
-
-// checkPatterns refuses what would match nothing, and so hide every switch of accounts.
-func checkPatterns(list string) error {
-	for _, entry := range (spec.Spec{"list": list}).List(spec.Key{Name: "list"}) {
-		if !IsPattern(entry) {
-			return errors.New("must name one variable in each entry, without its value, and with * only at the end")
-		}
-	}
-	return nil
-}
 
 // A Plugin is an exec credential plugin as it is about to run.
 type Plugin struct {
@@ -45,59 +23,47 @@ type Plugin struct {
 	Env environ.Environment
 	// Cluster tells apart the clusters that it may be told of.
 	Cluster string
-	// Vars and Files are the user's word on what decides the account. With
-	// either, the other variables and the folder do not count.
-	Vars, Files []string
+	Declared
 }
 
 // Key covers all that kubemint can see of which account p speaks for.
 func (p Plugin) Key() Key {
 	target, _ := filepath.EvalSymlinks(p.Path)
-	key := New("exec", p.Path, target, p.Cluster).With(New(p.Args...), stamp(p.Path), p.namedFiles(), Machine())
+	key := New("exec", p.Path, target, p.Cluster).With(New(p.Args...), stamp(p.Path), p.namedFiles(), p.ownCache(), Machine())
 	for _, name := range slices.Sorted(maps.Keys(p.Own)) {
 		key = key.With(New(name, p.Own[name]), namedFile(p.Env, name, p.Own[name]))
 	}
 
-	cloud, predictable := cloudOf(p.Path)
-	if predictable {
-		inputs, opaque := cloud.inputs(p.Env, p.Args)
-		key, predictable = key.With(inputs), !opaque && !isShim(p.Path, target)
-	} else {
+	cloud, known := cloudOf(p.Path)
+	if !known {
 		// It may be a wrapper around any of their programs.
 		for _, cloud := range clouds() {
 			inputs, _ := cloud.inputs(p.Env, nil)
 			key = key.With(inputs)
 		}
+		return key.With(p.Unknown(p.Env))
 	}
-
+	inputs, handsOver := cloud.inputs(p.Env, p.Args)
+	script := scriptText(p.Path)
+	launcher := strings.Contains(script, cloud.launcher)
 	switch {
-	case len(p.Vars)+len(p.Files) > 0:
-		return key.With(p.declared())
-	case predictable:
-		return key
+	case handsOver, isShim(p.Path, target), script != "" && !launcher:
+		return key.With(inputs, p.Unknown(p.Env))
+	case launcher:
+		key = key.With(p.rest(p.Env)) // a packager's launcher may read more variables than the program does
 	}
-	return key.With(Everything(p.Env))
+	return key.With(inputs, p.key(p.Env))
 }
 
 // Known reports whether kubemint knows where a program with these arguments keeps its account.
-func Known(program string, args []string) bool {
+// One that is not installed is judged by its name.
+func Known(program string, args []string, env environ.Environment) bool {
+	if path, err := env.LookPath(program); err == nil {
+		return !Plugin{Path: path, Args: args, Env: env}.Key().opaque
+	}
 	cloud, known := cloudOf(program)
-	return known && !slices.ContainsFunc(args, cloud.isOpaque)
-}
-
-func (p Plugin) declared() Key {
-	key := New(p.Vars...).With(New(p.Files...))
-	for _, entry := range matching(p.Env.Vars, p.Vars) {
-		name, value, _ := strings.Cut(entry, "=")
-		key = key.With(New(entry), namedFile(p.Env, name, value))
-	}
-	for _, name := range p.Files {
-		key = key.With(New(p.Env.Abs(name)))
-		for _, path := range meanings(p.Env, name) {
-			key = key.With(Tree(path))
-		}
-	}
-	return key
+	_, handsOver := cloud.inputs(env, args)
+	return known && !handsOver
 }
 
 // namedFiles covers the files that options name, and the first argument, which may be a script.
@@ -121,7 +87,7 @@ func (p Plugin) namedFiles() (key Key) {
 
 // optionFile passes over a folder: a word such as "prod" may happen to be the name of one.
 func (p Plugin) optionFile(option, value string) Key {
-	if info, err := os.Stat(p.Env.Abs(value)); err == nil && info.IsDir() {
+	if isFolder(p.Env.Abs(value)) {
 		return Key{}
 	}
 	return namedFile(p.Env, option, value)
@@ -144,21 +110,26 @@ func programName(path string) string {
 	return name
 }
 
-// isShim reports a program that merely bears a known name, as a version
-// manager's do. It could pick the account from any variable, or by folder.
+// isShim reports a program that merely bears a known name, as a version manager's do.
 func isShim(path, target string) bool {
-	extension := strings.ToLower(filepath.Ext(path))
-	if programName(target) != programName(path) || filepath.Base(filepath.Dir(path)) == "shims" || extension != "" && extension != ".exe" {
-		return true
-	}
+	return programName(target) != programName(path) || filepath.Base(filepath.Dir(path)) == "shims"
+}
+
+// scriptText returns the text of a program that is a script, and "" for a binary.
+func scriptText(path string) string {
+	const unreadable = "#!"
 	file, err := os.Open(path)
 	if err != nil {
-		return true
+		return unreadable
 	}
 	defer file.Close()
-	head := make([]byte, 2)
-	_, err = io.ReadFull(file, head)
-	return err != nil || string(head) == "#!"
+	content := bufio.NewReader(io.LimitReader(file, 64<<10))
+	start, _ := content.Peek(2)
+	if extension := strings.ToLower(filepath.Ext(path)); string(start) != "#!" && (extension == "" || extension == ".exe") {
+		return ""
+	}
+	text, _ := io.ReadAll(content)
+	return cmp.Or(string(text), unreadable)
 }
 
 // stamp changes when the program is edited.

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -30,6 +31,8 @@ func apply(t *testing.T, p *cachekey.Plugin, changes string) {
 			testutil.WriteFile(t, filepath.Join(p.Env.Home(), path), text)
 		case verb == "cd":
 			p.Env.Dir = t.TempDir()
+		case verb == "touch":
+			testutil.Check(t, os.Chtimes(p.Env.Abs(word), time.Time{}, time.Now().Add(time.Hour)))
 		case verb == "env":
 			p.Vars = append(p.Vars, word)
 		case verb == "file":
@@ -72,6 +75,16 @@ func TestKeyChangesWithTheAccountAndNothingElse(t *testing.T) {
 		{"custom", "env DO_*", "DO_TOKEN=bob", true},
 		{"custom", "file ~/doctl.yaml", "doctl.yaml:bob", true},
 		{"custom", "file ~/.doctl", ".doctl/config:bob", true},
+		{"custom", "file ~/.oci/config", "OCI_CLI_PROFILE=viewer", true},
+		{"custom", "file ~/.oci/config; env KUBEMINT_WRAPPED", "OCI_CLI_PROFILE=viewer", true},
+		{"custom", "env DO_*", "KUBEMINT_WRAPPED=user=twin", true},
+		{"aws-iam-authenticator", "", "DEFAULT_ROLE=admin", true},
+		{"aws-iam-authenticator", "", "KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID=prod", true},
+		{"gke-gcloud-auth-plugin", "", ".kube/gke_gcloud_auth_plugin_cache:bob", true},
+		{"gke-gcloud-auth-plugin", "KUBECONFIG=work/config", "work/gke_gcloud_auth_plugin_cache:bob", true},
+		{"kubelogin", "", ".kube/cache/kubelogin/AzurePublicCloud-server.json:bob", true},
+		{"kubelogin", "--token-cache-dir tokens", "tokens/any.json:bob", true},
+		{"kubelogin", ".kube/cache/kubelogin/auth.json:ada", "touch .kube/cache/kubelogin/auth.json", true},
 		{"aws", "", "cd; ANYTHING=1", false},
 		{"aws", "", "AWS_PROFILE=bob", true},
 		{"aws", "", ".aws/credentials:bob", true},
@@ -80,7 +93,7 @@ func TestKeyChangesWithTheAccountAndNothingElse(t *testing.T) {
 		{"aws", "AWS_CONFIG_FILE=other", "other:bob", true},
 		{"aws", "AWS_WEB_IDENTITY_TOKEN_FILE=jwt", "jwt:bob", true},
 		{"aws", ".aws/config:web_identity_token_file = jwt", "jwt:bob", true},
-		{"aws", ".aws/config:credential_process = vault", "ANYTHING=1", true},
+		{"aws", ".aws/config:[default]\ncredential_process = vault", "ANYTHING=1", true},
 		{"aws", "aws:#!/bin/sh", "ANYTHING=1", true},
 		{"aws", "aws:#!/bin/sh", ".aws/credentials:bob", true},
 		{"aws", "aws:#!/usr/bin/env python", "cd", true},
@@ -103,6 +116,37 @@ func TestKeyChangesWithTheAccountAndNothingElse(t *testing.T) {
 		apply(t, p, tc.change)
 		if miss := p.Key().String() != before; miss != tc.miss || before == cachekey.Off {
 			t.Errorf("%s with %q, then %q: miss is %v, and the key was %q", tc.program, tc.before, tc.change, miss, before)
+		}
+	}
+}
+
+func TestWhatKubemintCannotSeeIntoIsOpaque(t *testing.T) {
+	const profiles = ".aws/config:[profile helped] # note\ncredential_process = helper\n[profile role]\nsource_profile = helped\n[default]"
+	for _, tc := range []struct {
+		program, changes string
+		opaque           bool
+	}{
+		{"tsh", "", true},
+		{"tsh", "file ~/.tsh", false},
+		{"tsh", "env TELEPORT_*", false},
+		{"aws", "", false},
+		{"aws", profiles, false},
+		{"aws", profiles + "; AWS_PROFILE=helped", true},
+		{"aws", profiles + "; --profile role", true},
+		{"aws", profiles + "; --prof=role", true},
+		{"aws", profiles + "; --profile role; file ~/.helper", false},
+		{"aws", ".aws/credentials:[default]\ncredential_process=helper", true},
+		{"aws", ".aws/credentials:[default]\ncredential_process=helper; --profile other", false},
+		{"aws", "aws:#!/bin/sh\nexec aws-vault exec $(cat ~/.current)", true},
+		{"aws", "aws:#!/usr/bin/python\nimport awscli.clidriver", false},
+		{"shims/aws", "", true},
+		{"gcloud", ".config/gcloud/configurations/config_default:access_token_file = token", true},
+		{"kubelogin", "--oidc-issuer-url=x", true},
+	} {
+		p := newPlugin(t, tc.program)
+		apply(t, p, tc.changes)
+		if p.Key().With(cachekey.New("narrowed")).Opaque() != tc.opaque {
+			t.Errorf("%s with %q: want opaque to be %v", tc.program, tc.changes, tc.opaque)
 		}
 	}
 }

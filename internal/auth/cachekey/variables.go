@@ -1,7 +1,6 @@
 package cachekey
 
 import (
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 var volatile = []string{
 	// Shells.
 	"_", "SHLVL", "PWD", "OLDPWD", "SHELL_SESSION_*", "STARSHIP_SESSION_KEY", "ATUIN_SESSION", "ATUIN_HISTORY_ID", "POSH_SESSION_ID",
-	"POSH_PID", "MCFLY_SESSION_ID", "MCFLY_HISTORY", "P9K_TTY", "_P9K_TTY", "_P9K_SSH_TTY", "FISH_PID", "fish_pid",
+	"POSH_PID", "MCFLY_SESSION_ID", "MCFLY_HISTORY", "P9K_TTY", "_P9K_TTY", "_P9K_SSH_TTY", "FISH_PID",
 	// Terminals and multiplexers.
 	"TERM", "COLORTERM", "COLORFGBG", "COLUMNS", "LINES", "TTY", "GPG_TTY", "WINDOWID", "WINDOW", "STY", "TMUX", "TMUX_PANE",
 	"TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TERM_SESSION_ID", "ITERM_SESSION_ID", "WT_SESSION", "WT_PROFILE_ID", "WSL_INTEROP",
@@ -26,14 +25,15 @@ var volatile = []string{
 	"VSCODE_*", "NVIM", "NVIM_LISTEN_ADDRESS", "VIM_TERMINAL", "INSIDE_EMACS", "TERMINAL_EMULATOR",
 	// Clients, kubemint itself, and Terraform's plugin handshake.
 	"KUBERNETES_EXEC_INFO", "KUBEMINT_LOG", "KUBEMINT_STORE", "KUBEMINT_CACHE_DIR", "KUBEMINT_FORWARD_*", "KUBEMINT_CALLERS",
-	"KUBEMINT_CONTEXT", "TF_LOG*", "TF_PLUGIN_MAGIC_COOKIE", "TF_TEMP_LOG_PATH",
+	"KUBEMINT_CONTEXT", "KUBEMINT_RUN", "TF_LOG*", "TF_PLUGIN_MAGIC_COOKIE", "TF_TEMP_LOG_PATH",
 	"PLUGIN_CLIENT_CERT", "PLUGIN_MIN_PORT", "PLUGIN_MAX_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_UNIX_SOCKET_DIR",
+	"GKE_AUTH_PLUGIN_STRICT_CACHE_INVALIDATION",
 }
 
-// Everything returns the key of a program that could take its account from any
+// everything returns the key of a program that could take its account from any
 // variable, from the files that those name, or from its folder.
-func Everything(env environ.Environment) Key {
-	entries := variables(env.Vars, func(name string) bool { return !matches(volatile, name) })
+func everything(env environ.Environment) Key {
+	entries := slices.DeleteFunc(env.Vars.Matching("*"), func(entry string) bool { return environ.Matches(entry, volatile) })
 	key := New(env.Dir).With(New(entries...))
 	for _, entry := range entries {
 		name, value, _ := strings.Cut(entry, "=")
@@ -84,31 +84,4 @@ func namesOutput(name string) bool {
 	}
 	word := name[strings.LastIndexByte(name, '_')+1:]
 	return slices.Contains([]string{"log", "out", "output", "history", "trace"}, word)
-}
-
-// variables returns, sorted, the entries whose names are wanted.
-func variables(vars environ.Vars, wanted func(name string) bool) []string {
-	chosen := map[string]string{}
-	for _, entry := range vars {
-		if name, _, _ := strings.Cut(entry, "="); wanted(name) {
-			chosen[name] = entry
-		}
-	}
-	return slices.Sorted(maps.Values(chosen))
-}
-
-// matching returns, sorted, the entries that patterns name in any case, as Windows would find them.
-func matching(vars environ.Vars, patterns []string) []string {
-	var upper []string
-	for _, pattern := range patterns {
-		upper = append(upper, strings.ToUpper(pattern))
-	}
-	return variables(vars, func(name string) bool { return matches(upper, strings.ToUpper(name)) })
-}
-
-func matches(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		prefix, open := strings.CutSuffix(pattern, "*")
-		return name == pattern || open && strings.HasPrefix(name, prefix)
-	})
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"errors"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -19,13 +18,8 @@ var ErrOtherEnv = errors.New("the cloud's SDK reads this process's variables")
 // in their names matches any ending. Those in passed do not count, since the source hands them to the SDK itself.
 func InProcess(vars environ.Vars, read []string, passed ...string) error {
 	own := environ.Vars(os.Environ())
-	for _, entry := range slices.Concat(vars, own).Without(passed...) {
-		name, _, _ := strings.Cut(entry, "=")
-		matches := func(pattern string) bool {
-			found, _ := path.Match(pattern, name)
-			return found
-		}
-		if slices.ContainsFunc(read, matches) && vars.Get(name) != own.Get(name) {
+	for _, entry := range slices.Concat(vars, own).Without(passed...).Matching(read...) {
+		if name, _, _ := strings.Cut(entry, "="); vars.Get(name) != own.Get(name) {
 			return diagnose.Usage("%w, and %s differs there", ErrOtherEnv, name).
 				Fix("Set %s for the whole process, or choose the account with the source's own keys.", name)
 		}

@@ -3,6 +3,7 @@
 package environ
 
 import (
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +20,10 @@ const (
 	LogVar      = "KUBEMINT_LOG"
 	// CallersVar lists the plugins that are running above this process.
 	CallersVar = "KUBEMINT_CALLERS"
+	// RunVar names the `kubemint run` that a recipe belongs to.
+	RunVar = "KUBEMINT_RUN"
+	// WrappedVar is what `kubemint wrap` adds to an exec block. It is a URL query that has the user's name.
+	WrappedVar = "KUBEMINT_WRAPPED"
 )
 
 // An Environment is where a spec's paths and variables are looked up.
@@ -65,6 +70,27 @@ func (v Vars) Without(names ...string) Vars {
 	return slices.DeleteFunc(slices.Clone(v), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(names, name)
+	})
+}
+
+// Matching returns, sorted, the entries in force that patterns name.
+func (v Vars) Matching(patterns ...string) []string {
+	chosen := map[string]string{}
+	for _, entry := range v {
+		if name, _, _ := strings.Cut(entry, "="); Matches(name, patterns) {
+			chosen[name] = entry
+		}
+	}
+	return slices.Sorted(maps.Values(chosen))
+}
+
+// Matches reports whether a pattern names a variable, which may be given with its value.
+// Case does not count, as on Windows, and a final * matches any ending.
+func Matches(variable string, patterns []string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return len(name) >= len(prefix) && (open || len(name) == len(prefix)) && strings.EqualFold(name[:len(prefix)], prefix)
 	})
 }
 

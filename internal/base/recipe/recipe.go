@@ -38,6 +38,8 @@ type Recipe struct {
 	CA     []byte
 	// Secrets names the spec's inline secrets in the store.
 	Secrets string
+	// SpecHasSecrets says that KUBEMINT_SPEC, if it is the same spec, has them too. The modules set it.
+	SpecHasSecrets bool
 	// Impersonation names whom the kubeconfig around the recipe has its client act as.
 	Impersonation string
 	// RelayPort is where the client expects a relay to the server, or 0.
@@ -95,6 +97,7 @@ func Bind(set *pflag.FlagSet, schema spec.Schema) *Flags {
 	set.BytesBase64Var(&f.recipe.CA, "found-ca", nil, "CA of that server, if a source looked both up")
 	set.StringVar(&f.format, formatFlag, "", "Format of a recipe that kubemint wrote")
 	set.StringVar(&f.recipe.Secrets, "secrets", "", "Name of that recipe's stored secrets")
+	set.BoolVar(&f.recipe.SpecHasSecrets, "spec-has-secrets", false, "Take those secrets from KUBEMINT_SPEC, if it is the same spec")
 	set.StringVar(&f.recipe.Impersonation, impersonationFlag, "", "Name of the impersonation that that recipe's kubeconfig carries")
 	set.BoolVar(&f.recipe.OuterEnv, "outer-env", false, "Use the variables that \"run\" hid from its command")
 	set.IntVar(&f.recipe.RelayPort, relayFlag, 0, "Port on which that recipe's client expects a relay to the server")

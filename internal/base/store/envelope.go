@@ -24,6 +24,7 @@ type envelope struct {
 	Version int       `json:"version"`
 	Label   string    `json:"label"`
 	Expires time.Time `json:"expires,omitzero"`
+	Run     string    `json:"run,omitempty"`
 	Key     string    `json:"key,omitempty"` // the keyring item; empty if Data is plain
 	Sum     string    `json:"sum,omitempty"` // of plain Data
 	Data    []byte    `json:"data"`
@@ -57,7 +58,7 @@ func (s Store) Seal(ctx context.Context, entry Entry, content []byte) (path stri
 	}
 	s.prune()
 	bound := binding(entry.Kind, entry.ID)
-	e := envelope{Version: formatVersion, Label: entry.Label, Expires: entry.Expires}
+	e := envelope{Version: formatVersion, Label: entry.Label, Expires: entry.Expires, Run: entry.Run}
 	e.Sum, e.Data = text.Digest(bound, string(content)), content
 	if entry.Kind != Notes {
 		aead, err := s.cipher(ctx, keyUse{item: s.item(), create: true})

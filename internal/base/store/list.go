@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -19,6 +20,8 @@ type Entry struct {
 	Label   string    `json:"label"`
 	Expires time.Time `json:"expires,omitzero"` // for a secret, when it is pruned unless used
 	Storage string    `json:"storage"`          // encrypted, plain or unreadable
+	// Run, if set, names the only run that the entry serves. It goes once that has ended.
+	Run string `json:"run,omitempty"`
 
 	newer bool // in a later release's format
 }
@@ -41,6 +44,19 @@ func (s Store) List(kinds ...Kind) ([]Entry, error) {
 	return entries, nil
 }
 
+// ListBackups describes the backups as entries that never expire, each with its path as its label.
+func (s Store) ListBackups() (entries []Entry, err error) {
+	files, err := s.files(Backups)
+	for _, file := range files {
+		if name, ok := strings.CutSuffix(file.Name(), ".json"); ok {
+			e := Entry{Kind: Backups, ID: name, Storage: "plain"}
+			e.Label = s.file(e)
+			entries = append(entries, e)
+		}
+	}
+	return entries, err
+}
+
 func (s Store) files(kind Kind) ([]os.DirEntry, error) {
 	dir := filepath.Join(s.dir, string(kind))
 	if err := s.trusted(dir); err != nil {
@@ -57,7 +73,7 @@ func (s Store) file(e Entry) string { return filepath.Join(s.dir, string(e.Kind)
 
 func (s Store) describe(entry Entry) Entry {
 	e, err := readEnvelope(s.file(entry))
-	entry.Label, entry.Expires, entry.newer = e.Label, e.Expires, e.Version > formatVersion
+	entry.Label, entry.Expires, entry.Run, entry.newer = e.Label, e.Expires, e.Run, e.Version > formatVersion
 	switch {
 	case err != nil:
 		entry.Storage = "unreadable"
@@ -81,6 +97,12 @@ func (s Store) Clear(kinds ...Kind) (int, error) {
 	}
 	_ = os.Remove(s.failureMark())
 	return len(entries), s.removeAll(entries)
+}
+
+// EndRun removes the credentials that serve only this run.
+func (s Store) EndRun(run string) {
+	entries, _ := s.List(Credentials) // what stays is pruned later
+	_ = s.removeAll(slices.DeleteFunc(entries, func(e Entry) bool { return e.Run != run }))
 }
 
 func (s Store) removeAll(entries []Entry) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/proc"
 )
 
 const (
@@ -75,7 +76,9 @@ func (s Store) pruneFile(kind Kind, file os.DirEntry, cutoff time.Time) {
 	entry, path := Entry{Kind: kind, ID: id}, filepath.Join(s.dir, string(kind), file.Name())
 	if file.Name() == id+".json" {
 		// A later release's entry is that release's to judge.
-		if e := s.describe(entry); !e.Expires.IsZero() && !e.Expires.After(cutoff) && !e.newer {
+		e := s.describe(entry)
+		ended := !e.Expires.IsZero() && !e.Expires.After(cutoff) || e.Run != "" && !proc.Running(e.Run)
+		if ended && !e.newer {
 			_ = s.removeAll([]Entry{e})
 		}
 		return

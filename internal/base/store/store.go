@@ -35,6 +35,7 @@ const (
 	Secrets     Kind = "secrets"     // a spec's inline ones
 	SignIns     Kind = "sign-ins"    // refresh tokens
 	Notes       Kind = "notes"       // what one process tells the next; no secret
+	Backups     Kind = "backups"     // break-glass's copies of states, which only ListBackups shows
 )
 
 // irreplaceable entries are worth waiting for, and live until they go unused.

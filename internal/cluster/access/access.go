@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/kubemint/kubemint/broker"
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/store"
@@ -48,6 +50,7 @@ func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 	}
 	r.Spec = s
 	r.Hops = cmp.Or(r.Hops, new(hop.Pool))
+	r.run = cmp.Or(r.run, &run{vars: r.Env.Vars, lasting: needCluster})
 	id, err := Resolve(ctx, r, needCluster)
 	if err != nil {
 		return nil, err
@@ -58,7 +61,7 @@ func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 		request: r, identity: id,
 	}
 	a.client = sync.OnceValue(func() *kube.Client {
-		return kube.NewClient(kube.NewTransport(a.Target(), renewing{r, ImpersonationID(id.As)}))
+		return kube.NewClient(kube.NewTransport(a.Target(), &renewing{request: r, as: ImpersonationID(id.As)}))
 	})
 	return a, nil
 }
@@ -99,10 +102,11 @@ func (a *Access) Client() *kube.Client { return a.client() }
 // Transport returns the RoundTripper beneath Client.
 func (a *Access) Transport() *kube.Transport { return a.client().Transport }
 
-// Close releases the connections that carry no request.
+// Close releases the connections that carry no request, and what was cached for a alone.
 func (a *Access) Close() {
 	a.Transport().CloseIdleConnections()
 	a.request.Hops.Close()
+	a.request.run.forget(a.Store())
 }
 
 // Credential returns a credential that is not yet due for renewal, from the files as Open read
@@ -132,9 +136,11 @@ func (a *Access) Reread(ctx context.Context) (credential.Credential, error) {
 type renewing struct {
 	request Request
 	as      string // the ImpersonationID that the transport sends
+	// issuer gave the last credential.
+	issuer atomic.Pointer[broker.Broker]
 }
 
-func (r renewing) Credential(ctx context.Context) (credential.Credential, error) {
+func (r *renewing) Credential(ctx context.Context) (credential.Credential, error) {
 	id, err := Resolve(ctx, r.request, true)
 	if err != nil {
 		return credential.Credential{}, err
@@ -145,6 +151,7 @@ func (r renewing) Credential(ctx context.Context) (credential.Credential, error)
 	if id.Anonymous {
 		return credential.Credential{}, nil
 	}
+	r.issuer.Store(id.Broker)
 	c, err := credentialOf(ctx, id, r.request)
 	if reread := time.Now().Add(rereadPeriod); !id.Minted && (c.RenewAt.IsZero() || c.RenewAt.After(reread)) {
 		c.RenewAt = reread
@@ -152,8 +159,8 @@ func (r renewing) Credential(ctx context.Context) (credential.Credential, error)
 	return c, err
 }
 
-func (r renewing) Refuse(ctx context.Context, c credential.Credential, since time.Time) {
-	if id, err := Resolve(ctx, r.request, true); err == nil {
-		id.Broker.Refuse(ctx, c, since)
+func (r *renewing) Refuse(ctx context.Context, c credential.Credential, since time.Time) {
+	if issuer := r.issuer.Load(); issuer != nil {
+		issuer.Refuse(ctx, c, since)
 	}
 }

@@ -127,7 +127,7 @@ func (l layer) brokerConfig(account source.Identity) broker.Config {
 		Warn:     l.request.Warn,
 	}
 	if account.Minted {
-		config.Key = func() string { return account.Key().String() }
+		config.Key = func() string { return account.Key().Entry(l.request.run.id) }
 	}
 	return config
 }

@@ -16,6 +16,8 @@ var (
 	asKey       = spec.Key{Name: "as", Type: spec.Text, Help: "User to act as, if the source's identity may impersonate"}
 	asGroupsKey = spec.Key{Name: "as_groups", Type: spec.List, Flag: "as-group", Help: "That user's groups, as a JSON list"}
 	asUIDKey    = spec.Key{Name: "as_uid", Type: spec.Text, Help: "That user's UID"}
+	ignoreAsKey = spec.Key{Name: "ignore_as", Type: spec.Bool,
+		Help: "Do not act as the user in the kubeconfig's `as` field, when other keys name the identity"}
 )
 
 // impersonation returns whom l's source acts as. As in kubectl, each key replaces one of the kubeconfig's fields.
@@ -31,9 +33,10 @@ func (l layer) impersonation() (as kube.Impersonation, err error) {
 		as.Groups = s.List(asGroupsKey)
 	}
 	// Only at the first reading: renewals and recipes are pinned.
-	if user := l.cluster.User; user != nil && user.Impersonate != "" && as.UserName == "" && l.request.Pin.Server == "" {
-		dropped := diagnose.Usage("source %s replaces the kubeconfig's user, so %.100q is not impersonated", l.kind.Name, user.Impersonate)
-		l.request.Warn(dropped.Fix("To act as that user, set `as`."))
+	user, first := l.cluster.User, l.request.Pin.Server == ""
+	if user != nil && user.Impersonate != "" && as.UserName == "" && first && !s.Bool(ignoreAsKey) {
+		return as, diagnose.Usage("the kubeconfig's user impersonates %.100q, and source %s would replace that user", user.Impersonate, l.kind.Name).
+			Fix("To go on impersonating, set as to that name. To act as the source's own identity, set ignore_as.")
 	}
 	if as.UserName == "" && len(as.UID)+len(as.Groups)+len(as.Extra) > 0 {
 		return as, diagnose.Usage("groups or a UID to impersonate are given without a user").Fix("Set as, or remove them.")

@@ -56,7 +56,7 @@ var RecipeSchema = func() spec.Schema {
 	}
 	return append(t,
 		spec.Group{Title: "Several sources", Keys: shared},
-		spec.Group{Title: "Impersonation, after any source", Keys: []spec.Key{asKey, asGroupsKey, asUIDKey}},
+		spec.Group{Title: "Impersonation, after any source", Keys: []spec.Key{asKey, asGroupsKey, asUIDKey, ignoreAsKey}},
 		spec.Group{Title: "Narrowing, after any source", Keys: []spec.Key{narrow.AccountKey, narrow.SubjectKey, narrow.TTLKey}},
 	)
 }()

@@ -2,6 +2,8 @@ package access
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,6 +70,14 @@ func Paths(value string, env environ.Environment) []string {
 		if path != "" {
 			paths = append(paths, env.Abs(path))
 		}
+	}
+	// As in kubectl, a file that is missing beside one that is there counts as empty.
+	present := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		_, err := os.Stat(path)
+		return errors.Is(err, fs.ErrNotExist)
+	})
+	if len(present) > 0 {
+		return present
 	}
 	return paths
 }

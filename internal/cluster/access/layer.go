@@ -14,6 +14,7 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/store"
@@ -151,6 +152,7 @@ func (l layer) inner(ctx context.Context, command plugin.Command) (Request, erro
 	}
 	r.Spec = l.handDown(r.Spec, command)
 	r.Client, r.Stderr, r.Hops = command.Request(l.request.Client), l.request.Stderr, l.request.Hops
+	r.run = l.request.run
 	if l.cluster.Hop == nil {
 		r.HostKey = l.request.HostKey
 	}
@@ -172,8 +174,13 @@ func (l layer) handDown(inner spec.Spec, command plugin.Command) spec.Spec {
 	if !s.Has(cachekey.EnvKey, cachekey.FilesKey) {
 		return inner
 	}
-	// The exec block's own variables count in any case.
-	vars := slices.Concat(inner.List(cachekey.EnvKey), s.List(cachekey.EnvKey), slices.Sorted(maps.Keys(command.Env)))
+	vars := slices.Concat(inner.List(cachekey.EnvKey), s.List(cachekey.EnvKey))
+	// The exec block's own variables count in any case, and so does the mark of `wrap` without being listed.
+	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
+		if len(vars) > 0 && name != environ.WrappedVar {
+			vars = append(vars, name)
+		}
+	}
 	files := inner.List(cachekey.FilesKey)
 	for _, path := range s.List(cachekey.FilesKey) {
 		files = append(files, l.request.Env.Abs(path))

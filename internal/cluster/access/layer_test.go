@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/testutil"
@@ -32,12 +33,17 @@ func newRequest(t *testing.T, script string) access.Request {
 func token(t *testing.T, r access.Request, user string, more spec.Spec) (string, error) {
 	r.Spec = more.With(spec.Spec{"kubeconfig": fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
 		clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}], users: [{name: u, user: {%s}}]}`, user)})
-	c, err := testutil.Must(access.Resolve(t.Context(), r, true))(t).Broker.Credential(t.Context())
+	a, err := access.Open(t.Context(), r)
+	if err != nil {
+		return "", err
+	}
+	c, err := a.SourceCredential(t.Context())
 	return c.Token, err
 }
 
 func TestAWrappedPluginIsToldWhatKubectlTellsIt(t *testing.T) {
 	r := newRequest(t, `echo "$KUBERNETES_EXEC_INFO" >told; `+reply+"run-$$")
+	r.Env.Vars = append(r.Env.Vars, environ.RunVar+"="+proc.NewRun())
 	ours := testutil.Must(token(t, r, wrapped, spec.Spec{}))(t)
 	told := string(testutil.Must(os.ReadFile(r.Env.Abs("told")))(t))
 	if strings.Contains(told, "server") || strings.Contains(told, "v1beta1") {
@@ -45,7 +51,7 @@ func TestAWrappedPluginIsToldWhatKubectlTellsIt(t *testing.T) {
 	}
 	// As kubectl runs it.
 	r.Spec, r.Env.Vars = spec.Spec{"command": "./plugin"}, append(r.Env.Vars, "TEAM=a")
-	c, err := testutil.Must(access.Resolve(t.Context(), r, false))(t).Broker.Credential(t.Context())
+	c, err := testutil.Must(access.OpenIdentity(t.Context(), r))(t).Credential(t.Context())
 	if c.Token != ours {
 		t.Errorf("kubectl gets %q, %v, and not %q", c.Token, err, ours)
 	}
@@ -68,14 +74,12 @@ func TestExecTimeoutReachesAWrappedPlugin(t *testing.T) {
 	testutil.Fails(t, err, 1, "did not finish in 1s")
 }
 
-func TestReplacingAUserThatImpersonatesIsWarnedOf(t *testing.T) {
-	for as, warnings := range map[string]int{"": 1, "viewer": 0} {
-		var said strings.Builder
-		r := newRequest(t, "")
-		r.Stderr = &said
-		testutil.Must(token(t, r, "token: admin, as: viewer", spec.Spec{"token": "other", "as": as}))(t)
-		if strings.Count(said.String(), `"viewer" is not impersonated`) != warnings {
-			t.Errorf("with as = %q, it said %q", as, said.String())
-		}
+func TestReplacingAUserThatImpersonatesIsRefusedUntilAKeyChooses(t *testing.T) {
+	const user = "token: admin, as: viewer"
+	r, s := newRequest(t, ""), spec.Spec{"token": "other"}
+	_, err := token(t, r, user, s)
+	testutil.Fails(t, err, 2, `impersonates "viewer"`, "ignore_as")
+	for _, choice := range []spec.Spec{{"as": "viewer"}, {"ignore_as": "true"}} {
+		testutil.Must(token(t, r, user, s.With(choice)))(t)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
@@ -40,8 +41,9 @@ func withLoginCommand(ctx context.Context, id *Identity, r Request, err error) e
 	public, secret := Schema.Split(login)
 	words := append([]string{recipe.Command(r.Env), "login"}, TypedArgs(public, r.Env)...)
 	if len(secret) > 0 {
-		_ = store.Save(ctx, where, store.Entry{Kind: store.Secrets, ID: login.Hash(), Label: id.Label}, secret)
-		words = append(words, "--secrets="+login.Hash())
+		entry := store.Entry{Kind: store.Secrets, ID: where.Name(login.Hash()), Label: id.Label}
+		_ = store.Save(ctx, where, entry, secret)
+		words = append(words, "--secrets="+entry.ID)
 	}
 	command := diagnose.Command(words...)
 	if usual, _ := store.Open("", ""); where.Dir() != usual.Dir() {
@@ -65,10 +67,10 @@ func (a *Access) Login(ctx context.Context) (c credential.Credential, prompted b
 // Logout removes the spec's sign-in and inline secrets, and every cached
 // credential, since any may stem from them. It returns how many entries went.
 func (a *Access) Logout(ctx context.Context) (removed int, err error) {
-	secrets, where := []string{SecretsID(a.request.Spec)}, a.Store()
+	hashes, where := []string{SpecHash(a.request.Spec)}, a.Store()
 	if account := a.identity.SignIn; account != nil {
 		// A recipe may name another store than this process's.
-		secrets, where = append(secrets, account.Login.Hash()), account.Store
+		hashes, where = append(hashes, account.Login.Hash()), account.Store
 		found, err := account.Forget(ctx)
 		if err != nil {
 			return 0, err
@@ -77,7 +79,11 @@ func (a *Access) Logout(ctx context.Context) (removed int, err error) {
 			removed++
 		}
 	}
-	for _, id := range secrets {
+	ids := slices.Clone(hashes) // the first release's names
+	for _, hash := range hashes {
+		ids = append(ids, where.Name(hash))
+	}
+	for _, id := range ids {
 		if err := where.Remove(store.Secrets, id); err == nil {
 			removed++
 		} else if !errors.Is(err, fs.ErrNotExist) {

@@ -11,7 +11,7 @@ import (
 func (a *Access) ClusterKey() string { return a.identity.Cluster.Key() }
 
 // CacheKey changes whenever the account may have.
-func (a *Access) CacheKey() string { return a.identity.Key().String() }
+func (a *Access) CacheKey() string { return a.identity.Key().Entry(a.request.run.id) }
 
 // Fingerprint is the same for two accesses only if they name one identity on one
 // cluster, and renew it from the same places.

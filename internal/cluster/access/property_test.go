@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/testutil"
@@ -87,7 +88,8 @@ func (w *world) changeSomething() {
 // account makes one call. As under a shell's <(…), a pipe has the same name each time.
 func (w *world) account(plugin, store string) string {
 	env := w.env
-	env.Vars = append(slices.Clone(env.Vars), environ.StoreVar+"="+store)
+	self, _ := proc.Self()
+	env.Vars = append(slices.Clone(env.Vars), environ.StoreVar+"="+store, environ.RunVar+"="+self.RunName())
 	for name, content := range w.pipes {
 		reader, writer, err := os.Pipe()
 		testutil.Check(w.t, err)

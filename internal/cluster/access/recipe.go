@@ -37,6 +37,9 @@ func recipeSpec(ctx context.Context, r recipe.Recipe, env environ.Environment) (
 	case len(r.Plugin) > 0:
 		return plugin.Wrap(r.Spec, r.Plugin)
 	case r.Secrets != "":
+		if secrets, given := secretsFromVariable(r, env.Vars); given {
+			return r.Spec.With(secrets), nil
+		}
 		secrets, err := LoadSecrets(ctx, r.Secrets, env)
 		return r.Spec.With(secrets), err
 	case r.Generated:
@@ -45,17 +48,27 @@ func recipeSpec(ctx context.Context, r recipe.Recipe, env environ.Environment) (
 	return Amend(r.Spec, env.Vars)
 }
 
-// SecretsID is the name under which a spec's inline secrets are stored.
-func SecretsID(s spec.Spec) string { return RecipeSchema.Only(s).Hash() }
+// secretsFromVariable returns the inline secrets in KUBEMINT_SPEC, if that is the spec which r was made from.
+func secretsFromVariable(r recipe.Recipe, vars environ.Vars) (secret spec.Spec, given bool) {
+	s, _ := environmentSpec(vars) // a stray one that is broken has no secrets
+	public, secret := RecipeSchema.Split(s)
+	pinned := spec.Spec{ContextKey.Name: r.Spec.Get(ContextKey)}
+	vouched := r.SpecHasSecrets && len(secret) > 0 && maps.Equal(public.With(pinned), r.Spec.With(pinned))
+	// The first release named the secrets by the plain hash, and saved plans hold such recipes.
+	return secret, vouched || r.Secrets == SpecHash(s)
+}
 
-// LoadSecrets returns a recipe's inline secrets: from KUBEMINT_SPEC if that is the
-// spec they came from, else from the store.
+// SpecHash names a cluster and an identity, secrets included. Whoever sees it can test guesses of those.
+func SpecHash(s spec.Spec) string { return RecipeSchema.Only(s).Hash() }
+
+// SecretsID is the name under which r's inline secrets are stored on this machine. It may be shown.
+func (r Request) SecretsID() string {
+	s, _ := store.ForEnv(r.Env) // storing under the name reports a failure
+	return s.Name(SpecHash(r.Spec))
+}
+
+// LoadSecrets returns a recipe's inline secrets from the store.
 func LoadSecrets(ctx context.Context, id string, env environ.Environment) (spec.Spec, error) {
-	given, err := environmentSpec(env.Vars)
-	if err == nil && SecretsID(given) == id {
-		_, secret := RecipeSchema.Split(given)
-		return secret, nil
-	}
 	s, err := store.ForEnv(env)
 	if err != nil {
 		return nil, err

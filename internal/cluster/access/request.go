@@ -43,6 +43,8 @@ type Request struct {
 	// Caller names the client process, so that its asking again is taken for a refusal.
 	Caller string `json:"-"`
 
+	// run is shared by every reading of the spec for one Access.
+	run *run
 	// outerHop leads to Client.Cluster, for a recipe that has no cluster of its own.
 	outerHop *hop.Dialer
 }

@@ -38,7 +38,7 @@ func AllContexts(ctx context.Context, r access.Request, path string, o Options) 
 	if len(contexts) == 0 {
 		return "", diagnose.Usage("none of the kubeconfig's contexts can be used")
 	}
-	if err := storeSecrets(ctx, r, "every context of a kubeconfig", o.Write); err != nil {
+	if err := storeSecrets(ctx, r, "every context of a kubeconfig", o); err != nil {
 		return "", err
 	}
 	data, err := kubeconfig.RenderAll(current, contexts)
@@ -60,7 +60,7 @@ func lazyContext(ctx context.Context, r access.Request, o Options) (kubeconfig.C
 		return kubeconfig.Context{}, err
 	}
 	r.Pin.Server = c.Cluster.Server
-	c.User = api.AuthInfo{Exec: execBlock(r, recipeOf(r), o)}
+	c.User = api.AuthInfo{Exec: execBlock(r, recipeOf(r, o), o)}
 	return c, unread
 }
 
@@ -75,5 +75,5 @@ func AllContextsPath(r access.Request) (string, error) {
 		return "", diagnose.Failure("cannot write the kubeconfig: %w", err).Fix("Set %s to a folder you can write.", environ.CacheDirVar)
 	}
 	// The same spec may mean other files in another folder.
-	return filepath.Join(dir, "all-"+text.Digest(r.Env.Dir, access.SecretsID(r.Spec))[:32]), nil
+	return filepath.Join(dir, "all-"+text.Digest(r.Env.Dir, access.SpecHash(r.Spec))[:32]), nil
 }

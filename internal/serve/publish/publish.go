@@ -26,54 +26,59 @@ type WriteFunc func(ctx context.Context, path string, data []byte) error
 type Options struct {
 	// Write puts the kubeconfig and the stored secrets in place.
 	Write WriteFunc
-	// ForChild says that the recipe will run under kubeenv.Child.
+	// ForChild says that the recipe will run under environ.ForChild.
 	ForChild bool
 	// RelayPort is where the access's relay runs. With 0, the recipe starts it on its usual port if one is needed.
 	RelayPort int
+	// SecretsID, if set, is the stored entry that holds the inline secrets, in place of one named after them.
+	SecretsID string
 	// Adjust, if set, changes the exec block before it is rendered.
 	Adjust func(*api.ExecConfig)
 }
 
-// Recipe returns what leads back to a, without its secrets.
-func Recipe(a *access.Access) recipe.Recipe { return recipeOf(a.Request()) }
-
 // ForClient returns the cluster as another program is to dial it, and the recipe to go with that.
-// relayPort is as in Options.
-func ForClient(a *access.Access, relayPort int) (credential.Cluster, recipe.Recipe) {
-	c, made := a.Cluster, Recipe(a)
-	made.RelayPort = cmp.Or(relayPort, relay.Port(a))
+func ForClient(a *access.Access, o Options) (credential.Cluster, recipe.Recipe) {
+	c, made := a.Cluster, recipeOf(a.Request(), o)
+	made.RelayPort = cmp.Or(o.RelayPort, relay.Port(a))
 	if made.RelayPort != 0 {
 		c.ProxyURL = recipe.RelayURL(made.RelayPort)
 	}
 	return c, made
 }
 
-func recipeOf(r access.Request) recipe.Recipe {
+func recipeOf(r access.Request, o Options) recipe.Recipe {
 	public, secret := access.RecipeSchema.Split(r.Spec)
 	if r.Pin.Context != "" {
 		public[access.ContextKey.Name] = r.Pin.Context
 	}
 	made := recipe.Recipe{Spec: public, Server: r.Pin.Server, CA: r.Pin.CA, Dir: r.Env.Dir, Generated: true}
 	if len(secret) > 0 {
-		made.Secrets = access.SecretsID(r.Spec)
+		made.Secrets = o.secretsID(r)
 	}
 	return made
 }
 
+func (o Options) secretsID(r access.Request) string {
+	if o.SecretsID != "" {
+		return o.SecretsID
+	}
+	return r.SecretsID()
+}
+
 // Kubeconfig stores the inline secrets, waits for the cluster, and only then writes a kubeconfig at path.
 func Kubeconfig(ctx context.Context, a *access.Access, path string, o Options) error {
-	if err := Prepare(ctx, a, o.Write); err != nil {
+	if err := Prepare(ctx, a, o); err != nil {
 		return err
 	}
 	return Write(ctx, a, path, o)
 }
 
 // Prepare is Kubeconfig without its last step.
-func Prepare(ctx context.Context, a *access.Access, write WriteFunc) error {
+func Prepare(ctx context.Context, a *access.Access, o Options) error {
 	if err := relay.Check(a); err != nil {
 		return err
 	}
-	if err := Secrets(ctx, a, write); err != nil {
+	if err := storeSecrets(ctx, a.Request(), a.Label(), o); err != nil {
 		return err
 	}
 	return a.Wait(ctx)
@@ -113,10 +118,10 @@ func replaceable(r access.Request, path string) bool {
 
 // Secrets stores the spec's inline secrets, if it has any, where its recipe finds them.
 func Secrets(ctx context.Context, a *access.Access, write WriteFunc) error {
-	return storeSecrets(ctx, a.Request(), a.Label(), write)
+	return storeSecrets(ctx, a.Request(), a.Label(), Options{Write: write})
 }
 
-func storeSecrets(ctx context.Context, r access.Request, label string, write WriteFunc) error {
+func storeSecrets(ctx context.Context, r access.Request, label string, o Options) error {
 	_, secret := access.RecipeSchema.Split(r.Spec)
 	if len(secret) == 0 {
 		return nil
@@ -125,10 +130,10 @@ func storeSecrets(ctx context.Context, r access.Request, label string, write Wri
 	if err != nil {
 		return err
 	}
-	entry := store.Entry{Kind: store.Secrets, ID: access.SecretsID(r.Spec), Label: label}
+	entry := store.Entry{Kind: store.Secrets, ID: o.secretsID(r), Label: label}
 	path, data, err := s.Seal(ctx, entry, []byte(spec.JSON(secret)))
 	if err == nil {
-		err = write(ctx, path, data)
+		err = o.Write(ctx, path, data)
 	}
 	if err != nil {
 		return diagnose.Failure("cannot store the spec's inline secrets: %w", err).
@@ -140,7 +145,7 @@ func storeSecrets(ctx context.Context, r access.Request, label string, write Wri
 // Context returns the kubeconfig's one context.
 func Context(a *access.Access, o Options) kubeconfig.Context {
 	r := a.Request()
-	c, made := ForClient(a, o.RelayPort)
+	c, made := ForClient(a, o)
 	as := a.Target().As
 	made.Impersonation = access.ImpersonationID(as)
 	user := api.AuthInfo{
@@ -163,6 +168,9 @@ func execBlock(r access.Request, made recipe.Recipe, o Options) *api.ExecConfig 
 	// The file belongs to this machine, so unlike a result it may say where the secrets are.
 	if dir := r.Env.Vars.Get(environ.CacheDirVar); dir != "" {
 		exec.Env = []api.ExecEnvVar{{Name: environ.CacheDirVar, Value: dir}}
+	}
+	if run := r.Env.Vars.Get(environ.RunVar); run != "" && o.ForChild {
+		exec.Env = append(exec.Env, api.ExecEnvVar{Name: environ.RunVar, Value: run})
 	}
 	if o.Adjust != nil {
 		o.Adjust(exec)

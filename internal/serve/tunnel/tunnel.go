@@ -112,7 +112,18 @@ func (t *Tunnel) config() daemon.Config {
 		IdleTimeout:    t.spec.Duration(IdleKey, 10*time.Minute),
 		Record:         func(ctx context.Context, err error) { _ = r.Record(ctx, err) },
 		NewService: func(ctx context.Context, report func(error)) daemon.Service {
-			return portforward.New(ctx, a.Client(), target, report)
+			return service{portforward.New(ctx, a.Client(), target, report), a}
 		},
 	}
+}
+
+type service struct {
+	daemon.Service
+	access *access.Access
+}
+
+// Reset is called when another run joins, which may have switched the account unseen.
+func (s service) Reset() {
+	s.access.EndRun()
+	s.Service.Reset()
 }

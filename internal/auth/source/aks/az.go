@@ -30,7 +30,7 @@ func (s settings) azureCLI() method {
 	}
 	key := func() cachekey.Key {
 		program, _ := s.env.LookPath("az")
-		return cachekey.New(program).With(cachekey.Azure.Key(s.env))
+		return cachekey.New(program).With(cachekey.Azure.Key(s.env, cachekey.Declared{}))
 	}
 	return method{source: credential.SourceFunc(s.askAz), key: key}
 }

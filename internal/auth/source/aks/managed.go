@@ -18,7 +18,7 @@ import (
 func (s settings) managedIdentity() (method, error) {
 	const azureMLClientVar = "DEFAULT_IDENTITY_CLIENT_ID"
 	key := func() cachekey.Key {
-		return cachekey.Azure.Key(s.env).With(cachekey.Machine(), cachekey.New(s.env.Vars.Get(azureMLClientVar)))
+		return cachekey.Azure.Key(s.env, cachekey.Declared{}).With(cachekey.Machine(), cachekey.New(s.env.Vars.Get(azureMLClientVar)))
 	}
 	err := source.InProcess(s.env.Vars, []string{"IDENTITY_*", "MSI_*", "IMDS_*", azureMLClientVar})
 	return method{source: credential.SourceFunc(s.askMetadataService), key: key}, err

@@ -46,6 +46,7 @@ type caller struct {
 	region, profile             string
 	role, external, session, ca string
 	execTimeout                 time.Duration
+	declared                    cachekey.Declared
 }
 
 func newCaller(in source.Input) (*caller, error) {
@@ -53,7 +54,7 @@ func newCaller(in source.Input) (*caller, error) {
 	c := &caller{
 		env: in.Env, cluster: s.Get(clusterKey), clusterID: s.Get(clusterIDKey), region: s.Get(regionKey), profile: s.Get(profileKey),
 		role: s.Get(roleKey), external: s.Get(externalKey), session: cmp.Or(s.Get(sessionKey), "kubemint"), ca: s.Get(source.IssuerCAKey),
-		execTimeout: plugin.Timeout(s),
+		execTimeout: plugin.Timeout(s), declared: cachekey.DeclaredIn(s),
 	}
 	if whole, err := arn.Parse(c.cluster); err == nil {
 		if c.region != "" && c.region != whole.Region {
@@ -81,7 +82,7 @@ func open(in source.Input) (source.Identity, error) {
 
 func (c *caller) key() cachekey.Key {
 	key := cachekey.New("eks", c.cluster, c.clusterID, c.region, c.profile, c.role, c.external, c.session, c.ca)
-	key = key.With(cachekey.AWS.Key(c.env), cachekey.Machine())
+	key = key.With(cachekey.AWS.Key(c.env, c.declared, "--profile="+c.profile), cachekey.Machine())
 	// Two folders can give one relative path different files.
 	tokenFiles := []string{c.env.Vars.Get("AWS_WEB_IDENTITY_TOKEN_FILE"), c.env.Vars.Get(containerTokenVar)}
 	for _, path := range []string{c.configFile(), c.credentialsFile()} {

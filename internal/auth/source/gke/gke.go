@@ -44,14 +44,18 @@ type account struct {
 	text, file      string
 	impersonate, ca string
 	iam             string // the address of the service that impersonates
+	declared        cachekey.Declared
 }
 
 func open(in source.Input) (source.Identity, error) {
 	a := &account{
 		env: in.Env, impersonate: in.Spec.Get(impersonateKey), ca: in.Spec.Get(source.IssuerCAKey),
-		iam: "https://iamcredentials.googleapis.com",
+		iam: "https://iamcredentials.googleapis.com", declared: cachekey.DeclaredIn(in.Spec),
 	}
-	var err error
+	err := checkChoice(in)
+	if err != nil {
+		return source.Identity{}, err
+	}
 	a.text, a.file, err = findCredentials(in)
 	if err != nil {
 		return source.Identity{}, err
@@ -60,7 +64,6 @@ func open(in source.Input) (source.Identity, error) {
 	if err := source.InProcess(in.Env.Vars, a.processVariables(describe(current))); err != nil {
 		return source.Identity{}, err
 	}
-	warnOfProvider(in)
 	return source.Identity{
 		Source: a, Minted: true, Label: "Google account " + cmp.Or(a.impersonate, "of the credentials"),
 		ID:  source.ID{Source: "gke", Account: a.impersonate},
@@ -68,19 +71,25 @@ func open(in source.Input) (source.Identity, error) {
 	}, nil
 }
 
-// warnOfProvider names the variables that make Terraform's google provider another account than ours.
-func warnOfProvider(in source.Input) {
-	warn := func(variable string, chosenBy spec.Key, remedy string) {
-		if in.Env.Vars.Get(variable) != "" && !in.Spec.Has(chosenBy) {
-			in.Warn(diagnose.Failure("source gke does not read %s, so it may be another account than the google provider", variable).
-				Fix("To follow the provider, %s.", remedy))
+// checkChoice fails if a variable makes Terraform's google provider another account than the default
+// credentials, and no key says which of the two is meant.
+func checkChoice(in source.Input) error {
+	if in.Spec.Has(credentialsKey, impersonateKey) {
+		return nil
+	}
+	for _, v := range []struct{ name, remedy string }{
+		{"GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", "set impersonate to the same address"},
+		{"GOOGLE_OAUTH_ACCESS_TOKEN", "set token_env to its name, in place of source gke"},
+		{"GOOGLE_CREDENTIALS", "set credentials_env to its name"},
+		{"GOOGLE_CLOUD_KEYFILE_JSON", "set credentials_env to its name"},
+		{"GCLOUD_KEYFILE_JSON", "set credentials_env to its name"},
+	} {
+		if in.Env.Vars.Get(v.name) != "" {
+			return diagnose.Usage("%s names another account than Google's default credentials, and no key says which is meant", v.name).
+				Fix("To follow the variable, %s. Otherwise unset it, or set credentials_file.", v.remedy)
 		}
 	}
-	warn("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", impersonateKey, "set impersonate to the same address")
-	warn("GOOGLE_OAUTH_ACCESS_TOKEN", credentialsKey, `set token_env = "GOOGLE_OAUTH_ACCESS_TOKEN" in place of source gke`)
-	for _, variable := range []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"} {
-		warn(variable, credentialsKey, `set credentials_env = "`+variable+`"`)
-	}
+	return nil
 }
 
 // current returns the file's key, and the credentials as far as they can be seen without using up a pipe.
@@ -124,7 +133,7 @@ func (a *account) key() cachekey.Key {
 		dir, _ := os.Getwd() // the library runs the program there
 		key = key.With(cachekey.New(dir))
 	}
-	return key.With(cachekey.Machine(), cachekey.Everything(a.env))
+	return key.With(cachekey.Machine(), a.declared.Unknown(a.env))
 }
 
 func (a *account) Credential(ctx context.Context) (credential.Credential, error) {

@@ -96,14 +96,13 @@ func TestImpersonation(t *testing.T) {
 	}
 }
 
-func TestTheProvidersOtherAccountIsWarnedOf(t *testing.T) {
+func TestTheProvidersOtherAccountIsRefusedUntilAKeyChooses(t *testing.T) {
 	for variable, key := range map[string]string{
 		"GOOGLE_IMPERSONATE_SERVICE_ACCOUNT": "impersonate", "GOOGLE_OAUTH_ACCESS_TOKEN": "token_env", "GOOGLE_CREDENTIALS": "credentials_env",
 	} {
 		in := st.Input(t, spec.Spec{}, "GOOGLE_APPLICATION_CREDENTIALS=key.json", variable+"=value")
-		var warning error
-		in.Warn = func(err error) { warning = err }
+		st.Fails(t, Kind, in, 2, variable, "set "+key)
+		in.Spec = spec.Spec{"impersonate": "deployer@p.iam.gserviceaccount.com"}
 		st.Open(t, Kind, in)
-		st.Reports(t, warning, 1, variable, "set "+key)
 	}
 }

@@ -6,16 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/redact"
 )
-
-// WrappedVar is the variable that `kubemint wrap` adds to an exec block. It is a URL query that has the user's name.
-const WrappedVar = "KUBEMINT_WRAPPED"
 
 // label tells one plugin's cache entries apart. It is stored unencrypted, so it takes only what is plainly a name.
 func (p *plugin) label() string {
 	words := []string{"plugin", p.name()}
-	mark, _ := url.ParseQuery(p.in.Env.Vars.Get(WrappedVar))
+	mark, _ := url.ParseQuery(p.in.Env.Vars.Get(environ.WrappedVar))
 	if mark.Has("user") {
 		words = append(words, "of user", mark.Get("user"))
 	} else {

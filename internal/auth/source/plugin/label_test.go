@@ -15,7 +15,7 @@ func TestLabelsHoldNamesAndNoSecret(t *testing.T) {
 		{"login alice -p hunter --client-id web --client-secret madeup", "API_KEY=madeup", "plugin tool login alice --client-id=web"},
 		{"login Zm9vYmFy next", "", "plugin tool login"},
 		{"--user me:madeup", "", "plugin tool"},
-		{"get-token", WrappedVar + "=user=arn%3Aprod&v=1", "plugin tool of user arn:prod"},
+		{"get-token", environ.WrappedVar + "=user=arn%3Aprod&v=1", "plugin tool of user arn:prod"},
 	} {
 		in := source.Input{Env: environ.Environment{Vars: environ.Vars{test.variable}}}
 		p := plugin{Command: Command{Args: strings.Fields(test.args)}, in: in, path: "/bin/tool"}

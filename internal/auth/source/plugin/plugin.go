@@ -143,10 +143,9 @@ func (p *plugin) name() string { return strings.TrimSuffix(filepath.Base(p.path)
 
 // key covers all that can change which account the plugin speaks for.
 func (p *plugin) key() cachekey.Key {
-	s := p.in.Spec
 	return cachekey.Plugin{
 		Path: p.path, Args: p.Args, Own: p.Env, Env: p.in.Env, Cluster: cachekey.Cluster(p.in.Cluster) + p.in.Route,
-		Vars: s.List(cachekey.EnvKey), Files: s.List(cachekey.FilesKey),
+		Declared: cachekey.DeclaredIn(p.in.Spec),
 	}.Key()
 }
 

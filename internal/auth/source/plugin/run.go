@@ -73,6 +73,10 @@ func (p *plugin) judge(ctx context.Context, a attempt, err error) (c credential.
 		return c, diagnose.Issuer("plugin %s gave no credential: %w%s", p.name(), err, said).Shown(shown).
 			Fix("It must print an ExecCredential and nothing else. For aws, add --output json and drop --query.")
 	}
+	// That is how a plugin forbids caching. kubectl uses the credential once, and so do we.
+	if now := time.Now(); !c.Expiry.IsZero() && c.Expiry.Before(now) {
+		c.Expiry, c.RenewAt = time.Time{}, now
+	}
 	return c, nil
 }
 
@@ -128,9 +132,11 @@ func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 	if err != nil {
 		return attempt{}, err
 	}
-	cmd.Env = append(slices.Clone(p.in.Env.Vars),
-		"KUBERNETES_EXEC_INFO="+string(info),
-		environ.CallersVar+"="+p.in.Env.Vars.Get(environ.CallersVar)+" "+p.callerID())
+	// Without the first, GKE's plugin answers from its own cache after gcloud's account has changed.
+	cmd.Env = slices.Concat([]string{"GKE_AUTH_PLUGIN_STRICT_CACHE_INVALIDATION=true"}, p.in.Env.Vars, []string{
+		"KUBERNETES_EXEC_INFO=" + string(info),
+		environ.CallersVar + "=" + p.in.Env.Vars.Get(environ.CallersVar) + " " + p.callerID(),
+	})
 	started := time.Now()
 	if err = cmd.Run(); errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
