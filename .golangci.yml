@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [keyring]
+  build-tags: [keyring, node]
 linters:
   default: standard
   enable:

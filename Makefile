@@ -5,8 +5,9 @@ STATIC  := CGO_ENABLED=0 GOFLAGS=-trimpath
 QUICK   := CGO_ENABLED=0 GOGC=400 GOFLAGS="-trimpath '-gcflags=all=-N -l -dwarf=false'"
 # The race detector makes gzip so slow that the tests of large states take twice as long.
 RACE    := GOFLAGS='-race -vet=off -count=1 -gcflags=all=-dwarf=false -gcflags=compress/flate=-race=false'
+ON_NODE := go test -C e2e -tags node -exec '"$(CURDIR)/scripts/node.sh"'
 
-.PHONY: build provider install-provider openapi demo test test-arm64 bench soak fuzz lint dist generate clean
+.PHONY: build provider install-provider openapi demo test node-lab test-node test-cert-manager test-arm64 bench soak fuzz lint dist generate clean
 
 build:
 	$(STATIC) go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/kubemint ./cmd/kubemint
@@ -36,6 +37,23 @@ test:
 	$(RACE) go test -tags keyring ./...
 	$(RACE) go test -C e2e -parallel=5 -timeout=30m ./...
 
+# The node has no network beyond itself, so modules are downloaded first.
+node-lab:
+	scripts/node.sh --check
+	scripts/lab.sh test
+	scripts/debian.sh
+	scripts/lab-node.sh
+	go mod download
+
+test-node: node-lab
+	$(RACE) $(ON_NODE) -run='^TestNode' -parallel=8 -timeout=15m .
+
+# Too slow for CI: the build takes three minutes, and each round one more.
+ROUNDS ?= 10
+test-cert-manager: node-lab
+	$(QUICK) go build -C e2e/certmanager -ldflags=-s -o "$(CURDIR)/.lab/cert-manager/certmanager" .
+	$(ON_NODE) -run='^TestCertManager' -count=1 -v -timeout=60m . -rounds=$(ROUNDS)
+
 # Needs qemu-aarch64, from Debian's qemu-user. The commands' scripts and the daemon are left out:
 # they run the test binary again, which only a kernel set up for qemu can do.
 test-arm64:
@@ -63,7 +81,7 @@ lint:
 	$(QUICK) go build ./...
 	$(QUICK) go vet ./...
 	$(QUICK) go vet -tags manual ./cmd/kubemint
-	$(QUICK) go vet -C e2e ./...
+	$(QUICK) go vet -C e2e -tags node ./...
 	$(QUICK) GOOS=darwin GOARCH=arm64 go vet ./...
 	$(QUICK) GOOS=windows GOARCH=amd64 go vet ./...
 	$(QUICK) $(LAB)/golangci-lint run ./...

@@ -25,7 +25,8 @@ jobs:
       - run: sudo scripts/debian.sh
       # The tests of a bastion make network namespaces, inside user namespaces.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      # The rest of .ci/run is the real node, which needs root and cgroup v1.
+      - run: make lint test
 
   fast-tests:
     strategy:

@@ -32,6 +32,7 @@ type Cluster struct {
 	// Recognise, if set, is asked about the tokens that the lab did not sign.
 	Recognise func(token string) (user string, ok bool) `json:"-"`
 
+	realNode  bool
 	revoked   sync.Map
 	webhook   *http.Server
 	etcd, api *testutil.Process
@@ -115,7 +116,7 @@ func (c *Cluster) Start(ctx context.Context) error {
 
 // StartAPI starts the API server and returns once it is ready.
 func (c *Cluster) StartAPI(ctx context.Context) (err error) {
-	c.api, err = testutil.StartProcess(c.path("apiserver.log"), nil, "kube-apiserver", append([]string{
+	flags := []string{
 		"--etcd-servers=http://" + loopback(c.Ports.Etcd),
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.Ports.API),
 		"--tls-cert-file=" + c.path("server.crt"), "--tls-private-key-file=" + c.path("server.key"), "--client-ca-file=" + c.path("ca.crt"),
@@ -125,8 +126,12 @@ func (c *Cluster) StartAPI(ctx context.Context) (err error) {
 		"--authentication-token-webhook-version=v1", "--authentication-token-webhook-cache-ttl=0",
 		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.0.0.0/24",
 		"--audit-policy-file=" + c.path("audit.yaml"), "--audit-log-path=" + c.path("audit.log"),
-		"--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount",
-		"--kubelet-preferred-address-types=InternalIP"}, c.Flags...)...)
+		"--kubelet-preferred-address-types=InternalIP",
+	}
+	if !c.realNode {
+		flags = append(flags, "--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount")
+	}
+	c.api, err = testutil.StartProcess(c.path("apiserver.log"), nil, "kube-apiserver", append(flags, c.Flags...)...)
 	if err != nil {
 		return err
 	}

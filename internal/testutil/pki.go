@@ -45,6 +45,11 @@ func (p Pair) Serve(host string) (tls.Certificate, error) {
 	return pair.TLS()
 }
 
+// ServeAt returns a server's certificate for these addresses, signed by p.
+func (p Pair) ServeAt(addresses ...net.IP) (Pair, error) {
+	return p.sign(&x509.Certificate{NotAfter: time.Now().Add(24 * time.Hour), IPAddresses: addresses})
+}
+
 // TLS returns p for use in a tls.Config.
 func (p Pair) TLS() (tls.Certificate, error) {
 	return tls.X509KeyPair([]byte(p.Certificate), []byte(p.Key))

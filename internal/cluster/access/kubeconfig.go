@@ -92,6 +92,10 @@ func DefaultPaths(env environ.Environment) ([]string, error) {
 		_, err := os.Stat(env.Abs(path))
 		return path == "" || err != nil
 	})
+	if len(paths) == 0 && env.Vars.Get("KUBERNETES_SERVICE_HOST") != "" {
+		return nil, diagnose.Usage("no cluster was named, and %s", looked).
+			Fix("Pass --source in-cluster to use this pod's service account, or else --kubeconfig or --host.")
+	}
 	if len(paths) == 0 {
 		return nil, diagnose.Usage("no cluster was named, and %s", looked).Fix("Pass --kubeconfig or --host.")
 	}
