@@ -132,11 +132,13 @@ func TestEachLimitIsNamedUnderAMemoryCap(t *testing.T) {
 	defer issuer.Close()
 	defer apiServer.Close()
 	m.write("aliases", "a: &a "+strings.Repeat("x", 1<<20)+"\nb: ["+strings.Repeat("*a,", 2000)+"]")
+	m.write("nested", "clusters: "+strings.Repeat("[", 9000)+strings.Repeat("]", 9000))
 	m.run("truncate", "-s", fmt.Sprint(64<<20+1), "file").ok()
 	for script, want := range map[string]string{
 		`"$0" kubeconfig --kubeconfig=file`:                                "larger than 64 MiB",
 		`cat file | "$0" kubeconfig --kubeconfig=/dev/stdin`:               "larger than 64 MiB",
 		`"$0" kubeconfig --kubeconfig=aliases`:                             "larger than 64 MiB",
+		`"$0" kubeconfig --kubeconfig=nested`:                              "200 levels",
 		`"$0" inspect <file`:                                               "larger than 64 MiB",
 		`head -c 33554433 file | "$0" external`:                            "larger than 32 MiB",
 		`"$0" credential -- head -c 1048577 /dev/zero`:                     "more than 1 MiB",

@@ -31,7 +31,7 @@ func decode(content, dir string) (*api.Config, error) {
 }
 
 func load(content string) (*api.Config, error) {
-	if err := yamlutil.CheckAliases(content, fsutil.MaxSize); err != nil {
+	if err := yamlutil.Check(content, fsutil.MaxSize); err != nil {
 		return nil, fmt.Errorf(": %w", err)
 	}
 	if config, ok := loadElided(content); ok {

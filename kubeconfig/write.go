@@ -49,7 +49,7 @@ func RenderAll(current string, contexts []Context) ([]byte, error) {
 // Rendered reports whether data holds recipes and nothing else worth keeping.
 // It goes by content, since kubectl drops the header when it edits a file.
 func Rendered(data []byte) bool {
-	config, err := clientcmd.Load(data)
+	config, err := load(string(data))
 	if err != nil || len(config.AuthInfos) == 0 || len(config.Clusters) != len(config.AuthInfos) {
 		return false
 	}

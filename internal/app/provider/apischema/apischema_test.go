@@ -9,6 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 const widgetsYAML = `# A comment before the first document.
@@ -55,7 +57,11 @@ func TestCRDsAreFoundAsProjectsPublishThem(t *testing.T) {
 		"a List":                 {`{"kind": "List", "items": [` + gearsJSON + `]}`, gears},
 		"an array":               {`[` + gearsJSON + `]`, gears},
 		"megabytes on one line":  {widgetsYAML + "---\n" + hugeGears, widgets + " " + gears},
-		"nothing":                {"# only a comment\n", ""},
+		"a typed list": {`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinitionList", "items": [{` +
+			gearsJSON[strings.Index(gearsJSON, `"spec"`):] + `]}`, gears},
+		"YAML 1.2": {"%YAML 1.2\n---\n" + gearsJSON, gears},
+		"indented": {"  " + strings.ReplaceAll(widgetsYAML+"---\n"+gearsJSON, "\n", "\n  "), widgets + " " + gears},
+		"nothing":  {"# only a comment\n", ""},
 	} {
 		crds, err := CRDs{}.Add(test.text)
 		if got := describe(crds.Kinds()); err != nil || got != test.want {
@@ -66,8 +72,11 @@ func TestCRDsAreFoundAsProjectsPublishThem(t *testing.T) {
 
 func TestBadCRDsAreRefusedWithoutBeingQuoted(t *testing.T) {
 	for text, want := range map[string]string{
-		"crds/hunter2.yaml":                                          "document 1: it is not a Kubernetes object",
-		"kind: Secret\n---\na: {{ hunter2 }}: [":                     "document 2 is neither YAML nor JSON",
+		"crds/hunter2.yaml":                                          "line 1: it is not a Kubernetes object",
+		"kind: Secret\n---\na: {{ hunter2 }}: [":                     "the YAML breaks at line 3",
+		"kind: A\nspec: hunter2\nkind: B\nspec: b":                   "the key on line 3 is there already, so a --- may be missing",
+		strings.Replace(gearsJSON, "Cluster", "namespaced", 1):       "must be Namespaced or Cluster",
+		strings.Repeat("[", 9000) + strings.Repeat("]", 9000):        "nested more than 200 levels",
 		strings.Replace(gearsJSON, "k8s.io/v1", "k8s.io/v1beta1", 1): "apiVersion is not apiextensions.k8s.io/v1",
 		strings.Replace(gearsJSON, "plural", "other", 1):             "needs group, scope",
 		strings.Replace(gearsJSON, "openAPIV3Schema", "other", 1):    "gears.example.com needs a name and schema",
@@ -77,6 +86,22 @@ func TestBadCRDsAreRefusedWithoutBeingQuoted(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAliasesCostNoMoreThanTheirLimit(t *testing.T) {
+	aliases := func(n int) string {
+		return "a: &a " + strings.Repeat("x", 100<<10) + "\nb: [" + strings.Repeat("*a,", n) + "]"
+	}
+	var below, above error
+	used := testutil.Allocated(func() {
+		_, below = CRDs{}.Add(aliases(150))
+		_, above = CRDs{}.Add(aliases(10000))
+	})
+	testutil.Check(t, below)
+	testutil.Fails(t, above, 2, "aliases make it larger than 16 MiB")
+	if used > 200<<20 {
+		t.Errorf("they took %d bytes", used)
 	}
 }
 

@@ -5,18 +5,23 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/yamlutil"
 )
 
 // CRDVersion is the only version of CustomResourceDefinition that clusters still accept.
 const CRDVersion = "apiextensions.k8s.io/v1"
+
+const crdKind = "CustomResourceDefinition"
+
+// maxAliased is how much the YAML aliases in one text may add to it.
+const maxAliased = 16 << 20
 
 // A CRD is a CustomResourceDefinition that the user has named.
 type CRD struct {
@@ -40,46 +45,48 @@ func (crds CRDs) Kinds() Kinds {
 // Add returns crds with those in text, which is a stream of YAML or JSON documents. Objects of other kinds are skipped.
 // The text may hold Secrets too, so errors give a position and never quote it.
 func (crds CRDs) Add(text string) (CRDs, error) {
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(strings.TrimPrefix(text, "\ufeff")), 4096)
-	for number := 1; ; number++ {
-		var document json.RawMessage
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return crds, nil
-		}
+	documents, err := yamlutil.Read(text, maxAliased)
+	if errors.Is(err, yamlutil.ErrLimit) {
+		return nil, diagnose.Usage("%w", err).Fix("Pass only the CRDs, written out plainly.")
+	}
+	if err != nil {
+		return nil, diagnose.Usage("%w", err).Fix("Pass the manifests as they are installed. A chart's templates must be rendered first.")
+	}
+	for _, document := range documents {
+		crds, err = crds.addDocument(document.JSON, metav1.TypeMeta{})
 		if err != nil {
-			return nil, diagnose.Usage("document %d is neither YAML nor JSON", number).
-				Fix("Pass the manifests as they are installed. A chart's templates must be rendered first.")
-		}
-		crds, err = crds.addDocument(document)
-		if err != nil {
-			return nil, fmt.Errorf("document %d: %w", number, err)
+			return nil, fmt.Errorf("line %d: %w", document.Line, err)
 		}
 	}
+	return crds, nil
 }
 
-func (crds CRDs) addDocument(document json.RawMessage) (CRDs, error) {
+// addDocument is told the type of the list that holds the document, since the items of a typed list need not repeat it.
+func (crds CRDs) addDocument(document json.RawMessage, list metav1.TypeMeta) (CRDs, error) {
 	var object struct {
-		APIVersion, Kind string
-		Items            []json.RawMessage
+		metav1.TypeMeta
+		Items []json.RawMessage
 	}
 	var err error
 	if bytes.HasPrefix(document, []byte("[")) {
 		err = json.Unmarshal(document, &object.Items)
-	} else if len(document) > 0 {
+	} else {
 		err = json.Unmarshal(document, &object)
 	}
 	if err != nil {
 		return nil, diagnose.Usage("it is not a Kubernetes object").Fix(`Pass a file's text and not its path: file("crds.yaml").`)
 	}
-	if object.Kind == "CustomResourceDefinition" {
+	if object.Kind == "" && list.Kind == crdKind+"List" {
+		object.APIVersion, object.Kind = list.APIVersion, crdKind
+	}
+	if object.Kind == crdKind {
 		if object.APIVersion != CRDVersion {
 			return nil, diagnose.Usage("the CRD's apiVersion is not %s", CRDVersion).Fix("Kubernetes has accepted no other since 1.22.")
 		}
 		return crds.addCRD(document)
 	}
 	for _, item := range object.Items {
-		crds, err = crds.addDocument(item)
+		crds, err = crds.addDocument(item, object.TypeMeta)
 		if err != nil {
 			return nil, err
 		}
@@ -121,6 +128,9 @@ func parseCRD(document json.RawMessage) (CRD, error) {
 			Fix("Pass whole CRDs, and no patches to them.")
 	}
 	crd := CRD{Name: spec.Names.Plural + "." + spec.Group, JSON: document}
+	if spec.Scope != "Namespaced" && spec.Scope != "Cluster" {
+		return CRD{}, diagnose.Usage("the scope of the CRD %s must be Namespaced or Cluster, with a capital letter", crd.Name)
+	}
 	for _, version := range spec.Versions {
 		if !version.Served {
 			continue

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -152,15 +150,11 @@ func (p *plugin) run(ctx context.Context, version string) (attempt, error) {
 
 // asJSON converts a reply in YAML, which client-go takes too. Anything else stays, for ParseReply to judge.
 func asJSON(output []byte) []byte {
-	reply := text.Decode(output)
-	if json.Valid([]byte(reply)) || yamlutil.CheckAliases(reply, maxOutput) != nil {
+	documents, _ := yamlutil.Read(text.Decode(output), maxOutput)
+	if len(documents) != 1 {
 		return output
 	}
-	converted, err := yaml.YAMLToJSON([]byte(reply))
-	if err != nil {
-		return output
-	}
-	return converted
+	return documents[0].JSON
 }
 
 // secrets returns the values that must not be repeated from the plugin's stderr.
