@@ -42,8 +42,8 @@ func (b *Broker) guarantee(c credential.Credential) (credential.Credential, erro
 		return c, nil
 	}
 	if left := time.Until(c.Expiry); left < least {
-		return credential.Credential{}, diagnose.Failure("the newest credential has %s left, and min_ttl is %s", claims.Span(left), least).
-			Fix("Lower min_ttl, or use a source whose credentials last longer.")
+		return credential.Credential{}, diagnose.Failure("the newest credential has %s left, and {min_ttl} is %s", claims.Span(left), least).
+			Fix("Lower {min_ttl}, or use a source whose credentials last longer.")
 	}
 	if due := c.Expiry.Add(-least); due.Before(c.RenewAt) {
 		c.RenewAt = due

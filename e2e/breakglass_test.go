@@ -134,7 +134,7 @@ func TestGlassFindsAKubernetesBackendInHCL(t *testing.T) {
 	s.m.write("checkout/app/main.tf", twoResources)
 	check(t, os.Symlink("../backend.tf", s.m.path("checkout/app/zzzzz_override.tf")))
 	s.setSpec(`{"path": "app"}`)
-	s.inside("tofu state rm terraform_data.a").fails(0, "removed terraform_data.a")
+	s.inside("tofu state rm terraform_data.a").fails(0, "removed terraform_data.a", "the backup stays in "+s.m.cache())
 	equal(t, "resources", s.resources("tfstate-default-app"), []string{"b"})
 }
 

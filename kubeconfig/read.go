@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/text"
 )
@@ -93,6 +94,8 @@ func (c Choice) choose(config *api.Config) (Context, error) {
 		return Context{}, errors.New("it has no contexts")
 	case name == "":
 		return Context{}, fmt.Errorf("it has no current context; choose from %s", some(names))
+	case context == nil && c.Context != "":
+		return Context{}, diagnose.Usage("{config_context}: the kubeconfig has no context %q; choose from %s", name, some(names))
 	case context == nil:
 		return Context{}, fmt.Errorf("it has no context %q; choose from %s", name, some(names))
 	}

@@ -113,8 +113,12 @@ func (s *session) runEngine(ctx context.Context, call engineCall) error {
 		return fmt.Errorf("%s %s did not end within %s", s.Engine, call.args[0], engineTimeout)
 	}
 	stderr, _ := io.ReadAll(io.NewSectionReader(log, 0, maxStderr))
-	return fmt.Errorf("%s %s failed:\n%s", s.Engine, call.args[0], bytes.TrimSpace(unquoted(stderr)))
+	return engineFailure{command: s.Engine + " " + call.args[0], said: string(bytes.TrimSpace(unquoted(stderr)))}
 }
+
+type engineFailure struct{ command, said string }
+
+func (e engineFailure) Error() string { return e.command + " failed:\n" + e.said }
 
 // unquoted drops the lines and values that an engine quotes under an error,
 // since the files hold secrets. Their positions stay.

@@ -2,6 +2,7 @@ package breakglass
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/kubemint/kubemint/internal/app/breakglass/tfstate"
@@ -55,7 +56,8 @@ func (s *session) initArgs() []string {
 
 // metOurLock reports whether the engine meant to write, as it does if it finds no state.
 func (s *session) metOurLock(err error) bool {
-	return err != nil && strings.Contains(err.Error(), s.lease.lockID())
+	failure, _ := errors.AsType[engineFailure](err)
+	return strings.Contains(failure.said, s.lease.lockID())
 }
 
 func (s *session) misread() error {

@@ -181,6 +181,6 @@ func (s *session) worse(ctx context.Context, work, cleanup error) error {
 	if work == nil || cleanup == nil {
 		return cmp.Or(work, cleanup)
 	}
-	fmt.Fprint(s.Request.Stderr, diagnose.Explain(work))
+	fmt.Fprint(s.Request.Stderr, s.Request.Wording.Explain(work))
 	return cleanup
 }

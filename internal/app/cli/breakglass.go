@@ -86,7 +86,7 @@ Without --source-dir it also needs get on the source, and a tunnel to source-con
 		}
 		// Printed here: after a signal Main says only "interrupted", but this may say what is left to do.
 		if err != nil {
-			report := diagnose.Explain(err)
+			report := wording(cmd).Explain(err)
 			slog.Debug("failed", "cause", report.Cause)
 			fmt.Fprint(cmd.ErrOrStderr(), report)
 			status = report.ExitCode()

@@ -18,7 +18,7 @@ func (s childStatus) Error() string { return fmt.Sprintf("exit status %d", int(s
 // Main runs the command in os.Args, and returns its exit status.
 func Main(version string) int {
 	ctx := interruptible(len(os.Args) > 1 && os.Args[1] == "credential")
-	err := NewRoot(version, os.Args[1:]).ExecuteContext(ctx)
+	cmd, err := NewRoot(version, os.Args[1:]).ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
@@ -26,8 +26,8 @@ func Main(version string) int {
 	if ok {
 		return int(status)
 	}
-	report := diagnose.Explain(err)
-	if ctx.Err() != nil {
+	report := wording(cmd).Explain(err)
+	if ctx.Err() != nil && !errors.Is(err, diagnose.ErrInterrupted) {
 		report = diagnose.Report{Cause: "interrupted"}
 	}
 	slog.Debug("failed", "cause", report.Cause)

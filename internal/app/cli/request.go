@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -29,6 +30,19 @@ func typedKeys(schema spec.Schema) spec.Schema {
 		spec.RequireExecKey.Name)
 }
 
+// wording calls a key by its flag, for a command that a person types. The others speak to Terraform and
+// kubectl, and a key that may have come from KUBEMINT_SPEC keeps the name that it has there.
+func wording(cmd *cobra.Command) diagnose.Wording {
+	if path := cmd.CommandPath(); strings.Contains(path, " external") || strings.Contains(path, " credential") {
+		return diagnose.Wording{}
+	}
+	env, _ := environment()
+	if env.Vars.Get(environ.SpecVar) != "" {
+		return diagnose.Wording{AtTerminal: true}
+	}
+	return diagnose.Wording{AtTerminal: true, Key: func(key string) string { return spec.FlagFor(cmd.Flags(), key) }}
+}
+
 // interactive reports whether a person sees what we say. Terraform's providers hide it.
 func interactive() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
 
@@ -42,7 +56,7 @@ func flagRequest(cmd *cobra.Command, flags spec.Flags) (access.Request, error) {
 }
 
 func requestIn(env environ.Environment, cmd *cobra.Command, flags spec.Flags) (r access.Request, err error) {
-	r = access.Request{Env: env, Client: anyone, Stderr: cmd.ErrOrStderr(), Interactive: interactive()}
+	r = access.Request{Env: env, Client: anyone, Stderr: cmd.ErrOrStderr(), Interactive: interactive(), Wording: wording(cmd)}
 	r.Spec, err = flagSpec(flags, access.Selectors())
 	if err != nil {
 		return r, err

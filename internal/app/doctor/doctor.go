@@ -117,7 +117,8 @@ func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) R
 			}
 		}
 		if result.Status == "" && ctx.Err() == nil {
-			result.judge(step.run(ctx))
+			detail, err := step.run(ctx)
+			result.judge(detail, err, r.Wording)
 			passed[step.name] = result.Status != Failed
 		}
 		if ctx.Err() != nil {
@@ -136,7 +137,7 @@ func (e *exam) close() {
 	}
 }
 
-func (s *Step) judge(detail string, err error) {
+func (s *Step) judge(detail string, err error, wording diagnose.Wording) {
 	s.Status = OK
 	if err != nil {
 		s.Status = Failed
@@ -145,7 +146,7 @@ func (s *Step) judge(detail string, err error) {
 		} else if diagnose.Has[skip](err) {
 			s.Status = Skipped
 		}
-		report := diagnose.Explain(err)
+		report := wording.Explain(err)
 		detail, s.Remedy = report.Cause, redact.Scrub(report.Remedy)
 	}
 	s.Detail = redact.Scrub(detail)

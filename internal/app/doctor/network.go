@@ -92,7 +92,7 @@ func (e *exam) tls(context.Context) (string, error) {
 	case e.access.Anonymous():
 		return "", skip("the server is an http:// one")
 	case cluster.Insecure:
-		return "", warning{diagnose.Failure("the server's certificate is not verified").Fix("Replace insecure with cluster_ca_certificate.")}
+		return "", warning{diagnose.Failure("the server's certificate is not verified").Fix("Replace insecure with {cluster_ca_certificate}.")}
 	case len(cluster.CA) == 0:
 		return "the system's CAs vouch for the server", nil
 	}

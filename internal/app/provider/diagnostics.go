@@ -3,7 +3,6 @@ package provider
 import (
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -16,7 +15,7 @@ import (
 
 // detail is err's cause, and its remedy as a paragraph of its own.
 func detail(err error) string {
-	report := diagnose.Explain(err)
+	report := diagnose.Wording{Key: terraform.VariableName}.Explain(err)
 	lines := strings.Split(strings.TrimSpace(report.Cause+"\n\n"+report.Remedy), "\n")
 	for i, line := range lines {
 		lines[i] = diagnose.Printable(line)
@@ -34,14 +33,14 @@ func addAttributeError(diags *diag.Diagnostics, attribute path.Path, summary str
 
 // addKeyError points at the first key that err names and the block sets, if there is one.
 func addKeyError(diags *diag.Diagnostics, summary string, err error, keys spec.Schema, given spec.Spec) {
-	words := strings.FieldsFunc(err.Error(), func(r rune) bool { return r != '_' && !unicode.IsLetter(r) })
+	names := diagnose.KeysOf(err)
 	given = keys.Only(given)
-	i := slices.IndexFunc(words, func(word string) bool { return given[word] != "" })
+	i := slices.IndexFunc(names, func(name string) bool { return given[name] != "" })
 	if i < 0 {
 		addError(diags, summary, err)
 		return
 	}
-	addAttributeError(diags, path.Root(terraform.VariableName(words[i])), summary, err)
+	addAttributeError(diags, path.Root(terraform.VariableName(names[i])), summary, err)
 }
 
 func addWarnings(diags *diag.Diagnostics, warnings []session.Warning) {

@@ -69,6 +69,6 @@ func StrayVariables(env environ.Environment) error {
 	}
 	return diagnose.Usage("the environment sets %s, which helm or the providers would use in place of this identity",
 		strings.Join(stray, ", ")).
-		Fix("Unset it. If something else needs it, set refuse_kube_env = false " +
+		Fix("Unset it. If something else needs it, set {refuse_kube_env} = false " +
 			"and give the providers every setting in the module's `kubernetes` output.")
 }

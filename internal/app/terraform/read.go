@@ -147,7 +147,7 @@ func checkExec(a *access.Access) error {
 	if err == nil || !a.Request().Spec.Bool(spec.RequireExecKey) {
 		return nil
 	}
-	return diagnose.Usage("%w", err).Fix("If only the module's kubeconfig is used, set require_exec = false.")
+	return diagnose.Usage("%w", err).Fix("If only the module's kubeconfig is used, set {require_exec} = false.")
 }
 
 // awaitAnswer tells a live cluster from a dead one's leftover kubeconfig. It sends no credential.

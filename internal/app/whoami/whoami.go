@@ -80,6 +80,6 @@ func askQuietly(ctx context.Context, r access.Request, timeout time.Duration) An
 	if limited.Err() != nil {
 		err = diagnose.Failure("no answer within %s", timeout).Fix("Allow more with --timeout, or ask this context alone.")
 	}
-	answer.Context, answer.Error = r.Pin.Context, new(diagnose.Explain(err))
+	answer.Context, answer.Error = r.Pin.Context, new(r.Wording.Explain(err))
 	return answer
 }

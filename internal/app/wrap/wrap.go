@@ -80,7 +80,7 @@ func change(ctx context.Context, o Options, change func(block, Options) error) (
 	if o.Context != "" {
 		c, err := kubeconfig.Load(o.Paths, o.Context)
 		if err != nil {
-			return nil, diagnose.Usage("the kubeconfig: %w", err)
+			return nil, diagnose.Usage("%w", err)
 		}
 		if c.User.Exec == nil {
 			return nil, nil

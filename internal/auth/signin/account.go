@@ -114,7 +114,7 @@ func (a *Account) usable(ctx context.Context) (record, error) {
 	case errors.Is(err, fs.ErrNotExist) && a.Configured != "":
 		return record{id: r.id, RefreshToken: a.Configured}, nil
 	case errors.Is(err, fs.ErrNotExist) && a.Params != "":
-		return r, diagnose.SignIn("sign-in needed: nobody has signed in to %s with these grant_params", a)
+		return r, diagnose.SignIn("sign-in needed: nobody has signed in to %s with these {grant_params}", a)
 	case errors.Is(err, fs.ErrNotExist):
 		return r, diagnose.SignIn("sign-in needed: nobody has signed in to %s", a)
 	case err != nil:
@@ -137,7 +137,7 @@ func (a *Account) refresh(ctx context.Context, flow Flow, r record) (*oauth2.Tok
 		return nil, diagnose.SignIn("sign-in needed: %w", diagnose.Issuer("%s", err.Error()))
 	case errors.Is(err, errEnded):
 		return nil, diagnose.Issuer("%s", err.Error()).
-			Fix("Get a new refresh_token. If the issuer rotates them, use each on one machine only, and keep its KUBEMINT_CACHE_DIR.")
+			Fix("Get a new {refresh_token}. If the issuer rotates them, use each on one machine only, and keep its KUBEMINT_CACHE_DIR.")
 	case err != nil:
 		return nil, err
 	}

@@ -29,12 +29,12 @@ import (
 func (o OAuth) Browser(ctx context.Context, out io.Writer, env environ.Environment, nonce string) (*oauth2.Token, error) {
 	page, err := url.Parse(o.Config.Endpoint.AuthURL)
 	if err != nil || !spec.PrivateURL(page) {
-		return nil, diagnose.Issuer("the issuer has no https sign-in page").Fix("Choose another grant.")
+		return nil, diagnose.Issuer("the issuer has no https sign-in page").Fix("Choose another {grant}.")
 	}
 	listener, redirect, err := listen(ctx, o.Config.RedirectURL)
 	if err != nil {
 		return nil, diagnose.Failure("cannot listen for the browser: %w", err).
-			Fix("Free that port, or set redirect_url to another address that the client has registered.")
+			Fix("Free that port, or set {redirect_url} to another address that the client has registered.")
 	}
 	o.Config.RedirectURL = redirect
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()

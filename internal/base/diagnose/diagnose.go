@@ -3,19 +3,23 @@
 package diagnose
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 )
 
-// An Error carries a remedy and says who has to act.
+// An Error carries a remedy and says who has to act. In its formats, {name} is the key of that name.
 type Error struct {
-	err    error
-	remedy string
-	shown  string
-	class  Class
+	err           error
+	cause, remedy message
+	// inTerraform is a further remedy, which makes sense only there.
+	inTerraform message
+	shown       string
+	class       Class
 }
 
 // A Class says where a failure lies.
@@ -31,36 +35,62 @@ var (
 	ErrUsage  = errors.New("bad spec")
 	ErrSignIn = errors.New("sign-in needed")
 	ErrIssuer = errors.New("the issuer failed or refused")
+	// ErrInterrupted marks a cause that is worth showing after Ctrl-C.
+	ErrInterrupted = errors.New("interrupted")
 )
 
 // Usage reports a bad spec or command line.
 func Usage(format string, args ...any) *Error {
-	return &Error{err: fmt.Errorf(format, args...), class: Class{Usage: true}}
+	return newError(Class{Usage: true}, format, args...)
 }
 
 // SignIn reports that nothing will work until a person signs in.
 func SignIn(format string, args ...any) *Error {
-	return &Error{err: fmt.Errorf(format, args...), class: Class{SignIn: true}}
+	return newError(Class{SignIn: true}, format, args...)
 }
 
 // Issuer reports that the service behind a source failed or refused.
 func Issuer(format string, args ...any) *Error {
-	return &Error{err: fmt.Errorf(format, args...), class: Class{Issuer: true}}
+	return newError(Class{Issuer: true}, format, args...)
 }
 
 // Outage is Issuer for a service that gave no answer, or asked us to come back later.
 func Outage(format string, args ...any) *Error {
-	return &Error{err: fmt.Errorf(format, args...), class: Class{Issuer: true, Outage: true}}
+	return newError(Class{Issuer: true, Outage: true}, format, args...)
 }
 
 // Failure reports anything else that went wrong.
 func Failure(format string, args ...any) *Error {
-	return &Error{err: fmt.Errorf(format, args...)}
+	return newError(Class{}, format, args...)
 }
+
+func newError(class Class, format string, args ...any) *Error {
+	cause := newMessage(format, args...)
+	return &Error{err: cause.render(nil), cause: cause, class: class}
+}
+
+// Interrupted is the error of a wait that ctx has ended. It keeps the text of the last cause, but not its kind.
+func Interrupted(ctx context.Context, last error) error {
+	if errors.Is(last, context.Canceled) || !errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	return interruption{last.Error()}
+}
+
+type interruption struct{ cause string }
+
+func (i interruption) Error() string   { return "interrupted while waiting: " + i.cause }
+func (i interruption) Unwrap() []error { return []error{ErrInterrupted, context.Canceled} }
 
 // Fix adds what the user should do.
 func (e *Error) Fix(format string, args ...any) *Error {
-	e.remedy = fmt.Sprintf(format, args...)
+	e.remedy = newMessage(format, args...)
+	return e
+}
+
+// FixInTerraform adds what only a user of Terraform can do.
+func (e *Error) FixInTerraform(format string, args ...any) *Error {
+	e.inTerraform = newMessage(format, args...)
 	return e
 }
 
@@ -87,36 +117,48 @@ type Report struct {
 }
 
 // Explain gathers the remedies in err's tree, the most specific first.
-func Explain(err error) Report {
-	report := Report{Cause: err.Error()}
-	report.gather(err)
-	report.Remedy = strings.TrimSpace(networkRemedy(err) + "\n" + report.Remedy)
+func Explain(err error) Report { return Wording{}.Explain(err) }
+
+// Explain is the function of that name, in a front end's words.
+func (w Wording) Explain(err error) Report {
+	report := Report{Cause: err.Error(), Remedy: w.text(networkRemedy(err))}
+	var remedies []string
+	for _, e := range errorsIn(err) {
+		report.Cause = strings.Replace(report.Cause, e.Error(), w.text(e.cause), 1)
+		report.Usage, report.SignIn = report.Usage || e.class.Usage, report.SignIn || e.class.SignIn
+		report.Issuer, report.Outage = report.Issuer || e.class.Issuer, report.Outage || e.class.Outage
+		report.Shown = e.shown + report.Shown
+		remedy := w.text(e.remedy)
+		if !w.AtTerminal {
+			remedy = strings.TrimSpace(remedy + " " + w.text(e.inTerraform))
+		}
+		remedies = append(remedies, remedy)
+	}
+	for _, remedy := range slices.Backward(remedies) {
+		if !strings.Contains(report.Remedy, remedy) {
+			report.Remedy = strings.TrimSpace(report.Remedy + "\n" + remedy)
+		}
+	}
 	return report
 }
 
-func (r *Report) gather(err error) {
+// errorsIn returns the Errors in err's tree, each before those that it wraps.
+func errorsIn(err error) (found []*Error) {
 	switch e := err.(type) { //nolint:errorlint // the recursion visits every error
 	case *Error:
-		r.gather(e.err)
-		r.Usage, r.SignIn = r.Usage || e.class.Usage, r.SignIn || e.class.SignIn
-		r.Issuer, r.Outage = r.Issuer || e.class.Issuer, r.Outage || e.class.Outage
-		r.Shown += e.shown
-		if !strings.Contains(r.Remedy, e.remedy) {
-			r.Remedy = strings.TrimSpace(r.Remedy + "\n" + e.remedy)
-		}
+		return append([]*Error{e}, errorsIn(e.err)...)
 	case interface{ Unwrap() error }:
-		r.gather(e.Unwrap())
+		return errorsIn(e.Unwrap())
 	case interface{ Unwrap() []error }:
-		for _, joined := range e.Unwrap() {
-			r.gather(joined)
+		for _, joined := range slices.Backward(e.Unwrap()) {
+			found = append(found, errorsIn(joined)...)
 		}
 	}
+	return found
 }
 
 // Err turns r back into an error.
-func (r Report) Err() error {
-	return &Error{err: errors.New(r.Cause), remedy: r.Remedy, class: r.Class}
-}
+func (r Report) Err() error { return newError(r.Class, "%s", r.Cause).Fix("%s", r.Remedy) }
 
 // ExitCode is 3 if a sign-in is needed, 2 for bad input and 1 for any other failure.
 func (r Report) ExitCode() int {

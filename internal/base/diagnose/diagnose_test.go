@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -26,5 +27,20 @@ func TestJoinedErrorsKeepTheirRemediesAndClasses(t *testing.T) {
 	if report := diagnose.Explain(err); report.Remedy != "Mend a.\nMend b.\nThen again." || report.ExitCode() != 3 ||
 		!errors.Is(err, diagnose.ErrUsage) {
 		t.Errorf("got %+v", report)
+	}
+}
+
+func TestEachFrontEndHasItsOwnNameForAKey(t *testing.T) {
+	inner := diagnose.Usage("%s holds %s", diagnose.Key("config_path"), "{host} or host").Fix("Set {host}.").FixInTerraform("Or `after`.")
+	err := diagnose.Failure("no {token}: %w", fmt.Errorf("host: %w", inner))
+	flags := diagnose.Wording{AtTerminal: true, Key: func(name string) string { return "--" + name }}
+	for got, want := range map[string]string{
+		diagnose.Explain(err).Text(""):          "no token: host: config_path holds {host} or host\n  Set host. Or `after`.\n",
+		flags.Explain(err).Text(""):             "no --token: host: --config_path holds {host} or host\n  Set --host.\n",
+		strings.Join(diagnose.KeysOf(err), " "): "token config_path",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -34,11 +34,11 @@ func (e Environment) Read(s spec.Spec, k spec.Key) (string, error) {
 	}
 	value, err := k.Parse(value)
 	if err != nil {
-		return "", diagnose.Usage("what %s names %w", form, err)
+		return "", diagnose.Usage("what %s names %w", diagnose.Key(form), err)
 	}
 	if value == "" {
-		return "", diagnose.Usage("what %s names is empty or not set", form).
-			Fix("Give it a value wherever kubemint runs, the machine that applies a saved plan included.")
+		return "", diagnose.Usage("what %s names is empty or not set", diagnose.Key(form)).
+			Fix("Give it a value wherever kubemint runs.").FixInTerraform("That includes the machine that applies a saved plan.")
 	}
 	return value, nil
 }
@@ -48,14 +48,14 @@ func (e Environment) Read(s spec.Spec, k spec.Key) (string, error) {
 func FileError(key string, err error) error {
 	bad, ok := errors.AsType[*fs.PathError](err)
 	if !ok {
-		return diagnose.Usage("%s: %w", key, err)
+		return diagnose.Usage("%s: %w", diagnose.Key(key), err)
 	}
 	shown, existing := bad.Path, existingPart(bad.Path)
 	if existing != shown && (strings.HasSuffix(key, spec.FileSuffix) || len(shown)-len(existing) > longName) {
 		shown = filepath.Join(existing, "…")
 	}
-	return diagnose.Usage("%s: cannot read %s: %w", key, shown, bad.Err).
-		Fix("Check the path. If this apply creates the file, set `after` to a computed value of that resource.")
+	return diagnose.Usage("%s: cannot read %s: %w", diagnose.Key(key), shown, bad.Err).
+		Fix("Check the path.").FixInTerraform("If this apply creates the file, set `after` to a computed value of that resource.")
 }
 
 func existingPart(path string) string {

@@ -36,6 +36,17 @@ func IsKey(flag *pflag.Flag) bool {
 	return ok
 }
 
+// FlagFor returns the flag in set that gives a key, or else the key's own name. A secret is given by its file.
+func FlagFor(set *pflag.FlagSet, key string) string {
+	name := key
+	set.VisitAll(func(flag *pflag.Flag) {
+		if v, ok := flag.Value.(flagValue); ok && (v.key == key || v.key == key+FileSuffix) {
+			name = "--" + flag.Name
+		}
+	})
+	return name
+}
+
 // Typed returns the last value that was typed for a flag that Bind made, unchecked.
 func Typed(flag *pflag.Flag) string {
 	v, _ := flag.Value.(flagValue)

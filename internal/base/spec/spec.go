@@ -27,7 +27,7 @@ func (t Schema) Parse(raw map[string]string) (Spec, error) {
 		}
 		value, err := keys[i].Parse(raw[name])
 		if err != nil {
-			return nil, diagnose.Usage("%s %w", name, err)
+			return nil, diagnose.Usage("%s %w", diagnose.Key(name), err)
 		}
 		if value != "" {
 			s[name] = value
@@ -35,7 +35,7 @@ func (t Schema) Parse(raw map[string]string) (Spec, error) {
 	}
 	for _, key := range keys {
 		if forms := s.Given(key); len(forms) > 1 {
-			return nil, diagnose.Usage("%s say the same thing", strings.Join(forms, " and ")).Fix("Keep one of them.")
+			return nil, diagnose.Usage("%s say the same thing", diagnose.Keys(forms, " and ")).Fix("Keep one of them.")
 		}
 	}
 	return s, nil
@@ -106,7 +106,7 @@ func (s Spec) Has(keys ...Key) bool { return len(s.Given(keys...)) > 0 }
 func (s Spec) Need(subject string, keys ...Key) error {
 	for _, key := range keys {
 		if !s.Has(key) {
-			return diagnose.Usage("%s needs %s", subject, key.Name).Fix("%s: %s.", key.Name, key.Help)
+			return diagnose.Usage("%s needs %s", subject, diagnose.Key(key.Name)).Fix("%s: %s.", diagnose.Key(key.Name), key.Help)
 		}
 	}
 	return nil

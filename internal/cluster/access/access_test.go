@@ -3,12 +3,14 @@
 package access_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -164,4 +166,19 @@ func TestAdviceFitsAClusterThatIsGone(t *testing.T) {
 	s := spec.Spec{"host": fmt.Sprint("127.0.0.1:", testutil.FreePort()), "token": "t", "wait": "100ms"}
 	a := testutil.Must(access.Open(t.Context(), access.Request{Spec: s, Env: newEnv(t)}))(t)
 	testutil.Fails(t, a.Wait(t.Context()), 1, "If the cluster is gone for good", "state rm")
+}
+
+func TestAnInterruptedWaitGivesItsLastCause(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var asked atomic.Int32
+	server := testutil.APIServer(t, func(w http.ResponseWriter, _ *http.Request) {
+		if asked.Add(1) == 2 {
+			interrupt()
+		}
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	s := spec.Spec{"host": server.Server, "insecure": "true", "token": "t"}
+	err := testutil.Must(access.Open(ctx, access.Request{Spec: s, Env: newEnv(t)}))(t).Wait(ctx)
+	testutil.Fails(t, err, 1, "interrupted while waiting", "503")
 }

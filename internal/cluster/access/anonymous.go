@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"strings"
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
@@ -33,6 +32,6 @@ func checkPlainServer(s spec.Spec, server string) error {
 	if !Plain(server) || len(named) == 0 {
 		return nil
 	}
-	return diagnose.Usage("host must be an https URL to go with %s: no credential is sent to any other", strings.Join(named, " and ")).
+	return diagnose.Usage("{host} must be an https URL to go with %s: no credential is sent to any other", diagnose.Keys(named, " and ")).
 		Fix("Use the server's https address. For a proxy that signs in by itself, such as `kubectl proxy`, remove those keys.")
 }

@@ -21,7 +21,7 @@ func Choose(s spec.Spec) (source.Kind, error) {
 		}
 		if !s.Has(KubeconfigKey, PathKey) {
 			return source.Kind{}, diagnose.Usage("the spec names no identity").
-				Fix("Set kubeconfig, config_path, token, client_key or command, or another source's keys: `kubemint help keys` lists them.")
+				Fix("Set {kubeconfig}, {config_path}, {token}, {client_key} or {command}, or another source's keys: `kubemint help keys` lists them.")
 		}
 		name = kubeuser.Kind.Name
 	}
@@ -30,18 +30,18 @@ func Choose(s spec.Spec) (source.Kind, error) {
 	})
 	switch {
 	case len(fitting) == 0 && name != "":
-		return source.Kind{}, diagnose.Usage("source must be one of %s", sourceNames(sources, ""))
+		return source.Kind{}, diagnose.Usage("{source} must be one of %s", sourceNames(sources, ""))
 	case len(fitting) == 0:
-		return source.Kind{}, diagnose.Usage("%s belong to different sources", strings.Join(given, " and ")).Fix("Keep the keys of one.")
+		return source.Kind{}, diagnose.Usage("%s belong to different sources", diagnose.Keys(given, " and ")).Fix("Keep the keys of one.")
 	case len(fitting) > 1:
-		return source.Kind{}, diagnose.Usage("several sources take %s", strings.Join(given, " and ")).
-			Fix("Set source to one of %s.", sourceNames(fitting, ""))
+		return source.Kind{}, diagnose.Usage("several sources take %s", diagnose.Keys(given, " and ")).
+			Fix("Set {source} to one of %s.", sourceNames(fitting, ""))
 	}
 	own := s.Given(fitting[0].Keys...)
 	stray := slices.DeleteFunc(given, func(n string) bool { return slices.Contains(own, n) })
 	if len(stray) > 0 {
-		return source.Kind{}, diagnose.Usage("source %s does not take %s", name, strings.Join(stray, " or ")).
-			Fix("Remove it, or leave source out.")
+		return source.Kind{}, diagnose.Usage("source %s does not take %s", name, diagnose.Keys(stray, " or ")).
+			Fix("Remove it, or leave {source} out.")
 	}
 	return fitting[0], nil
 }

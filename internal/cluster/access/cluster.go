@@ -81,7 +81,8 @@ func find(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin
 	case s.Has(KubeconfigKey, PathKey):
 		return fromKubeconfig(s, in.Env, pin)
 	case s.Has(ContextKey, contextClusterKey, contextUserKey):
-		return Cluster{}, diagnose.Usage("%s is set without kubeconfig or config_path", s.Given(ContextKey, contextClusterKey, contextUserKey)[0])
+		return Cluster{}, diagnose.Usage("%s is set without {kubeconfig} or {config_path}",
+			diagnose.Key(s.Given(ContextKey, contextClusterKey, contextUserKey)[0]))
 	case kind.LookUp != nil:
 		found, err := lookUp(ctx, kind, in, pin)
 		return Cluster{Cluster: found, Pin: recipe.Pin{CA: found.CA}}, err
@@ -116,5 +117,5 @@ func lookUp(ctx context.Context, kind source.Kind, in source.Input, pin recipe.P
 
 func errMoved(was, now string) error {
 	return diagnose.Failure("this recipe was made for %s, but the server is now %s", was, now).
-		Fix("Put the kubeconfig back as it was, or plan again.")
+		Fix("Put the kubeconfig back as it was, or write the recipe again.").FixInTerraform("In Terraform, plan again.")
 }

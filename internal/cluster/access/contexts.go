@@ -1,8 +1,6 @@
 package access
 
 import (
-	"strings"
-
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/recipe"
 )
@@ -16,7 +14,7 @@ func EachContext(r Request) (requests []Request, current string, err error) {
 	}
 	if len(stray) > 0 {
 		return nil, "", diagnose.Usage("--all-contexts takes each server and identity from the kubeconfig, so it excludes %s",
-			strings.Join(stray, " and ")).Fix("Leave one of them out.")
+			diagnose.Keys(stray, " and ")).Fix("Leave one of them out.")
 	}
 	names, current, err := Contexts(r.Spec, r.Env)
 	for _, name := range names {

@@ -33,7 +33,7 @@ type Identity struct {
 
 // ErrNoCluster is for a spec that needs a cluster and names none.
 func ErrNoCluster() error {
-	return diagnose.Usage("the spec names no cluster: host, kubeconfig and config_path are all empty").
+	return diagnose.Usage("the spec names no cluster: {host}, {kubeconfig} and {config_path} are all empty").
 		Fix("Set one of them. kubemint does not guess from ~/.kube/config or KUBECONFIG here.")
 }
 

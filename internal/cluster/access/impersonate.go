@@ -36,10 +36,10 @@ func (l layer) impersonation() (as kube.Impersonation, err error) {
 	user, first := l.cluster.User, l.request.Pin.Server == ""
 	if user != nil && user.Impersonate != "" && as.UserName == "" && first && !s.Bool(ignoreAsKey) {
 		return as, diagnose.Usage("the kubeconfig's user impersonates %.100q, and source %s would replace that user", user.Impersonate, l.kind.Name).
-			Fix("To go on impersonating, set as to that name. To act as the source's own identity, set ignore_as.")
+			Fix("To go on impersonating, set {as} to that name. To act as the source's own identity, set {ignore_as}.")
 	}
 	if as.UserName == "" && len(as.UID)+len(as.Groups)+len(as.Extra) > 0 {
-		return as, diagnose.Usage("groups or a UID to impersonate are given without a user").Fix("Set as, or remove them.")
+		return as, diagnose.Usage("groups or a UID to impersonate are given without a user").Fix("Set {as}, or remove them.")
 	}
 	return as, nil
 }
@@ -72,7 +72,7 @@ func CheckCarried(as kube.Impersonation, carried string) error {
 		return diagnose.Failure("the kubeconfig's user no longer impersonates as it did when this recipe was made").
 			Fix("Write the kubeconfig again.")
 	}
-	return diagnose.Usage("this identity impersonates %.100q (`as`), which a credential cannot carry", as.UserName).
+	return diagnose.Usage("this identity impersonates %.100q ({as}), which a credential cannot carry", as.UserName).
 		Fix("Use an endpoint, which can: the provider's kubemint_endpoint, `kubemint run --proxy` or `kubemint proxy`.\n" +
 			"A kubeconfig that kubemint writes carries it too.")
 }

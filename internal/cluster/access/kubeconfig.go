@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -22,7 +21,7 @@ func fromKubeconfig(s spec.Spec, env environ.Environment, pin recipe.Pin) (Clust
 		return Cluster{}, err
 	}
 	if s.Bool(RequireContextKey) && !c.Sole && !s.Has(ContextKey) {
-		return Cluster{}, diagnose.Usage("config_context is missing, and the kubeconfig has several contexts").
+		return Cluster{}, diagnose.Usage("{config_context} is missing, and the kubeconfig has several contexts").
 			Fix("Name one (the current one is %q). This read runs again at apply, "+
 				"and must not follow `kubectl config use-context` to another cluster.", c.Name)
 	}
@@ -32,15 +31,15 @@ func fromKubeconfig(s spec.Spec, env environ.Environment, pin recipe.Pin) (Clust
 func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.Context, error) {
 	given := s.Given(KubeconfigKey, PathKey)
 	if len(given) > 1 {
-		return kubeconfig.Context{}, diagnose.Usage("%s each name a kubeconfig", strings.Join(given, " and ")).Fix("Keep one of them.")
+		return kubeconfig.Context{}, diagnose.Usage("%s each name a kubeconfig", diagnose.Keys(given, " and ")).Fix("Keep one of them.")
 	}
 	choice := kubeconfig.Choice{Context: name, Cluster: s.Get(contextClusterKey), User: s.Get(contextUserKey)}
 	if s.Has(PathKey) {
 		c, err := choice.Load(Paths(s.Get(PathKey), env))
-		if err != nil {
-			return c, environ.FileError(PathKey.Name, err)
+		if err != nil && len(diagnose.KeysOf(err)) == 0 {
+			err = environ.FileError(PathKey.Name, err)
 		}
-		return c, nil
+		return c, err
 	}
 	text, err := env.Read(s, KubeconfigKey)
 	if err != nil {
@@ -53,11 +52,11 @@ func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.
 	}
 	c, err := choice.Parse(text, dir)
 	c.User.LocationOfOrigin = file
-	if err != nil {
-		return c, diagnose.Usage("%s: %w", given[0], err).
-			Fix("kubeconfig takes the file's text, config_path its path, and config_context a context in it.")
+	if err != nil && len(diagnose.KeysOf(err)) == 0 {
+		err = diagnose.Usage("%s: %w", diagnose.Key(given[0]), err).
+			Fix("{kubeconfig} takes the file's text, {config_path} its path, and {config_context} a context in it.")
 	}
-	return c, nil
+	return c, err
 }
 
 // Paths returns the files that a value of config_path or KUBECONFIG names.

@@ -61,7 +61,7 @@ func readLayers(ctx context.Context, r Request, needCluster bool) ([]layer, erro
 		}
 		needCluster = narrow.Asked(r.Spec)
 	}
-	return nil, diagnose.Usage("the kubeconfig's recipe leads back to itself").Fix("Point config_path at the cluster's own kubeconfig.")
+	return nil, diagnose.Usage("the kubeconfig's recipe leads back to itself").Fix("Point {config_path} at the cluster's own kubeconfig.")
 }
 
 // bypassRelays gives a kubeconfig of ours the route that its relay stands for. The
@@ -116,11 +116,11 @@ func input(r Request, kind source.Kind) (in source.Input, err error) {
 		Spec: s, Env: r.Env, Client: r.Client, Stderr: r.Stderr, Strict: r.Strict, Warn: r.Warn, Namespace: s.Get(NamespaceKey),
 	}
 	if s.Has(narrow.AccountKey) && s.Has(narrow.SubjectKey) {
-		return in, diagnose.Usage("service_account and certificate_subject exclude each other").Fix("Keep one of them.")
+		return in, diagnose.Usage("{service_account} and {certificate_subject} exclude each other").Fix("Keep one of them.")
 	}
 	if s.Has(narrow.TTLKey) && !narrow.Asked(s) {
 		if !kind.TakesTTL {
-			return in, diagnose.Usage("ttl is set without service_account or certificate_subject").
+			return in, diagnose.Usage("{ttl} is set without {service_account} or {certificate_subject}").
 				Fix("Only those, and Vault's tokens, have a lifetime that kubemint chooses.")
 		}
 		in.TTL = s.Duration(narrow.TTLKey, 0)

@@ -38,10 +38,10 @@ func override(c credential.Cluster, s spec.Spec) (credential.Cluster, error) {
 func checkServer(server string) error {
 	u, err := url.Parse(server)
 	if err != nil || !validHost(u) || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return diagnose.Usage("host must be a URL such as https://api.example.com:6443, with no user or query")
+		return diagnose.Usage("{host} must be a URL such as https://api.example.com:6443, with no user or query")
 	}
 	if u.Scheme != "https" && u.Scheme != "http" {
-		return diagnose.Usage("host must be an https URL, or an http one that needs no credential")
+		return diagnose.Usage("{host} must be an https URL, or an http one that needs no credential")
 	}
 	return nil
 }
@@ -52,11 +52,11 @@ func checkProxy(proxy string) error {
 	}
 	u, err := url.Parse(proxy)
 	if err != nil || !validHost(u) || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
-		return diagnose.Usage("proxy_url must be an http://, https://, socks5:// or socks5h:// URL")
+		return diagnose.Usage("{proxy_url} must be an http://, https://, socks5:// or socks5h:// URL")
 	}
 	// A password such as 12/34 would pass for a port and a path, and be shown.
 	if strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
-		return diagnose.Usage("proxy_url must have its login percent-encoded").Fix("Write / as %%2F, ? as %%3F and # as %%23.")
+		return diagnose.Usage("{proxy_url} must have its login percent-encoded").Fix("Write / as %%2F, ? as %%3F and # as %%23.")
 	}
 	return nil
 }
@@ -66,13 +66,13 @@ func checkCA(c credential.Cluster) error {
 		return nil
 	}
 	if c.Insecure {
-		return diagnose.Usage("insecure and cluster_ca_certificate exclude each other").Fix("Keep the certificate.")
+		return diagnose.Usage("{insecure} and {cluster_ca_certificate} exclude each other").Fix("Keep the certificate.")
 	}
 	if err := spec.NoPrivateKey(string(c.CA)); err != nil {
-		return diagnose.Usage("cluster_ca_certificate %w", err)
+		return diagnose.Usage("{cluster_ca_certificate} %w", err)
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM(c.CA) {
-		return diagnose.Usage("cluster_ca_certificate holds no PEM certificate")
+		return diagnose.Usage("{cluster_ca_certificate} holds no PEM certificate")
 	}
 	return nil
 }

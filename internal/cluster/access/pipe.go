@@ -28,7 +28,7 @@ func ReadPipes(ctx context.Context, s spec.Spec, env environ.Environment) (spec.
 		}
 		value, err := readPipe(ctx, key, env.Abs(s[name]))
 		if err != nil {
-			return nil, diagnose.Usage("the pipe that %s names %w", name, err).Fix("Check the command that writes to it.")
+			return nil, diagnose.Usage("the pipe that %s names %w", diagnose.Key(name), err).Fix("Check the command that writes to it.")
 		}
 		s = maps.Clone(s)
 		delete(s, name)

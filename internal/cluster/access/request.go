@@ -36,6 +36,8 @@ type Request struct {
 	Carried string `json:"-"`
 	// Stderr, if set, shows warnings and what a plugin says.
 	Stderr io.Writer `json:"-"`
+	// Wording is how those warnings, and a command's own reports, name keys.
+	Wording diagnose.Wording `json:"-"`
 	// Interactive says that a person reads Stderr, and can be asked to sign in.
 	Interactive bool `json:"-"`
 	// Strict fails a kubeconfig's plugin that answers in another version than it was asked for, as client-go does.
@@ -54,7 +56,7 @@ func (r Request) Warn(err error) {
 	slog.Debug("warning", "cause", err)
 	_ = r.Record(context.Background(), err)
 	if r.Stderr != nil {
-		fmt.Fprint(r.Stderr, diagnose.Explain(fmt.Errorf("warning: %w", err)))
+		fmt.Fprint(r.Stderr, r.Wording.Explain(fmt.Errorf("warning: %w", err)))
 	}
 }
 

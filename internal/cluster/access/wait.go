@@ -54,7 +54,7 @@ func (a *Access) wait(ctx context.Context, timeout time.Duration, remedy func(er
 	if kube.Code(err) == http.StatusNotFound {
 		return failure // narrowing has given its own remedy
 	}
-	return failure.Fix("%s", remedy(err))
+	return failure.FixInTerraform("%s", remedy(err))
 }
 
 func moduleRemedy(fault error) string {

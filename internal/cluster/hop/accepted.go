@@ -45,8 +45,8 @@ func (c *Config) acceptedPath() (string, error) {
 }
 
 func errCannotRemember(err error) error {
-	return diagnose.Failure("ssh_accept_new cannot remember a host key: %w", err).
-		Fix("Set ssh_host_key, or let kubemint write to %s.", environ.CacheDirVar)
+	return diagnose.Failure("{ssh_accept_new} cannot remember a host key: %w", err).
+		Fix("Set {ssh_host_key}, or let kubemint write to %s.", environ.CacheDirVar)
 }
 
 // readAccepted returns nil only if there is no file. A damaged one must not make the host new again.
@@ -61,12 +61,12 @@ func readAccepted(path string) (ssh.PublicKey, error) {
 	var accepted acceptedKey
 	_ = json.Unmarshal(data, &accepted) // damage leaves no key
 	if accepted.Version > acceptedVersion {
-		return nil, diagnose.Failure("a newer kubemint wrote %s", path).Fix("Upgrade kubemint, or set ssh_host_key.")
+		return nil, diagnose.Failure("a newer kubemint wrote %s", path).Fix("Upgrade kubemint, or set {ssh_host_key}.")
 	}
 	key, err := parseHostKey(accepted.Key)
 	if err != nil {
 		return nil, diagnose.Failure("the accepted host key in %s is damaged", path).
-			Fix("Set ssh_host_key, or delete that file to trust the next contact.")
+			Fix("Set {ssh_host_key}, or delete that file to trust the next contact.")
 	}
 	return key, nil
 }

@@ -18,7 +18,7 @@ import (
 // signers returns the keys to offer. An agent's work until ctx ends.
 func (c *Config) signers(ctx context.Context) ([]ssh.Signer, error) {
 	if c.user == "" {
-		return nil, diagnose.Usage("ssh_host names no user, and USER is not set").Fix("Write it as user@host.")
+		return nil, diagnose.Usage("{ssh_host} names no user, and USER is not set").Fix("Write it as user@host.")
 	}
 	if !c.spec.Has(privateKeyKey) {
 		return c.agentSigners(ctx)
@@ -63,18 +63,18 @@ func (c *Config) privateKey() (ssh.Signer, error) {
 	signer, err := ssh.ParsePrivateKey([]byte(text))
 	if diagnose.Has[*ssh.PassphraseMissingError](err) {
 		if passphrase == "" {
-			return nil, diagnose.Usage("ssh_private_key is encrypted").
-				Fix("Set ssh_private_key_passphrase, or add the key to your agent and leave ssh_private_key out.")
+			return nil, diagnose.Usage("{ssh_private_key} is encrypted").
+				Fix("Set {ssh_private_key_passphrase}, or add the key to your agent and leave {ssh_private_key} out.")
 		}
 		signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(text), []byte(passphrase))
 	}
 	if errors.Is(err, x509.IncorrectPasswordError) {
-		return nil, diagnose.Usage("ssh_private_key_passphrase does not open ssh_private_key").Fix("Check the passphrase.")
+		return nil, diagnose.Usage("{ssh_private_key_passphrase} does not open {ssh_private_key}").Fix("Check the passphrase.")
 	}
 	if err != nil {
 		// The parser's message may quote the key.
-		return nil, diagnose.Usage("ssh_private_key is not a private key in OpenSSH or PEM form").
-			Fix("Give the key's text, or its path as ssh_private_key_file. The .pub file is the public half.")
+		return nil, diagnose.Usage("{ssh_private_key} is not a private key in OpenSSH or PEM form").
+			Fix("Give the key's text, or its path as {ssh_private_key_file}. The .pub file is the public half.")
 	}
 	return signer, nil
 }
@@ -83,7 +83,7 @@ func (c *Config) agentSigners(ctx context.Context) ([]ssh.Signer, error) {
 	const remedy = "Set ssh_private_key or ssh_private_key_file, or add a key to a running agent with `ssh-add`."
 	socket := c.env.Vars.Get(agentVar)
 	if socket == "" {
-		return nil, diagnose.Usage("there is no key for the bastion: neither ssh_private_key nor %s is set", agentVar).Fix(remedy)
+		return nil, diagnose.Usage("there is no key for the bastion: neither {ssh_private_key} nor %s is set", agentVar).Fix(remedy)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", c.env.Abs(socket))
 	if err != nil {
@@ -111,5 +111,5 @@ func (c *Config) errKeyRefused(signers []ssh.Signer) error {
 		offered = append(offered, ssh.FingerprintSHA256(signer.PublicKey()))
 	}
 	return keyRefused{diagnose.Failure("the bastion %s refused the user %q with the key %s", c.address(), c.user, diagnose.Some(offered)).
-		Fix("Check the user in ssh_host, and that its authorized_keys holds the public half of ssh_private_key.")}
+		Fix("Check the user in {ssh_host}, and that its authorized_keys holds the public half of {ssh_private_key}.")}
 }

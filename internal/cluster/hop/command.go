@@ -43,7 +43,7 @@ func (c *Config) startCommand() (*commandConn, error) {
 	if err != nil {
 		// The word may be a whole command line, with a secret in it.
 		name, _, _ := strings.Cut(words[0], " ")
-		return nil, diagnose.Usage("ssh_proxy_command: %q cannot be run", name).
+		return nil, diagnose.Usage("{ssh_proxy_command}: %q cannot be run", name).
 			Fix("Install it, or give its path. No shell is used, so each argument is an element of its own.")
 	}
 	tokens := strings.NewReplacer("%h", c.host, "%p", c.port, "%r", c.user, "%%", "%")
@@ -56,7 +56,7 @@ func (c *Config) startCommand() (*commandConn, error) {
 		environ.SpecVar, c.spec[privateKeyKey.Name+spec.EnvSuffix], c.spec[passphraseKey.Name+spec.EnvSuffix])...)
 	conn := &commandConn{secrets: slices.Concat(redact.Args(words), redact.Variables(cmd.Env))}
 	if err := conn.start(cmd); err != nil {
-		return nil, diagnose.Failure("ssh_proxy_command cannot be run: %w", err)
+		return nil, diagnose.Failure("{ssh_proxy_command} cannot be run: %w", err)
 	}
 	return conn, nil
 }

@@ -95,7 +95,7 @@ func (c *Config) open(ctx context.Context) (net.Conn, error) {
 // err's text, since a network error would bring the remedy for an API server.
 func (c *Config) NoAnswer(err error) error {
 	return &Error{Connect, diagnose.Failure("the bastion %s does not answer: %s", c.address(), err.Error()).
-		Fix("Check ssh_host, that the bastion is running, and that its firewall admits this machine.")}
+		Fix("Check {ssh_host}, that the bastion is running, and that its firewall admits this machine.")}
 }
 
 func (c *Config) explainHandshake(err error, conn net.Conn, signers []ssh.Signer) error {
@@ -110,7 +110,7 @@ func (c *Config) explainHandshake(err error, conn net.Conn, signers []ssh.Signer
 		return &Error{Login, c.errKeyRefused(signers)}
 	}
 	if command, ok := conn.(*commandConn); ok {
-		return &Error{Connect, diagnose.Failure("ssh_proxy_command does not lead to the bastion %s: %s%s",
+		return &Error{Connect, diagnose.Failure("{ssh_proxy_command} does not lead to the bastion %s: %s%s",
 			c.address(), err.Error(), command.said()).Fix("Run that command by hand: it should print a line that starts with SSH-2.0.")}
 	}
 	return c.NoAnswer(err)

@@ -50,7 +50,7 @@ func (c *Config) readTrust() (trust, error) {
 	if c.Remembered != "" {
 		key, err := parseHostKey(c.Remembered)
 		if err != nil {
-			return t, diagnose.Failure("the bastion's remembered host key is damaged").Fix("Set ssh_host_key in place of ssh_accept_new.")
+			return t, diagnose.Failure("the bastion's remembered host key is damaged").Fix("Set {ssh_host_key} in place of {ssh_accept_new}.")
 		}
 		t.keys, t.source, t.remedy = []ssh.PublicKey{key}, "Terraform's state", "set ssh_host_key to its new key, in place of ssh_accept_new"
 		return t, nil
@@ -78,7 +78,7 @@ func (c *Config) readKnownHosts() (trust, error) {
 	t := trust{source: path, remedy: "replace its line in that file"}
 	t.file, err = knownhosts.New(path)
 	if err != nil {
-		return t, diagnose.Usage("%s is not a known-hosts file", path).Fix("Correct it, or set ssh_host_key.")
+		return t, diagnose.Usage("%s is not a known-hosts file", path).Fix("Correct it, or set {ssh_host_key}.")
 	}
 	// The library tells upper case from lower, and OpenSSH does not.
 	spellings := append(regexp.MustCompile("(?i)"+regexp.QuoteMeta(c.host)).FindAllString(string(data), -1), c.host)
@@ -173,7 +173,7 @@ func (c *Config) checkHost(ctx context.Context, t trust, key ssh.PublicKey) erro
 		return c.accept(ctx, key)
 	}
 	return diagnose.Failure("the host key of the bastion %s is unknown: it shows %s", c.address(), describe(key)).
-		Fix("If that fingerprint is the bastion's, set ssh_host_key = %q.\nOr set ssh_known_hosts, or ssh_accept_new to trust the first contact.",
+		Fix("If that fingerprint is the bastion's, set {ssh_host_key} = %q.\nOr set {ssh_known_hosts}, or {ssh_accept_new} to trust the first contact.",
 			keyLine(key))
 }
 

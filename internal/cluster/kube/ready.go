@@ -50,7 +50,7 @@ func (c *Client) WaitReady(ctx context.Context, w Wait) (timedOut bool, err erro
 	case err == nil:
 		return false, nil
 	case ctx.Err() != nil:
-		return false, ctx.Err()
+		return false, diagnose.Interrupted(ctx, err)
 	case Code(answer) == http.StatusForbidden && Code(err) == http.StatusForbidden:
 		return false, judgeForbidden(answer)
 	}

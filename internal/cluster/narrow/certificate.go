@@ -128,10 +128,10 @@ func (r Request) certificate(ctx context.Context, subject string) (credential.Cr
 	if err == nil {
 		return credential.Credential{Certificate: string(certificate), Key: string(key)}, nil
 	}
-	failure := diagnose.Failure("no certificate for certificate_subject %s: %w", subject, err)
+	failure := diagnose.Failure("no certificate for {certificate_subject} %s: %w", subject, err)
 	switch {
 	case errors.Is(err, errUnsigned):
-		return credential.Credential{}, failure.Fix("This cluster does not sign client certificates, as EKS does not. Use service_account.")
+		return credential.Credential{}, failure.Fix("This cluster does not sign client certificates, as EKS does not. Use {service_account}.")
 	case kube.Code(err) == http.StatusForbidden:
 		return credential.Credential{}, failure.
 			Fix("The source's identity needs create, get and delete on certificatesigningrequests, patch on their approval,\n"+

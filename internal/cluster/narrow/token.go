@@ -38,10 +38,11 @@ func (r Request) token(ctx context.Context, account string) (credential.Credenti
 	if err == nil {
 		return credential.Credential{Token: reply.Status.Token, Expiry: reply.Status.ExpirationTimestamp}, nil
 	}
-	failure := diagnose.Failure("no token for service_account %s: %w", account, err)
+	failure := diagnose.Failure("no token for {service_account} %s: %w", account, err)
 	switch kube.Code(err) {
 	case http.StatusNotFound:
-		return credential.Credential{}, failure.Fix("If this apply creates it, set `after` to its uid, or set wait = \"0\".")
+		return credential.Credential{}, failure.Fix("Check its namespace and name.").
+			FixInTerraform("If this apply creates it, set `after` to its uid, or set wait = \"0\".")
 	case http.StatusForbidden:
 		return credential.Credential{}, failure.Fix("Grant the source's identity `create` on serviceaccounts/token in namespace %s.", namespace)
 	}

@@ -38,7 +38,7 @@ func Check(a *access.Access) error {
 	case access.Plain(a.Cluster.Server):
 		return diagnose.Usage(cause+"host must be an https URL").Fix("Use the server's https address. %s", inProcess)
 	case a.Cluster.Insecure:
-		return diagnose.Usage(cause+"insecure is refused").Fix("Set cluster_ca_certificate instead. %s", inProcess)
+		return diagnose.Usage(cause+"insecure is refused").Fix("Set {cluster_ca_certificate} instead. %s", inProcess)
 	}
 	return nil
 }

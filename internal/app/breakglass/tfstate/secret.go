@@ -169,7 +169,7 @@ func (loc Location) CheckWritable(ctx context.Context, client *kube.Client) erro
 	// Without a version or data, so that it can neither conflict nor be large.
 	empty := secret{Metadata: metav1.ObjectMeta{Name: ref.Name}}
 	_, err := kube.Send[struct{}](ctx, client, http.MethodPut, ref.Path()+"?dryRun=All", empty)
-	if kube.Code(err) != http.StatusForbidden || !strings.Contains(err.Error(), "cannot update resource") {
+	if kube.Code(err) != http.StatusForbidden || !strings.Contains(kube.StatusOf(err).Message, "cannot update resource") {
 		return nil // anything else may be about this request alone
 	}
 	return ref.Explain("write", err)

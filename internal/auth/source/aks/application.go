@@ -102,7 +102,7 @@ func (s settings) workloadIdentity() (_ method, err error) {
 		token, err = readFile(s.env, "the federated token file", file)
 		proof = source.FileKey(s.env.Abs(file), token)
 	} else if token == "" {
-		err = diagnose.Usage("login workloadidentity finds no token to present for client %s", s.client).
+		err = diagnose.Usage("{login} workloadidentity finds no token to present for client %s", s.client).
 			Fix("Set AZURE_FEDERATED_TOKEN_FILE, ARM_OIDC_TOKEN_FILE_PATH or ARM_OIDC_TOKEN. %s\n"+
 				`In Azure DevOps, set login = "azurepipelines".`, issuer.GitHubRemedy)
 	}
@@ -118,13 +118,13 @@ func (s settings) pipeline() (method, error) {
 	address, err := url.Parse(cmp.Or(vars.Get("ARM_OIDC_REQUEST_URL"), vars.Get("SYSTEM_OIDCREQUESTURI")))
 	switch {
 	case err != nil || address.Host == "":
-		return method{}, diagnose.Usage("login azurepipelines finds no URL in ARM_OIDC_REQUEST_URL or SYSTEM_OIDCREQUESTURI").
+		return method{}, diagnose.Usage("{login} azurepipelines finds no URL in ARM_OIDC_REQUEST_URL or SYSTEM_OIDCREQUESTURI").
 			Fix("Run in an Azure DevOps pipeline.")
 	case jobToken == "":
-		return method{}, diagnose.Usage("login azurepipelines needs ARM_OIDC_REQUEST_TOKEN or SYSTEM_ACCESSTOKEN").
+		return method{}, diagnose.Usage("{login} azurepipelines needs ARM_OIDC_REQUEST_TOKEN or SYSTEM_ACCESSTOKEN").
 			Fix("Add SYSTEM_ACCESSTOKEN: $(System.AccessToken) to the step's env.")
 	case connection == "":
-		return method{}, diagnose.Usage("login azurepipelines finds no service connection for client %s", s.client).
+		return method{}, diagnose.Usage("{login} azurepipelines finds no service connection for client %s", s.client).
 			Fix("Set ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID to its ID.")
 	}
 	query := address.Query()

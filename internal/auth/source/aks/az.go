@@ -63,7 +63,7 @@ func (s settings) askAz(ctx context.Context) (credential.Credential, error) {
 		return credential.Credential{}, issuer.Explain("Azure CLI", err, remedy, redact.Variables(s.env.Vars))
 	case otherTenant:
 		return credential.Credential{}, diagnose.Failure("the Azure CLI's account is in tenant %s, not in %s", token.Tenant, s.tenant).
-			Fix("Check tenant_id, or sign az in to that tenant.")
+			Fix("Check {tenant_id}, or sign az in to that tenant.")
 	}
 	c := credential.Credential{Token: token.AccessToken}
 	if seconds, err := token.ExpiresOn.Int64(); err == nil {

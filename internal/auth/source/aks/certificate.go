@@ -60,8 +60,8 @@ func (s settings) readCertificate(in source.Input) ([]byte, cachekey.Key, error)
 	text, err := in.Env.Read(in.Spec, certificateKey)
 	text = cmp.Or(text, s.vars.Get("CLIENT_CERTIFICATE"))
 	if err == nil && text == "" {
-		err = diagnose.Usage("login spn finds no secret or certificate for client %s", s.client).
-			Fix("Set client_secret or azure_certificate, or ARM_CLIENT_SECRET or AZURE_CLIENT_SECRET.")
+		err = diagnose.Usage("{login} spn finds no secret or certificate for client %s", s.client).
+			Fix("Set {client_secret} or {azure_certificate}, or ARM_CLIENT_SECRET or AZURE_CLIENT_SECRET.")
 	}
 	return []byte(text), cachekey.New(text), err
 }
@@ -79,8 +79,8 @@ func parseCertificate(data []byte, password string) (chain []*x509.Certificate, 
 		chain = append([]*x509.Certificate{leaf}, chain...)
 	}
 	if err != nil {
-		return nil, nil, diagnose.Usage("azure_certificate is not a certificate with its RSA key, or its password is wrong").
-			Fix("Give both in one PEM text, or PKCS #12 data with azure_certificate_password.")
+		return nil, nil, diagnose.Usage("{azure_certificate} is not a certificate with its RSA key, or its password is wrong").
+			Fix("Give both in one PEM text, or PKCS #12 data with {azure_certificate_password}.")
 	}
 	return chain, key, nil
 }

@@ -53,9 +53,9 @@ func resolve(in source.Input) (settings, error) {
 	case s.login == managedIdentity, s.login == azureCLI:
 		return s, nil
 	case s.tenant == "":
-		return s, given.Need("login "+s.login, tenantKey)
+		return s, given.Need("{login} "+s.login, tenantKey)
 	case s.client == "":
-		return s, diagnose.Usage("login %s needs client_id", s.login).Fix("Set it, or ARM_CLIENT_ID or AZURE_CLIENT_ID.")
+		return s, diagnose.Usage("{login} %s needs {client_id}", s.login).Fix("Set it, or ARM_CLIENT_ID or AZURE_CLIENT_ID.")
 	}
 	return s, nil
 }
@@ -70,11 +70,11 @@ func chooseLogin(given spec.Spec) (string, error) {
 	case login == "":
 		return "", given.Need("source aks", loginKey)
 	case len(proofs) > 0 && login != spn:
-		return "", diagnose.Usage("login %s does not take %s", login, proofs[0]).Fix(`Remove it, or set login = "spn".`)
+		return "", diagnose.Usage("{login} %s does not take %s", login, proofs[0]).Fix(`Remove it, or set login = "spn".`)
 	case len(proofs) > 1:
 		return "", diagnose.Usage("%s and %s exclude each other", proofs[0], proofs[1]).Fix("Keep one of them.")
 	case login == azureCLI && given.Has(source.ClientIDKey):
-		return "", diagnose.Usage("login azurecli acts as whoever `az login` signed in, and does not take client_id").Fix("Remove it.")
+		return "", diagnose.Usage("{login} azurecli acts as whoever `az login` signed in, and does not take {client_id}").Fix("Remove it.")
 	}
 	return login, nil
 }
@@ -155,7 +155,7 @@ func (s *settings) chooseAuthority(given spec.Spec, kept kubelogin) (err error) 
 	named := strings.TrimRight(kept.authority, "/")
 	if s.login == deviceCode && named != "" && named != s.authority {
 		// The login command that we print has no key to carry it in.
-		return diagnose.Usage("login devicecode cannot keep the kubeconfig's --authority-host").Fix("Set %s to it.", authorityVar)
+		return diagnose.Usage("{login} devicecode cannot keep the kubeconfig's --authority-host").Fix("Set %s to it.", authorityVar)
 	}
 	s.authority = cmp.Or(named, s.authority)
 	return nil

@@ -58,7 +58,7 @@ func newCaller(in source.Input) (*caller, error) {
 	}
 	if whole, err := arn.Parse(c.cluster); err == nil {
 		if c.region != "" && c.region != whole.Region {
-			return nil, diagnose.Usage("region and the ARN in cluster_name differ").Fix("Leave region out.")
+			return nil, diagnose.Usage("{region} and the ARN in {cluster_name} differ").Fix("Leave {region} out.")
 		}
 		c.cluster, c.region = strings.TrimPrefix(whole.Resource, "cluster/"), whole.Region
 	}

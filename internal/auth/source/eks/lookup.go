@@ -49,15 +49,15 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 	found := reply.Cluster
 	switch {
 	case client.Refused().Status == http.StatusNotFound:
-		err = client.Explain(err, "Check cluster_name, region and the account. "+afterRemedy)
+		err = diagnose.Failure("%w", client.Explain(err, "")).Fix("Check {cluster_name}, {region} and the account.").FixInTerraform(afterRemedy)
 	case err != nil:
 		err = client.Explain(err, "Allow this identity eks:DescribeCluster, or set host and cluster_ca_certificate.")
 	case found.Endpoint == "":
-		err = diagnose.Failure("EKS cluster %s has no endpoint; it is %s", c.cluster, found.Status).Fix(afterRemedy)
+		err = diagnose.Failure("EKS cluster %s has no endpoint; it is %s", c.cluster, found.Status).FixInTerraform(afterRemedy)
 	case found.OutpostConfig != nil && found.ID != c.clusterID:
 		// A recipe does not look the cluster up again, so the ID has to be in the spec.
 		err = diagnose.Usage("EKS cluster %s is on Outposts, and takes only tokens that name its ID", c.cluster).
-			Fix("Set cluster_id = %q.", found.ID)
+			Fix("Set {cluster_id} = %q.", found.ID)
 	}
 	return credential.Cluster{Server: found.Endpoint, CA: found.CertificateAuthority.Data}, err
 }

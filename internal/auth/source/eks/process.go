@@ -54,7 +54,7 @@ func (c *caller) runProcess(ctx context.Context, profile *config.SharedConfig) (
 		}
 		return cmd, nil
 	})
-	overdue := diagnose.Failure("the credential_process of AWS profile %q did not finish in %s, which is exec_timeout",
+	overdue := diagnose.Failure("the credential_process of AWS profile %q did not finish in %s, which is {exec_timeout}",
 		profile.Profile, c.execTimeout).Fix("If it waits for a sign-in, sign in first or allow more time.")
 	ctx, cancel := context.WithTimeoutCause(ctx, c.execTimeout, overdue)
 	defer cancel()

@@ -35,7 +35,7 @@ func (c *caller) newSession(ctx context.Context) (session, error) {
 		return session{}, c.explain(err)
 	}
 	if cfg.Region == "" {
-		return session{}, diagnose.Usage("source eks needs region").Fix("Set it, or AWS_REGION, or give the profile one.")
+		return session{}, diagnose.Usage("source eks needs {region}").Fix("Set it, or AWS_REGION, or give the profile one.")
 	}
 	if usesProcess(cfg.Credentials) {
 		cfg.Credentials, err = c.fromProcess(ctx, cfg.Config, &cfg.profile)
@@ -79,7 +79,7 @@ func assumeRole(client *sts.Client, role, sessionName, externalID string, life t
 func (s *session) locate(ctx context.Context) error {
 	endpoint, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sts.EndpointParameters{Region: &s.region, UseFIPS: &s.fips})
 	if err != nil {
-		return diagnose.Usage("region: %w", err)
+		return diagnose.Usage("{region}: %w", err)
 	}
 	s.sts = endpoint.URI.Host
 	_, s.domain, _ = strings.Cut(s.sts, "."+s.region+".")
@@ -107,7 +107,7 @@ func (c *caller) explain(err error) error {
 	case diagnose.Has[*diagnose.Error](err):
 		return err
 	case diagnose.Has[config.SharedConfigProfileNotExistError](err):
-		return diagnose.Usage("there is no AWS profile %q", profile).Fix("Check profile, AWS_PROFILE and ~/.aws/config.")
+		return diagnose.Usage("there is no AWS profile %q", profile).Fix("Check {profile}, AWS_PROFILE and ~/.aws/config.")
 	case diagnose.Has[config.AssumeRoleTokenProviderNotSetError](err):
 		return diagnose.Usage("AWS profile %q asks for an MFA code", profile).
 			Fix("Wrap the CLI, which can prompt: kubemint credential -- aws eks get-token …")
@@ -119,10 +119,10 @@ func (c *caller) explain(err error) error {
 			Fix("Run: %s", diagnose.Command("aws", "login", "--profile", profile))
 	case says("no EC2 IMDS role found"):
 		return diagnose.Issuer("AWS: no credentials were found in the environment, profile %q or an instance role", profile).
-			Fix("Set profile, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
+			Fix("Set {profile}, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
 	case refusal.Outage():
 		err = errors.Join(err, refusal) // the first line is shown, and the refusal decides the class
 	}
-	const remedy = "Check profile and the AWS_* variables, and that role_arn trusts this caller and its external_id."
+	const remedy = "Check {profile} and the AWS_* variables, and that role_arn trusts this caller and its external_id."
 	return issuer.Explain("AWS", err, remedy, redact.Variables(c.env.Vars))
 }

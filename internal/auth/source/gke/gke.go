@@ -86,7 +86,7 @@ func checkChoice(in source.Input) error {
 	} {
 		if in.Env.Vars.Get(v.name) != "" {
 			return diagnose.Usage("%s names another account than Google's default credentials, and no key says which is meant", v.name).
-				Fix("To follow the variable, %s. Otherwise unset it, or set credentials_file.", v.remedy)
+				Fix("To follow the variable, %s. Otherwise unset it, or set {credentials_file}.", v.remedy)
 		}
 	}
 	return nil

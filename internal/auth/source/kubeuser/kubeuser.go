@@ -25,7 +25,7 @@ var Kind = source.Kind{Name: "kubeconfig", Open: open}
 func open(in source.Input) (source.Identity, error) {
 	user := in.User
 	if user == nil {
-		return source.Identity{}, diagnose.Usage("source is kubeconfig, but neither kubeconfig nor config_path is set")
+		return source.Identity{}, diagnose.Usage("source is kubeconfig, but neither {kubeconfig} nor {config_path} is set")
 	}
 	if command, ok := Plugin(in); ok {
 		return plugin.Open(command, in)
@@ -39,7 +39,7 @@ func open(in source.Input) (source.Identity, error) {
 	case provider != nil && provider.Name != "oidc":
 		return source.Identity{}, diagnose.Usage("the kubeconfig's user has the auth-provider %.30q, which kubectl no longer has either",
 			provider.Name).
-			Fix("Name an identity: `login` for AKS, source gke, or the provider's exec plugin.")
+			Fix("Name an identity: {login} for AKS, source gke, or the provider's exec plugin.")
 	case provider != nil && c.Token == "" && user.Username == "":
 		return openOIDC(in, c), nil
 	case c.Token+c.Certificate == "" && user.Username != "":
@@ -48,7 +48,7 @@ func open(in source.Input) (source.Identity, error) {
 	}
 	if err := c.Validate(); err != nil {
 		return source.Identity{}, diagnose.Usage("the kubeconfig's user: %w", err).
-			Fix("Choose another config_context, or name an identity with token or command.")
+			Fix("Choose another {config_context}, or name an identity with {token} or {command}.")
 	}
 	return static.Identity(c, "the kubeconfig's user", user.TokenFile != ""), nil
 }

@@ -67,7 +67,7 @@ func newClient(in source.Input) (*client, error) {
 		grant string
 	}{{refreshKey, refreshToken}, {subjectKey, tokenExchange}, {subjectTypeKey, tokenExchange}, {redirectKey, browser}} {
 		if s.Has(only.key) && c.grant != only.grant {
-			return nil, diagnose.Usage("grant %s does not take %s", c.grant, only.key.Name).Fix("Remove it, or set grant to %s.", only.grant)
+			return nil, diagnose.Usage("{grant} %s does not take %s", c.grant, diagnose.Key(only.key.Name)).Fix("Remove it, or set {grant} to %s.", only.grant)
 		}
 	}
 	needs := []spec.Key{IssuerKey, source.ClientIDKey}
@@ -83,7 +83,7 @@ func newClient(in source.Input) (*client, error) {
 		var inJob bool
 		c.github, inJob = issuer.GitHubJob(in.Env.Vars)
 		if !inJob {
-			return nil, diagnose.Usage("grant is github_actions, but ACTIONS_ID_TOKEN_REQUEST_URL or its token is not set").
+			return nil, diagnose.Usage("{grant} is github_actions, but ACTIONS_ID_TOKEN_REQUEST_URL or its token is not set").
 				Fix(issuer.GitHubRemedy)
 		}
 		needs = nil

@@ -106,11 +106,11 @@ func checkVersion(v string) error {
 // Open finds the plugin without running it.
 func Open(c Command, in source.Input) (source.Identity, error) {
 	if strings.TrimSpace(c.Name) == "" {
-		return source.Identity{}, diagnose.Usage("command is missing").Fix("Set it to the exec plugin to run.")
+		return source.Identity{}, diagnose.Usage("{command} is missing").Fix("Set it to the exec plugin to run.")
 	}
 	path, err := find(c.Name, in.Env)
 	if err != nil {
-		return source.Identity{}, diagnose.Usage("command %q cannot be run: %w", strings.Fields(c.Name)[0], err).
+		return source.Identity{}, diagnose.Usage("{command} %q cannot be run: %w", strings.Fields(c.Name)[0], err).
 			Fix("%s", cmp.Or(c.InstallHint, "Install it, or give its path. Its arguments belong in args."))
 	}
 	in.Env = c.Environment(in.Env)

@@ -4,7 +4,6 @@ package static
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
@@ -42,8 +41,8 @@ func open(in source.Input) (source.Identity, error) {
 	}
 	if err := c.Validate(); err != nil {
 		given := append([]string{"source static"}, in.Spec.Given(token, CertificateKey, key)...)
-		return source.Identity{}, diagnose.Usage("%s: %w", strings.Join(given, ", "), err).
-			Fix("Set token, or client_certificate and client_key.")
+		return source.Identity{}, diagnose.Usage("%s: %w", diagnose.Keys(given, ", "), err).
+			Fix("Set {token}, or {client_certificate} and {client_key}.")
 	}
 	return Identity(c, "a static credential", in.Spec[token.Name+spec.FileSuffix] != ""), nil
 }

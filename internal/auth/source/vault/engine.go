@@ -97,7 +97,7 @@ func (e *engine) tokenEnd(ctx context.Context, c *issuer.Client, started time.Ti
 	}
 	if self.Data.UsesLeft < 0 {
 		e.warn(diagnose.Failure("the Vault token has no uses left, so Vault removes any account that it generated for it").
-			Fix("Give the token more uses, or log in with jwt."))
+			Fix("Give the token more uses, or log in with {jwt}."))
 	}
 	return end
 }

@@ -95,7 +95,7 @@ func readCA(in source.Input, vars environ.Family) (string, error) {
 	ca := strings.Join(texts, "\n")
 	if !strings.Contains(ca, "-----BEGIN") {
 		return "", diagnose.Usage("VAULT_CAPATH or BAO_CAPATH names no folder with PEM files").
-			Fix("Check the path, or set issuer_ca_certificate.")
+			Fix("Check the path, or set {issuer_ca_certificate}.")
 	}
 	return ca, nil
 }
@@ -121,12 +121,12 @@ func (e *engine) readProof(in source.Input, vars environ.Family) (cachekey.Key, 
 		token, err := in.Env.Read(s, tokenKey)
 		e.token = cmp.Or(token, vars.Get("TOKEN"))
 		if err == nil && e.token == "" {
-			err = diagnose.Usage("source vault needs vault_token or jwt").Fix(`After "vault login", set vault_token_file = "~/.vault-token".`)
+			err = diagnose.Usage("source vault needs {vault_token} or {jwt}").Fix(`After "vault login", set vault_token_file = "~/.vault-token".`)
 		}
 		return in.SecretKey(tokenKey, e.token), err
 	}
 	if s.Has(tokenKey) {
-		return cachekey.Key{}, diagnose.Usage("vault_token and a JWT login exclude each other").Fix("Keep one of them.")
+		return cachekey.Key{}, diagnose.Usage("{vault_token} and a JWT login exclude each other").Fix("Keep one of them.")
 	}
 	jwt, err := in.Env.Read(s, jwtKey)
 	e.loginPath = "auth/" + strings.Trim(cmp.Or(s.Get(authMountKey), "jwt"), "/") + "/login"
