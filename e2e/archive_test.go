@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/tools/clientcmd/api"
 )
 
 // developer returns a machine with the real Go caches and no network for modules.
@@ -61,19 +63,56 @@ resource "helm_release" "app" {
 	equal(t, "writers", c.writers(), []string{"admin-" + c.namespace})
 }
 
-func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
-	t.Parallel()
-	dev := developer(t)
+// adoptWith follows the README on a machine that has only these two programs, Terraform and the helm provider.
+func adoptWith(t *testing.T, kubemint, provider string) {
+	c, m := sharedCluster(t), newMachine(t)
+	m = m.with("TF_CLI_CONFIG_FILE="+m.write("empty.tfrc", ""), "PATH="+pathWithoutKubemint())
+	const helm = "registry.terraform.io/hashicorp/helm"
+	m.run("sh", "-ec", `mkdir -p "$1" && cp -Rs "$0"/. "$1"`, labPath("mirror/"+helm), filepath.Join(m.home, ".terraform.d/plugins", helm)).ok()
+	m.write("kubeconfig", c.kubeconfig(&api.AuthInfo{Token: c.token("admin")}))
+	m.write("main.tf", fmt.Sprintf(`provider "helm" {
+  kubernetes = { config_path = "kubeconfig" }
+}
+resource "helm_release" "app" {
+  name      = "app"
+  namespace = %q
+  chart     = %q
+}`, c.namespace, filepath.Join(repo, "examples", "chart")))
+	m.run(provider, "install").ok()
+	m.run(kubemint, "adopt", "--write").ok()
+	contains(t, project{machine: m, engine: "terraform"}.init().apply().ok(), "kubemint_endpoint.main", "2 added")
+	equal(t, "greetings", c.greetings("app"), []string{"hello"})
+}
+
+// published returns the URL of a git repository that has this checkout under the tag v1.2.3.
+func published(dev machine) string {
 	origin := dev.in("origin")
 	origin.run("sh", "-ec", `tar -C "$0" --exclude=./.git --exclude=./.lab --exclude=./bin --exclude=./dist -cf - . | tar -xf - --no-same-owner
 		git init -q && git add . && git -c user.name=lab -c user.email=lab@example.com commit -qm "As it stands" && git tag v1.2.3`, repo).ok()
-	url := "file://" + origin.dir
+	return "file://" + origin.dir
+}
 
-	dev.run("git", "clone", "-q", url, "clone").ok()
-	clone := dev.in("clone")
-	clone.with("GOBIN="+dev.path("gobin")).run("go", "install", "./cmd/kubemint").ok()
+func TestAnInstallWithGo(t *testing.T) {
+	t.Parallel()
+	const module = "github.com/kubemint/kubemint"
+	dev := developer(t)
+	url := published(dev)
+	// git is sent to the local repository, and the real module cache serves the libraries to an empty one.
+	libraries := "file://" + filepath.Join(dev.run("go", "env", "GOMODCACHE").ok(), "cache", "download")
+	installer := dev.with("GOBIN="+dev.path("gobin"), "GOMODCACHE="+dev.path("modules"), "GOPROXY="+libraries, "GOSUMDB=off", "GOPRIVATE="+module,
+		"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+url+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
+	installer.run("nice", "-n", "19", "go", "install", "-modcacherw", module+"/cmd/...@v1.2.3").ok()
+
+	contains(t, dev.run(dev.path("gobin/kubemint"), "version").ok(), "kubemint v1.2.3")
+	adoptWith(t, dev.path("gobin/kubemint"), dev.path("gobin/terraform-provider-kubemint"))
 	deployWith(t, dev.path("gobin/kubemint"), "git::"+url+"//modules/cluster?ref=v1.2.3")
+}
 
+func TestAnInstallFromTheArchives(t *testing.T) {
+	t.Parallel()
+	dev := developer(t)
+	dev.run("git", "clone", "-q", published(dev), "clone").ok()
+	clone := dev.in("clone")
 	release(clone, ".goreleaser.yaml")
 	dist := clone.in("dist")
 	equal(t, "archives with a good checksum", strings.Count(dist.run("sha256sum", "--check", "checksums.txt").ok(), ": OK"), 3)
@@ -99,7 +138,7 @@ func TestAnInstallFromAnArchiveAndFromAClone(t *testing.T) {
 	}
 	deployWith(t, opt.path("kubemint"), opt.path("modules/cluster"))
 
-	releaseProvider(t, clone, opt.path("modules/cluster-state"))
+	adoptWith(t, opt.path("kubemint"), releaseProvider(t, clone, opt.path("modules/cluster-state")))
 }
 
 // release runs goreleaser for three of the six systems. `make lint` has compiled
@@ -115,7 +154,8 @@ func release(clone machine, config string) {
 }
 
 // releaseProvider builds the provider's files, and uses one from a root module's own mirror, as a hosted runner would.
-func releaseProvider(t *testing.T, clone machine, module string) {
+// It returns that program.
+func releaseProvider(t *testing.T, clone machine, module string) string {
 	release(clone, ".goreleaser.provider.yaml")
 	dist := clone.in("dist/provider")
 	sums := must(filepath.Glob(dist.path("terraform-provider-kubemint_1.2.3*_SHA256SUMS")))(t)[0]
@@ -149,4 +189,5 @@ provider "kubemint" {
 module "cluster" { source = %q }`, c.Host(), c.CA.Certificate, module))
 	m = m.with("TF_CLI_CONFIG_FILE="+m.write("empty.tfrc", ""), "PATH="+pathWithoutKubemint(), "TOKEN="+c.token("admin"))
 	contains(t, project{machine: m, engine: "terraform"}.init().apply().ok(), "1 added")
+	return m.path(name)
 }

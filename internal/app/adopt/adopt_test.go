@@ -72,8 +72,10 @@ func TestTheWiringsThatPeopleWrite(t *testing.T) {
 			if len(second.Changes) > 0 {
 				t.Errorf("a second run changes:\n%s", second.Diff("."))
 			}
-			if findings := testutil.Must(wiring.Load(env, true))(t).Check(); len(second.Left) == 0 && len(findings) > 0 {
-				t.Errorf("check finds %+v", findings)
+			for _, f := range testutil.Must(wiring.Load(env, true))(t).Check() {
+				if len(second.Left) == 0 && !strings.Contains(f.Problem, "is not renewed") { // which the report has said
+					t.Errorf("check finds %+v", f)
+				}
 			}
 
 			// As Notepad saves it.

@@ -130,7 +130,7 @@ func (m *move) readLocalFile() {
 
 // rememberSecrets lets any machine plan a change to the cluster, if every secret is in the state already.
 func (m *move) rememberSecrets() {
-	if _, short := m.ShortToken(); short || m.settings.has("exec", "proxy_url") {
+	if _, short := m.In.Origin(m.Settings()...).ShortToken(); short || m.settings.has("exec", "proxy_url") {
 		return
 	}
 	var secrets []*hcl.Attribute

@@ -25,17 +25,26 @@ func (m *move) renewToken() {
 		}
 	}
 	if source == nil {
-		remedy := "If it expires, put a source that renews in its place: see docs/sources.md."
-		if m.settings.has("exec") {
-			remedy = "It also keeps the exec block from running. If that names the same account, remove the token from the kubemint provider block."
-		}
-		m.notes = append(m.notes, wiring.At(token.at, "This token is fixed, and kubemint cannot renew it.").Fix("%s", remedy))
+		m.notes = append(m.notes, m.fixedToken(token))
 		return
 	}
 	source[0].above, source[0].trailing = token.above, token.trailing
 	m.settings.replace(named("token"), source...)
 	// Beside a token, the plugin never ran.
 	m.settings.replace(named("exec"))
+}
+
+func (m *move) fixedToken(token entry) wiring.Finding {
+	note := wiring.At(token.at, "This token is fixed, and kubemint cannot renew it.")
+	short, isShort := m.In.Origin(attributeOf(token)).ShortToken()
+	switch {
+	case m.settings.has("exec"):
+		return note.Fix("It also keeps the exec block from running. If that is the same account, remove token from the kubemint provider block.")
+	case isShort:
+		return wiring.At(token.at, "This token will not be renewed, since these files do not show for sure whose it is.").
+			Fix("%s", wiring.RenewingSource(short))
+	}
+	return note.Fix("If it expires, put a source that renews in its place: see docs/sources.md.")
 }
 
 func eksSource(token entry, auth wiring.Object) []entry {

@@ -14,7 +14,8 @@ const (
 	endpointType = "kubemint_endpoint"
 	planType     = "kubemint_plan"
 
-	useAfter = "Remove it. To wait for a resource, set `after` to one of its computed values, such as its id, in the kubemint provider block."
+	useAfter   = "Remove it. To wait for a resource, set `after` to one of its computed values, such as its id, in the kubemint provider block."
+	notRenewed = "The token of %s is not renewed, so a long apply or a saved plan fails with Unauthorized."
 	// What follows from an endpoint that is not opened at plan.
 	dropsReleases = "The providers then have no cluster at plan, and helm drops its releases from the state."
 )
@@ -55,10 +56,8 @@ func (m *Module) Check() (findings []Finding) {
 			findings = slices.Concat(findings, o.putOff(), o.closedEarly(), o.crossedAliases())
 		case o.Is("data", planType):
 			findings = slices.Concat(findings, o.putOff(), o.secondMemory(planners))
-		case o.Is("provider", "kubemint") && o.Constant("cluster_gone") != "":
-			findings = append(findings, At(o.Attributes["cluster_gone"].Range,
-				"cluster_gone is set for every run. With a restored state it would drop every object of that cluster.").
-				Fix("Remove it, and set KUBEMINT_CLUSTER_GONE for the one run that needs it."))
+		case o.Is("provider", "kubemint"):
+			findings = append(findings, o.checkSettings()...)
 		case o.Child() != nil && o.Child().isAccessModule():
 			if at, ok := o.Child().dependsOn(anyObject); ok {
 				findings = append(findings, At(at, "depends_on puts off the reads of %s whenever its target has a change. %s", o.Address(), dropsReleases).
@@ -180,6 +179,18 @@ func (o Object) secondMemory(planners map[Object]Object) []Finding {
 		Fix("Call modules/cluster-state once for each provider block, with providers = { kubemint = kubemint.ALIAS } for an alias.")}
 }
 
+func (o Object) checkSettings() (findings []Finding) {
+	if o.Constant("cluster_gone") != "" {
+		findings = append(findings, At(o.Attributes["cluster_gone"].Range,
+			"cluster_gone is set for every run. With a restored state it would drop every object of that cluster.").
+			Fix("Remove it, and set KUBEMINT_CLUSTER_GONE for the one run that needs it."))
+	}
+	if token, ok := o.In.Origin(o.Attributes["token"]).ShortToken(); ok {
+		findings = append(findings, At(o.Attributes["token"].Range, notRenewed, token.Name()).Fix("%s", RenewingSource(token)))
+	}
+	return findings
+}
+
 func (c Client) check() (findings []Finding) {
 	if !c.UsesEndpoint() {
 		return c.checkDirect()
@@ -207,11 +218,11 @@ func (c Client) checkDirect() []Finding {
 	if c.UsesAccessModule() {
 		return nil
 	}
-	if token, ok := c.ShortToken(); ok {
-		return []Finding{At(c.Header, "The token of %s is not renewed, so a long apply or a saved plan fails with Unauthorized.", token.Name()).
-			Fix("Run `kubemint adopt`.")}
+	origin := c.In.Origin(c.Settings()...)
+	if token, ok := origin.ShortToken(); ok {
+		return []Finding{At(c.Header, notRenewed, token.Name()).Fix("Run `kubemint adopt`.")}
 	}
-	for _, o := range c.In.Origin(c.Settings()...).Objects {
+	for _, o := range origin.Objects {
 		if o.Type == "resource" || o.Type == "module" || o.Type == "data" && o.waitsForResource() {
 			return []Finding{At(c.Header, "The settings come from %s. While a change makes them unknown, this provider has no cluster "+
 				"at plan, and fails or drops its objects from the state.", o.Name()).Fix("Run `kubemint adopt`.")}

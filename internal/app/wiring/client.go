@@ -93,13 +93,3 @@ func (c Client) UsesAccessModule() bool {
 func (m *Module) isAccessModule() bool {
 	return m.byAddress["var.plugin_command"] != nil && m.byAddress["var.credential_source"] != nil
 }
-
-// ShortToken returns the data source or ephemeral resource of a cloud's token that expires within the hour, if the client uses one.
-func (c Client) ShortToken() (Object, bool) {
-	for _, o := range c.In.Origin(c.Settings()...).Objects {
-		if o.isResource() && slices.Contains([]string{"aws_eks_cluster_auth", "google_client_config"}, o.Labels[0]) {
-			return o, true
-		}
-	}
-	return Object{}, false
-}
