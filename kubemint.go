@@ -56,7 +56,10 @@ func WithMessages(w io.Writer) Option { return func(o *options) { o.messages = w
 
 // An Access is one identity on one cluster. It is safe for concurrent use, and a
 // program may hold several.
-type Access struct{ access *access.Access }
+type Access struct {
+	access *access.Access
+	chain  *endpoint.Chain
+}
 
 var _ credential.Source = (*Access)(nil)
 
@@ -82,22 +85,22 @@ func Open(ctx context.Context, spec map[string]string, opts ...Option) (*Access,
 	if err != nil {
 		return nil, err
 	}
-	return &Access{a}, nil
+	return &Access{access: a, chain: endpoint.New(endpoint.ConfigFor(a))}, nil
 }
 
 // RESTConfig returns a new client-go configuration. Its clients always have a current
-// credential, and repeat a request that the server answered with 401.
+// credential, and their requests outlast passing faults for as long as the key `wait` says.
 //
 // The TLS settings are inside its Transport, so leave TLSClientConfig empty. client-go's dialers
 // for exec and port-forward do not use a Transport; give those the EndpointConfig instead.
 func (a *Access) RESTConfig() *rest.Config {
-	return &rest.Config{Host: a.access.Cluster.Server, Transport: a.access.Transport()}
+	return &rest.Config{Host: a.access.Cluster.Server, Transport: a.chain.InProcess()}
 }
 
 // EndpointConfig starts an endpoint, which is an authenticating proxy on loopback, and returns a
 // configuration for it that holds only a host, a CA and a token. Call stop when you are done with it.
 func (a *Access) EndpointConfig() (config *rest.Config, stop func(), err error) {
-	e, err := endpoint.Start(endpoint.Forward(a.access.Transport(), a.access.Cluster.Server))
+	e, err := endpoint.Start(a.chain, nil)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -28,9 +28,9 @@ func TestProviderFromEmptyStateToDestroy(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		p, made := providerExample(t, engine)
 		p = p.with("PATH=" + strings.Join([]string{labPath("../older/bin"), filepath.Join(scratch, "provider"), pathWithoutKubemint()}, ":"))
-		p.init().tf("plan", "-out=first.tfplan").ok()
+		lacks(t, "a correct first plan", p.init().tf("plan", "-out=first.tfplan").ok(), "Warning")
 		p = p.moveTo("first.tfplan")
-		contains(t, p.tf("apply", "first.tfplan").ok(), "A later plan may need a secret", "The state leaves out kubeconfig")
+		lacks(t, "a correct first apply", p.tf("apply", "first.tfplan").ok(), "Warning")
 		c := made(p)
 		contains(t, c.do(http.MethodGet, "/version", ""), `"minor": "32"`)
 		c.deployed("hello", "web", "worker")
@@ -64,31 +64,31 @@ func TestProviderWhenTheClusterIsReplacedOrGone(t *testing.T) {
 		p = p.with(`TF_VAR_releases=["web"]`)
 		p.init().apply().ok()
 
+		gone := func() string { return "KUBEMINT_CLUSTER_GONE=" + p.state().ids("kubemint_cluster")[0] }
 		p = p.with("TF_VAR_greeting=again")
-		p.apply("-replace=terraform_data.cluster").fails(1, "the settings now lead to another", "Plan and apply again", "cluster_gone")
+		p.apply("-replace=terraform_data.cluster").fails(1, "the settings now lead to another", gone())
 		equal(t, "changes to the new cluster", made(p).changes(), nil)
-		p.apply().ok()
+		p.with(gone()).apply("-refresh=false").fails(1, "without -refresh=false")
+		p.with(gone()).apply().ok()
 		made(p).deployed("again", "web")
 
 		// Deleted by hand, and then replaced.
 		p.run("lab", "down", made(p).Dir).ok()
-		id := p.state().Outputs["cluster_id"].Value
 		p.set(`wait = "2s"`)
-		p.tf("plan", "-replace=terraform_data.cluster").fails(1, "cannot reach", `cluster_gone = "`+id+`"`)
+		p.tf("plan", "-replace=terraform_data.cluster").fails(1, "cannot reach", gone())
 		p.set()
-		p = p.with("TF_VAR_cluster_gone=" + id)
+		p = p.with("TF_VAR_cluster_gone=" + p.state().ids("kubemint_cluster")[0])
 		contains(t, p.apply("-replace=terraform_data.cluster").ok(), "The cluster counts as empty")
 		made(p).deployed("again", "web")
 
 		// cluster_gone is still set at the next outage.
 		p.run("lab", "down", made(p).Dir).ok()
-		id = p.state().Outputs["cluster_id"].Value
 		p.set(`wait = "2s"`)
 		state := contents(p.path("terraform.tfstate"))
-		p.apply().fails(1, "cannot reach", `cluster_gone = "`+id+`"`)
+		contains(t, p.apply().fails(1, "cannot reach", gone()).stdout, "cluster_gone is used up")
 		equal(t, "the state", contents(p.path("terraform.tfstate")), state)
 
-		p.with("TF_VAR_cluster_gone=" + id).destroy()
+		contains(t, p.with(gone()).tf("destroy", "-auto-approve").ok(), "The cluster counts as empty")
 		equal(t, "resources left", len(p.state().Resources), 0)
 	})
 }
@@ -110,7 +110,6 @@ resource "kubernetes_secret_v1" "copy" {
   data_wo_revision = 1
 }`)
 		log := p.init().apply().ok()
-		contains(t, log, "This plan knows only built-in kinds", "crds = [")
 		secret := decode[struct{ Data map[string][]byte }](t, c.do(http.MethodGet, "/api/v1/NS/secrets/copy", ""))
 		equal(t, "the write-only copy of the token", string(secret.Data["token"]), token)
 
@@ -135,7 +134,7 @@ resource "kubernetes_secret_v1" "copy" {
 
 		// With remember_secrets, a machine that has never seen the cluster can plan its change.
 		p.set("remember_secrets = true")
-		p.apply().ok()
+		contains(t, p.apply().ok(), "0 added, 0 changed, 0 destroyed")
 		contains(t, contents(p.path("terraform.tfstate")), rotated)
 		p.wipe()
 		contains(t, p.tf("plan", "-var=tag=d").ok(), "0 to add, 2 to change, 0 to destroy")

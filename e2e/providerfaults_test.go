@@ -10,8 +10,11 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 )
 
@@ -32,10 +35,12 @@ func TestProviderWhenTheIdentityLosesItsRole(t *testing.T) {
 
 		c.do(http.MethodDelete, bindings+"/deployer", "")
 		p.set(`cluster_gone = "` + p.state().ids("kubemint_cluster")[0] + `"`) // which never covers a 403
-		p.apply().fails(1, c.namespace+"/app: 403 Forbidden", `User "deployer" cannot list`, "the state is as it was")
+		p.apply().fails(1, "cannot look up the release "+c.namespace+"/app", `User "deployer" cannot list`)
 		p.set()
-		p.apply("-var=tag=second").fails(1, c.namespace+"/app: 403 Forbidden")
+		p.apply("-var=tag=second").fails(1, "403 Forbidden")
 		equal(t, "the state", contents(p.path("terraform.tfstate")), state)
+		p.tf("destroy", "-auto-approve", "-refresh=false").fails(1, "403 Forbidden")
+		equal(t, "releases in the state", p.state().ids("helm_release"), []string{"app"})
 	})
 }
 
@@ -80,19 +85,20 @@ func TestProviderOrphansNoReleaseInAShortOutage(t *testing.T) {
 		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) && refused.Add(1) <= 6 }))
 		p.writeOutageAtDestroy()
 		p.init().apply().ok()
-		p.destroy()
+		contains(t, p.tf("destroy", "-auto-approve").ok(), "kubemint held requests", "the server answered 503")
 		equal(t, "the outage came and went", refused.Load() > 6, true)
 		equal(t, "ConfigMaps left", c.configMaps(), nil)
 	})
 }
 
-// Another resource fails too, so the engine never closes the endpoint.
-func TestProviderNamesAReleaseThatALongOutageOrphaned(t *testing.T) {
+// Each stack has another resource that fails too, so the engine never closes the endpoint.
+func TestProviderKeepsAReleaseThatItCouldNotRemove(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		c := sharedCluster(t)
 		p := providerProject(t, engine, "test").on(c, c.token("admin"))
+		var refused atomic.Int32
 		marker := p.path("outage")
-		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) }))
+		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) && refused.Add(1) > 0 }))
 		p.writeOutageAtDestroy()
 		p.write("late.tf", `
 resource "kubernetes_config_map_v1" "late" {
@@ -102,13 +108,33 @@ resource "kubernetes_config_map_v1" "late" {
   }
 }`)
 		p.write("late_override.tf", `resource "terraform_data" "outage" { input = kubernetes_config_map_v1.late.id }`)
-		p.set(`wait = "30s"`)
-		p.init().apply().ok()
-		p.tf("destroy", "-auto-approve").fails(1)
-
-		check(t, os.Remove(marker))
-		equal(t, "ConfigMaps left", c.configMaps(), []string{"app", "late"})
-		contains(t, p.tf("plan", "-destroy").ok(), "may have orphaned a release", c.namespace+"/app")
+		p.init()
+		log := p.path("kubemint.log")
+		for name, during := range map[string]func(*job){
+			"a long outage": nil,
+			"Ctrl-C":        func(j *job) { check(t, j.cmd.Process.Signal(os.Interrupt)) },
+			"a kill of the provider": func(*job) {
+				holds := regexp.MustCompile(`msg=holding pid=(\d+)`).FindAllStringSubmatch(contents(log), -1)
+				check(t, syscall.Kill(must(strconv.Atoi(holds[len(holds)-1][1]))(t), syscall.SIGKILL))
+			},
+		} {
+			p.set(`wait = "10m"`) // longer than the test gives a command
+			if during == nil {
+				p.set(`wait = "2s"`)
+			}
+			p.apply().ok()
+			_ = os.Remove(log)
+			destroy := p.with("KUBEMINT_LOG="+log).start("", engine, "destroy", "-auto-approve")
+			if during != nil {
+				eventually(t, "helm's look-up is held", func() bool {
+					return regexp.MustCompile(`msg=holding .*/secrets`).MatchString(contents(log))
+				})
+				during(destroy)
+			}
+			destroy.wait().fails(1, "cannot look up the release "+c.namespace+"/app")
+			equal(t, "releases in the state after "+name, p.state().ids("helm_release"), []string{"app"})
+			check(t, os.Remove(marker))
+		}
 	})
 }
 
@@ -129,6 +155,7 @@ module "cluster" { source = "../../modules/cluster-state" }`)
 			`config_path = "missing"`:            "config_path: cannot read",
 			`crds = ["crds.yaml"]`:               "Pass a file's text and not its path",
 			`crds = [terraform_data.cluster.id]`: "crds must be known at plan",
+			`cluster_gone = true`:                "cluster_gone must be the ID of a cluster",
 			`plugin_env = { A = null }`:          "plugin_env must be",
 		} {
 			p.write("provider.tf", "provider \"kubemint\" {\n"+argument+"\n}")

@@ -29,7 +29,7 @@ func TestProviderTakesOverFromTheModule(t *testing.T) {
 
 		p.write("access.tf", `provider "kubemint" {`+settings+wiring)
 		out := p.init().apply().ok()
-		contains(t, out, "1 added, 0 changed, 0 destroyed")
+		contains(t, out, "1 added, 0 changed, 1 destroyed") // the modules' own bookkeeping
 		lacks(t, "an apply with no inline secret", out, "Warning")
 		equal(t, "changes", c.changes(), before)
 	})

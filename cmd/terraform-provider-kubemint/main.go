@@ -2,18 +2,19 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"runtime/debug"
 
-	framework "github.com/hashicorp/terraform-plugin-framework/provider"
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"github.com/kubemint/kubemint/internal/app/cli"
 	"github.com/kubemint/kubemint/internal/app/provider"
+	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/proc"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // version is set by the linker.
@@ -31,6 +32,8 @@ func main() {
 		err = serve()
 	case os.Args[1] == "install":
 		err = newInstall(os.Args[2:]).Execute()
+	case os.Args[1] == session.StandbyCommand:
+		err = endpoint.ServeStandby(os.Stdin)
 	default:
 		os.Exit(cli.Main(version))
 	}
@@ -56,6 +59,18 @@ func serve() error {
 	}
 	p := provider.New(version, env)
 	defer p.Close()
-	options := providerserver.ServeOpts{Address: provider.Address}
-	return providerserver.Serve(context.Background(), func() framework.Provider { return p }, options)
+	cli.SetUpLog(p.Log())
+	// Killed, the engine tells no provider, and an endpoint would go on minting.
+	var engineEnded <-chan struct{}
+	if engine, found := proc.Find(os.Getppid()); found {
+		engineEnded = engine.Ended()
+	}
+	served := make(chan error, 1)
+	go func() { served <- tf6server.Serve(provider.Address, p.Server) }()
+	select {
+	case err := <-served:
+		return err
+	case <-engineEnded:
+		return nil
+	}
 }

@@ -20,3 +20,9 @@ locals {
 data "kubemint_plan" "this" {
   after = local.after_cluster
 }
+
+# Never created. With depends_on, the read above would wait for the apply, and the
+# plan would drop every release. An unknown count stops it, and shows this name.
+resource "terraform_data" "remove_depends_on_from_this_module_and_use_after" {
+  count = data.kubemint_plan.this.ref == "" ? 1 : 0
+}

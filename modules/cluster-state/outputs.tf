@@ -1,6 +1,7 @@
 output "ref" {
   description = "The `cluster` argument of the provider's ephemeral resources. It is always known at plan."
   value       = data.kubemint_plan.this.ref
+  sensitive   = true
 }
 
 output "kubeconfig_path" {
@@ -12,6 +13,6 @@ output "kubeconfig_path" {
 }
 
 output "id" {
-  description = "Names the remembered cluster, for the provider's `cluster_gone`."
+  description = "Names the remembered cluster, for KUBEMINT_CLUSTER_GONE."
   value       = kubemint_cluster.this.id
 }

@@ -17,12 +17,16 @@ import (
 // At this level client-go logs each request's URL and status. Above it come headers and bodies.
 const clientGoLevel = 6
 
-// setUpLog sends debug lines, client-go's too, to KUBEMINT_LOG and, if verbose, to stderr.
 func setUpLog(verbose bool) {
-	var outs []io.Writer
 	if verbose {
-		outs = append(outs, os.Stderr)
+		SetUpLog(os.Stderr)
+		return
 	}
+	SetUpLog()
+}
+
+// SetUpLog sends debug lines, client-go's too, to KUBEMINT_LOG and to outs.
+func SetUpLog(outs ...io.Writer) {
 	path := os.Getenv("KUBEMINT_LOG")
 	if path != "" {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)

@@ -31,8 +31,8 @@ func (credentialResource) Metadata(_ context.Context, _ ephemeral.MetadataReques
 
 func (credentialResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, resp *ephemeral.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "The cluster's real credential, for a write-only argument. It is not renewed, and it is empty while there " +
-			"is no cluster, so configure providers from `kubemint_endpoint` instead.",
+		MarkdownDescription: "The cluster's real credential, for a write-only argument. It is not renewed, and it is empty in a plan that " +
+			"has no cluster, so configure providers from `kubemint_endpoint` instead.",
 		Attributes: map[string]schema.Attribute{
 			clusterName:              clusterAttribute(),
 			"host":                   result("URL of the API server."),
@@ -52,16 +52,21 @@ func (r credentialResource) Open(ctx context.Context, req ephemeral.OpenRequest,
 	}
 	model := credentialModel{Host: noHost}
 	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root(clusterName), &model.Cluster)...)
-	if connection.Access == nil && !connection.Planning {
-		resp.Diagnostics.AddWarning("The credential is empty", detail(connection.Reason))
+	a, err := connection.Access(ctx)
+	if err == nil && a == nil && !connection.Planning {
+		err = connection.Reason // an empty credential would be written somewhere, and not again
 	}
-	if connection.Access != nil {
-		minted, err := connection.Access.Credential(ctx)
+	if err != nil {
+		r.provider.fail(ctx, &resp.Diagnostics, "Cannot get a credential", err)
+		return
+	}
+	if a != nil {
+		minted, err := a.Credential(ctx)
 		if err != nil {
-			addError(&resp.Diagnostics, "Cannot get a credential", err)
+			r.provider.fail(ctx, &resp.Diagnostics, "Cannot get a credential", err)
 			return
 		}
-		model.Host, model.CA = connection.Access.Cluster.Server, string(connection.Access.Cluster.CA)
+		model.Host, model.CA = a.Cluster.Server, string(a.Cluster.CA)
 		model.Token, model.Certificate, model.Key = minted.Token, minted.Certificate, minted.Key
 		if !minted.Expiry.IsZero() {
 			model.ExpiresAt = minted.Expiry.Format(time.RFC3339)

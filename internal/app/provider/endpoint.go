@@ -70,7 +70,7 @@ func (r endpointResource) Open(ctx context.Context, req ephemeral.OpenRequest, r
 	if connection == nil {
 		return
 	}
-	endpoints, err := connection.Serve(ctx)
+	endpoints, err := connection.Serve()
 	if err != nil {
 		addError(&resp.Diagnostics, "Cannot open the endpoint", err)
 		return
@@ -87,10 +87,10 @@ func (r endpointResource) Open(ctx context.Context, req ephemeral.OpenRequest, r
 	resp.Diagnostics.Append(resp.Result.Set(ctx, model)...)
 }
 
-// Close is the last chance to stop a plan in which helm has dropped a release.
+// Close says what the endpoint has held.
 func (r endpointResource) Close(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) {
-	err := r.provider.closeOpened(ctx, req, resp)
-	if err != nil {
-		addError(&resp.Diagnostics, "helm took a failure for a missing release", err)
+	held := r.provider.closeOpened(ctx, req, resp)
+	if held != nil {
+		resp.Diagnostics.AddWarning("kubemint held requests until a fault had passed", detail(held))
 	}
 }

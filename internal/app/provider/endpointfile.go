@@ -28,12 +28,3 @@ func (f *endpointFile) Close() error {
 	f.files.Remove()
 	return f.endpoint.Close()
 }
-
-// removeEndpointFiles is for a failed run, in which the engines close no ephemeral resource.
-func (p *Provider) removeEndpointFiles() {
-	for _, opened := range p.opened.Range {
-		if f, ok := opened.(*endpointFile); ok {
-			f.files.Remove()
-		}
-	}
-}

@@ -40,6 +40,7 @@ func (p *Provider) connect(ctx context.Context, req ephemeral.OpenRequest, resp 
 	connection, warnings, err := p.session.Connect(ctx, ref)
 	addWarnings(&resp.Diagnostics, warnings)
 	if err != nil {
+		p.session.Record(ctx, err)
 		addAttributeError(&resp.Diagnostics, path.Root(clusterName), "Cannot use the cluster", err)
 	}
 	return connection

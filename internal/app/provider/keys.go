@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
@@ -34,23 +35,27 @@ func keyAttribute(key spec.Key) schema.Attribute {
 	return schema.StringAttribute{Optional: true, MarkdownDescription: text, Sensitive: key.Secret || key.SecretIf != nil}
 }
 
-// readKeys returns the known values that a block gives to keys, and whether any value is unknown.
-func readKeys(block tftypes.Value, keys spec.Schema, diags *diag.Diagnostics) (known spec.Spec, unknown bool) {
+// readKeys returns settings with what a block gives to keys.
+func readKeys(block tftypes.Value, keys spec.Schema, diags *diag.Diagnostics) (settings session.Settings) {
 	var values map[string]tftypes.Value
 	err := block.As(&values)
 	if err != nil {
 		addError(diags, "Cannot read the block", err)
-		return nil, false
+		return settings
 	}
-	known = spec.Spec{}
+	known := spec.Spec{}
 	for _, key := range keys.Keys() {
 		name := terraform.VariableName(key.Name)
 		value := values[name]
 		if !value.IsFullyKnown() {
-			unknown = true
+			settings.Unknown = true
 			continue
 		}
 		text, err := key.Parse(textOf(value))
+		if err != nil && key.Type.Name == spec.PEM.Name {
+			settings.Invalid = diagnose.Usage("%s %w", name, err)
+			continue
+		}
 		if err != nil {
 			addAttributeError(diags, path.Root(name), "Invalid kubemint settings", diagnose.Usage("%s %w", name, err))
 			continue
@@ -64,7 +69,8 @@ func readKeys(block tftypes.Value, keys spec.Schema, diags *diag.Diagnostics) (k
 	if err != nil {
 		addKeyError(diags, "Invalid kubemint settings", err, keys, known)
 	}
-	return known, unknown
+	settings.Spec = known
+	return settings
 }
 
 // textOf spells a known value as a query would. Values of other types, which only `after` takes, give "".

@@ -27,8 +27,8 @@ func keysOfBlock(t *testing.T, block string) (known spec.Spec, unknown bool, dia
 		}
 		return v, nil
 	}))(t)
-	known, unknown = readKeys(withKubernetesNames(value, &diags), providerKeys(), &diags)
-	return known, unknown, diags
+	settings := readKeys(withKubernetesNames(value, &diags), providerKeys(), &diags)
+	return settings.Spec, settings.Unknown, diags
 }
 
 func TestTheKubernetesProvidersArgumentsBecomeKeys(t *testing.T) {

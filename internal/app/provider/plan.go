@@ -22,8 +22,9 @@ func (planData) Schema(_ context.Context, _ datasource.SchemaRequest, resp *data
 		Attributes: map[string]schema.Attribute{
 			"after": schema.StringAttribute{Required: true,
 				MarkdownDescription: "A local value that is always known and refers to `kubemint_cluster`, which orders this read after it."},
-			"ref": schema.StringAttribute{Computed: true,
-				MarkdownDescription: "The value for the `cluster` argument of the ephemeral resources. It holds no secret."},
+			"ref": schema.StringAttribute{Computed: true, Sensitive: true,
+				MarkdownDescription: "The value for the `cluster` argument of the ephemeral resources. It holds no secret " +
+					"unless `remember_secrets` is set."},
 		},
 	}
 }
@@ -32,7 +33,7 @@ func (d planData) Read(ctx context.Context, _ datasource.ReadRequest, resp *data
 	ref, warnings, err := d.provider.session.Plan(ctx)
 	addWarnings(&resp.Diagnostics, warnings)
 	if err != nil {
-		addError(&resp.Diagnostics, "Cannot read the cluster", err)
+		d.provider.fail(ctx, &resp.Diagnostics, "Cannot use the cluster", err)
 		return
 	}
 	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("ref"), ref)...)

@@ -4,9 +4,12 @@ package provider
 
 import (
 	"context"
+	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	framework "github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
@@ -26,18 +29,27 @@ type Provider struct {
 	env     environ.Environment
 	session *session.Session // set by Configure, which the engines call before any resource
 	opened  sync.Map         // an io.Closer for each open ephemeral resource, by its handle
+	// running ends when the engine asks the provider to stop.
+	running context.Context
+	stop    context.CancelFunc
+	// log is the context of Configure, which has the engine's logger.
+	log atomic.Pointer[context.Context]
 }
 
 var _ framework.ProviderWithEphemeralResources = (*Provider)(nil)
 
 // New returns a provider that reads its settings in env.
 func New(version string, env environ.Environment) *Provider {
-	return &Provider{version: version, env: env}
+	running, stop := context.WithCancel(context.Background())
+	return &Provider{version: version, env: env, running: running, stop: stop}
 }
 
 // Close ends what the provider has started.
 func (p *Provider) Close() {
-	p.removeEndpointFiles()
+	// After a failure, the engines close no ephemeral resource.
+	for _, opened := range p.opened.Range {
+		_ = opened.(io.Closer).Close()
+	}
 	if p.session != nil {
 		p.session.Close()
 	}
@@ -65,18 +77,26 @@ func (p *Provider) ValidateConfig(_ context.Context, req framework.ValidateConfi
 
 // Configure starts the session.
 func (p *Provider) Configure(ctx context.Context, req framework.ConfigureRequest, resp *framework.ConfigureResponse) {
-	checkWiring(p.env, req.TerraformVersion, &resp.Diagnostics)
-	settings := readSettings(ctx, req.Config, &resp.Diagnostics)
+	p.log.Store(&ctx)
+	root := checkWiring(p.env, req.TerraformVersion, &resp.Diagnostics)
+	settings := readSettings(ctx, req.Config, p.env, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	settings.Env = p.env
+	settings.Manifests = hasManifests(root)
 	p.session = session.New(settings)
+	context.AfterFunc(p.running, p.session.Interrupt)
 	// Only here can an error point at a line of the provider block. Other failures wait for a resource that needs the cluster.
 	err := p.session.Check(ctx)
 	if err != nil && diagnose.Explain(err).Usage {
 		addKeyError(&resp.Diagnostics, "Invalid kubemint settings", err, providerKeys(), settings.Spec)
 	}
+}
+
+// fail reports err, and leaves it for `doctor` to show.
+func (p *Provider) fail(ctx context.Context, diags *diag.Diagnostics, summary string, err error) {
+	p.session.Record(ctx, err)
+	addError(diags, summary, err)
 }
 
 // Resources lists the managed resources.

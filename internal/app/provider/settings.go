@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -14,9 +15,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 )
@@ -40,10 +43,10 @@ func providerAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Text of a cluster's `/openapi/v2`, used to plan built-in kinds while there is no cluster to ask " +
 				"(default: the one built into the provider). Must be known at plan."},
 		clusterGoneName: schema.StringAttribute{Optional: true,
-			MarkdownDescription: "ID of a remembered cluster that is being replaced or no longer exists. While that cluster is unknown or " +
-				"does not answer, it counts as empty. The next apply gives the cluster a new ID, after which this has no effect."},
+			MarkdownDescription: "ID of a remembered cluster that is being replaced or no longer exists, so that it counts as empty. " +
+				"Prefer the variable `KUBEMINT_CLUSTER_GONE`, which does the same for one run."},
 		rememberSecretsName: schema.BoolAttribute{Optional: true,
-			MarkdownDescription: "Keep inline secrets in the state and in saved plans, **even those that come from ephemeral values**, so " +
+			MarkdownDescription: "Keep inline secrets and `plugin_env` in the state and in saved plans, **even those that come from ephemeral values**, so " +
 				"that any machine can plan while the settings are unknown."},
 	}
 	maps.Copy(attributes, kubernetesAttributes())
@@ -66,15 +69,30 @@ func withProviderHelp(key spec.Key) spec.Key {
 	return key
 }
 
-func readSettings(ctx context.Context, config tfsdk.Config, diags *diag.Diagnostics) session.Settings {
-	var settings session.Settings
-	known, unknown := readKeys(withKubernetesNames(config.Raw, diags), providerKeys(), diags)
-	settings.Spec, settings.Unknown = spec.Spec{spec.RefuseKey.Name: "true"}.With(known), unknown
-	settings.ClusterGone = readKnown[types.String](ctx, config, clusterGoneName, diags).ValueString()
+func readSettings(ctx context.Context, config tfsdk.Config, env environ.Environment, diags *diag.Diagnostics) session.Settings {
+	settings := readKeys(withKubernetesNames(config.Raw, diags), providerKeys(), diags)
+	settings.Env = env
+	settings.Spec = spec.Spec{spec.RefuseKey.Name: "true"}.With(settings.Spec)
+	settings.ClusterGone = strings.TrimSpace(readKnown[types.String](ctx, config, clusterGoneName, diags).ValueString())
+	if settings.ClusterGone != "" && !memory.IsID(settings.ClusterGone) {
+		addAttributeError(diags, path.Root(clusterGoneName), "Invalid kubemint settings", errNoID(clusterGoneName, settings.ClusterGone))
+	}
+	for id := range strings.SplitSeq(env.Vars.Get(session.GoneVar), ",") {
+		id = strings.TrimSpace(id)
+		if id != "" && !memory.IsID(id) {
+			addError(diags, "Invalid kubemint settings", errNoID(session.GoneVar, id))
+		}
+		settings.GoneForRun = append(settings.GoneForRun, id)
+	}
 	settings.RememberSecrets = readKnown[types.Bool](ctx, config, rememberSecretsName, diags).ValueBool()
 	settings.CRDs = readCRDs(readKnown[types.List](ctx, config, crdsName, diags), diags)
 	settings.Document = readDocument(readKnown[types.String](ctx, config, openAPIName, diags).ValueString(), diags)
 	return settings
+}
+
+func errNoID(name, value string) error {
+	return diagnose.Usage("%s must be the ID of a cluster, which has 12 small letters and digits, and not %.40q", name, value).
+		Fix("Leave it out, and the plan's error gives the ID. It is also the output `id` of modules/cluster-state.")
 }
 
 // readKnown returns an attribute that decides the plan, and so cannot wait for the apply.

@@ -71,7 +71,7 @@ func (tunnelResource) ValidateConfig(_ context.Context, req ephemeral.ValidateCo
 }
 
 func (r tunnelResource) Open(ctx context.Context, req ephemeral.OpenRequest, resp *ephemeral.OpenResponse) {
-	keys, _ := readKeys(req.Config.Raw, tunnelKeys(), &resp.Diagnostics)
+	keys := readKeys(req.Config.Raw, tunnelKeys(), &resp.Diagnostics).Spec
 	connection := r.provider.connect(ctx, req, resp)
 	if connection == nil {
 		return

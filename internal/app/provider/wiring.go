@@ -2,6 +2,7 @@ package provider
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -14,7 +15,7 @@ import (
 
 // checkWiring fails the run if the configuration is wired in a way that can lose state. The engines
 // do not tell a provider what they have put off, so it reads the root module's files.
-func checkWiring(env environ.Environment, engineVersion string, diags *diag.Diagnostics) {
+func checkWiring(env environ.Environment, engineVersion string, diags *diag.Diagnostics) *wiring.Module {
 	// Both engines give only a version number. OpenTofu installs providers under the name of its own registry.
 	openTofu := strings.Contains(proc.ParentName(), "tofu") || strings.Contains(env.Executable, "registry.opentofu.org")
 	// The engine has accepted these files, so a part that we cannot read is no reason to stop it.
@@ -23,4 +24,12 @@ func checkWiring(env environ.Environment, engineVersion string, diags *diag.Diag
 		summary := diagnose.Printable(fmt.Sprintf("Unsafe wiring at %s:%d", f.File, f.Line))
 		addError(diags, summary, diagnose.Usage("%s", f.Problem).Fix("%s", f.Remedy))
 	}
+	return root
+}
+
+// hasManifests reports whether the configuration has anything that needs the cluster's OpenAPI document and CRDs.
+func hasManifests(root *wiring.Module) bool {
+	return slices.ContainsFunc(root.Objects(), func(o wiring.Object) bool {
+		return o.Is("resource", "kubernetes_manifest") || o.Is("data", "kubernetes_resource") || o.Is("data", "kubernetes_resources")
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // An ID is one process. Its start time tells it from a later one with its number.
@@ -43,6 +44,18 @@ func (id ID) Alive() bool {
 		return !errors.Is(err, os.ErrProcessDone)
 	}
 	return now == id
+}
+
+// Ended returns a channel that is closed soon after the process ends.
+func (id ID) Ended() <-chan struct{} {
+	ended := make(chan struct{})
+	go func() {
+		for id.Alive() {
+			time.Sleep(500 * time.Millisecond)
+		}
+		close(ended)
+	}()
+	return ended
 }
 
 // Terraform returns the nearest ancestor that runs a plan or an apply.

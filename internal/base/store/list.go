@@ -96,6 +96,10 @@ func (s Store) Clear(kinds ...Kind) (int, error) {
 		return 0, err
 	}
 	_ = os.Remove(s.failureMark())
+	schemas, _ := s.files(SchemaFolder)
+	for _, file := range schemas {
+		_ = os.Remove(filepath.Join(s.dir, SchemaFolder, file.Name()))
+	}
 	return len(entries), s.removeAll(entries)
 }
 

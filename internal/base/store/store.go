@@ -38,6 +38,9 @@ const (
 	Backups     Kind = "backups"     // break-glass's copies of states, which only ListBackups shows
 )
 
+// SchemaFolder holds clusters' discovery and OpenAPI documents. They are no entries, since they are large and hold no secret.
+const SchemaFolder = "schemas"
+
 // irreplaceable entries are worth waiting for, and live until they go unused.
 func (k Kind) irreplaceable() bool { return k == Secrets || k == SignIns }
 

@@ -26,6 +26,11 @@ type StatusError struct {
 	retryAfter time.Duration
 }
 
+// NewStatusError returns the error for an answer of server, which is its URL or some words for it.
+func NewStatusError(server string, code int, status metav1.Status) *StatusError {
+	return &StatusError{Code: code, Status: status, server: server}
+}
+
 // RetryAfter is the pause that the server asked for, or 0.
 func (e *StatusError) RetryAfter() time.Duration { return e.retryAfter }
 

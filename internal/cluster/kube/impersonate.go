@@ -14,7 +14,8 @@ type Impersonation = transport.ImpersonationConfig
 // ErrOwnImpersonation refuses a request that would replace, or add groups to, the user whom the spec names.
 var ErrOwnImpersonation = errors.New("this identity already acts as another user, so a request may not have Impersonate headers of its own")
 
-func impersonates(header http.Header) bool {
+// Impersonates reports whether a request asks to act as another user.
+func Impersonates(header http.Header) bool {
 	for name := range header {
 		if strings.HasPrefix(http.CanonicalHeaderKey(name), "Impersonate-") {
 			return true

@@ -44,7 +44,7 @@ func hideToken(resp *http.Response, token string) {
 	page, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorPage))
 	// A short token, as in a test cluster, is also part of ordinary words.
 	if len(token) < 8 || !bytes.Contains(page, []byte(token)) {
-		resp.Body = prepend(page, resp.Body)
+		resp.Body = Prepend(page, resp.Body)
 		return
 	}
 	replaceBody(resp, bytes.ReplaceAll(page, []byte(token), []byte(redact.Mark)))

@@ -117,7 +117,7 @@ func (t *Transport) prepare(original *http.Request) (req *http.Request, s *sessi
 	if to := original.URL; to.Scheme != t.server.Scheme || to.Host != t.server.Host {
 		return nil, nil, fmt.Errorf("the credential is for %s, and is not sent to %s://%s", t.target.Server, to.Scheme, to.Host)
 	}
-	if t.target.As.UserName != "" && impersonates(original.Header) {
+	if t.target.As.UserName != "" && Impersonates(original.Header) {
 		return nil, nil, ErrOwnImpersonation
 	}
 	s, err = t.current(original.Context())
@@ -162,7 +162,7 @@ func keepBody(req *http.Request) error {
 	if err != nil {
 		return fmt.Errorf("read the request: %w", err)
 	}
-	req.Body = prepend(head, req.Body)
+	req.Body = Prepend(head, req.Body)
 	if len(head) <= MaxRepeatedBody {
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(head)), nil }
 	}
@@ -179,7 +179,8 @@ func rewind(req *http.Request) bool {
 	return err == nil
 }
 
-func prepend(head []byte, rest io.ReadCloser) io.ReadCloser {
+// Prepend returns a body that gives head, which was read from rest, and then the remainder.
+func Prepend(head []byte, rest io.ReadCloser) io.ReadCloser {
 	return struct {
 		io.Reader
 		io.Closer

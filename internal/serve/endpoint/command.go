@@ -3,7 +3,7 @@ package endpoint
 import (
 	"cmp"
 	"context"
-	"net/http"
+	"fmt"
 	"path/filepath"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -13,7 +13,7 @@ import (
 )
 
 // Serve waits for the cluster, starts an endpoint for a, and writes a kubeconfig for
-// it among files. The caller closes the endpoint.
+// it among files. The end of ctx only ends its holds; the caller closes the endpoint.
 func Serve(ctx context.Context, a *access.Access, files *fsutil.TempFiles) (e *Endpoint, kubeconfigPath string, err error) {
 	if err := a.Wait(ctx); err != nil {
 		return nil, "", err
@@ -22,7 +22,7 @@ func Serve(ctx context.Context, a *access.Access, files *fsutil.TempFiles) (e *E
 	if err != nil {
 		return nil, "", err
 	}
-	e, err = Start(Forward(recording{a}, a.Cluster.Server))
+	e, err = Start(New(commandConfig(ctx, a)), func(err error) { a.Request().Warn(err) })
 	if err != nil {
 		return nil, "", diagnose.Failure("cannot listen on loopback: %w", err)
 	}
@@ -38,13 +38,13 @@ func Serve(ctx context.Context, a *access.Access, files *fsutil.TempFiles) (e *E
 	return e, path, nil
 }
 
-// recording leaves failures for `doctor` to show, since some clients print no Status.
-type recording struct{ access *access.Access }
-
-func (r recording) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := r.access.Transport().RoundTrip(req)
-	if err != nil {
-		return nil, r.access.Request().Record(req.Context(), err)
+func commandConfig(ctx context.Context, a *access.Access) Config {
+	config := ConfigFor(a)
+	config.Interrupt = ctx.Done()
+	if stderr := a.Request().Stderr; stderr != nil {
+		config.OnHold = func(cause string) {
+			fmt.Fprint(stderr, diagnose.Report{Cause: fmt.Sprintf("holding requests for up to %s, because %s", config.Wait, cause)})
+		}
 	}
-	return resp, nil
+	return config
 }

@@ -1,4 +1,3 @@
-// Package endpoint serves endpoints: authenticating proxies to one API server, on loopback.
 package endpoint
 
 import (
@@ -17,19 +16,22 @@ import (
 )
 
 // An Endpoint is a listener on loopback that admits only whoever has its token.
-// Its token and its TLS key are made for it alone, and the key never leaves memory.
+// Its token and its TLS key are made for it alone, and the key is never in a file.
 type Endpoint struct {
 	URL   string
 	Token string
 	CA    []byte // PEM
 
-	server *http.Server
-	cancel context.CancelFunc
+	key      []byte // PEM
+	listener *net.TCPListener
+	server   *http.Server
+	cancel   context.CancelFunc
 }
 
-// Start serves handler until Close is called. The handler never sees the token.
-func Start(handler http.Handler) (*Endpoint, error) {
-	certificate, ca, err := newCertificate()
+// Start serves next, which is a Chain or a view of one, until Close is called. next never sees the token.
+// onHelmFailure, if set, hears of the failures that the helm provider does not print.
+func Start(next http.RoundTripper, onHelmFailure func(error)) (*Endpoint, error) {
+	ca, key, err := newCertificate()
 	if err != nil {
 		return nil, err
 	}
@@ -37,14 +39,22 @@ func Start(handler http.Handler) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	address := listener.Addr().String()
+	e := &Endpoint{URL: "https://" + listener.Addr().String(), Token: rand.Text() + rand.Text(), CA: ca, key: key, listener: listener}
+	return e, e.serve(newHelmGuard(next, onHelmFailure))
+}
+
+func (e *Endpoint) serve(next http.RoundTripper) error {
+	certificate, err := tls.X509KeyPair(e.CA, e.key)
+	if err != nil {
+		return errors.Join(err, e.listener.Close())
+	}
 	ctx, cancel := context.WithCancel(context.Background())
-	e := &Endpoint{URL: "https://" + address, Token: rand.Text() + rand.Text(), CA: ca, cancel: cancel}
+	e.cancel = cancel
 	// Connections on loopback are cheap, and HTTP/2 would hand each frame between goroutines.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	e.server = &http.Server{
-		Handler:           admit(address, e.Token, handler),
+		Handler:           admit(e.listener.Addr().String(), e.Token, forward(next)),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
 		Protocols:         &protocols,
 		ReadHeaderTimeout: 30 * time.Second,
@@ -53,8 +63,8 @@ func Start(handler http.Handler) (*Endpoint, error) {
 		// Close does not reach an upgraded connection, but the end of its context does.
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
-	go func() { _ = e.server.ServeTLS(listener, "", "") }()
-	return e, nil
+	go func() { _ = e.server.ServeTLS(e.listener, "", "") }()
+	return nil
 }
 
 // Close stops listening, and ends every request and stream.
@@ -81,9 +91,9 @@ func admit(address, token string, next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1:
-			WriteStatus(w, http.StatusUnauthorized, errors.New("this endpoint takes only the token that it was started with"))
+			writeFailure(w, r, http.StatusUnauthorized, errors.New("this endpoint takes only the token that it was started with"))
 		case r.Host != address || r.Method == http.MethodConnect:
-			WriteStatus(w, http.StatusMisdirectedRequest, errors.New("this endpoint leads to one API server, and the request names another host"))
+			writeFailure(w, r, http.StatusMisdirectedRequest, errors.New("this endpoint leads to one API server, and the request names another host"))
 		default:
 			r.Header.Del("Authorization")
 			next.ServeHTTP(w, r)

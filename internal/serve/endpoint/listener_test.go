@@ -32,7 +32,7 @@ type client struct {
 }
 
 func start(t *testing.T, target kube.Target, source kube.Credentials) client {
-	e := testutil.Must(endpoint.Start(endpoint.Forward(kube.NewTransport(target, source), target.Server)))(t)
+	e := testutil.Must(endpoint.Start(endpoint.New(endpoint.Config{Transport: kube.NewTransport(target, source)}), nil))(t)
 	t.Cleanup(e.Close)
 	config := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: e.CA, NextProtos: []string{"http/1.1"}}}
 	return client{e, t, testutil.Must(rest.TransportFor(config))(t)}
@@ -61,7 +61,7 @@ func TestARequestArrivesAsItWasSentWithTheOtherToken(t *testing.T) {
 	})
 	cluster.Server += "/k8s/clusters/c-1/"
 	e := start(t, kube.Target{Cluster: cluster}, kube.Fixed{Token: upstreamToken})
-	const path = "/api/v1/pods/a%2Fb?labelSelector=a;b"
+	const path = "/logs/a%2Fb?labelSelector=a;b"
 	if _, got := e.do(e.request(path)); got != "/k8s/clusters/c-1"+path+" [Bearer "+upstreamToken+"] []" {
 		t.Errorf("got %q", got)
 	}
@@ -91,7 +91,7 @@ func TestOnlyTheTokenAndTheEndpointsOwnNameGetThrough(t *testing.T) {
 func TestARedirectGoesBackToTheClient(t *testing.T) {
 	other := testutil.APIServer(t, func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
 	e := before(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, other.Server, http.StatusFound) })
-	if status, _ := e.do(e.request("/api")); status != http.StatusFound {
+	if status, _ := e.do(e.request("/api/v1/nodes/a/proxy/")); status != http.StatusFound {
 		t.Errorf("got %d", status)
 	}
 }

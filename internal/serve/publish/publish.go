@@ -32,6 +32,8 @@ type Options struct {
 	RelayPort int
 	// SecretsID, if set, is the stored entry that holds the inline secrets, in place of one named after them.
 	SecretsID string
+	// Withheld names more keys that only that entry is to hold.
+	Withheld []string
 	// Adjust, if set, changes the exec block before it is rendered.
 	Adjust func(*api.ExecConfig)
 }
@@ -52,7 +54,10 @@ func recipeOf(r access.Request, o Options) recipe.Recipe {
 		public[access.ContextKey.Name] = r.Pin.Context
 	}
 	made := recipe.Recipe{Spec: public, Server: r.Pin.Server, CA: r.Pin.CA, Dir: r.Env.Dir, Generated: true}
-	if len(secret) > 0 {
+	for _, name := range o.Withheld {
+		delete(public, name)
+	}
+	if len(secret)+len(o.Withheld) > 0 {
 		made.Secrets = o.secretsID(r)
 	}
 	return made

@@ -163,9 +163,9 @@ func TestParseKeepsOnlyTheStructureOfBuiltInKinds(t *testing.T) {
 	}
 }
 
-func TestOverReplacesBuiltInKindsAndKeepsTheRest(t *testing.T) {
+func TestThePlansKindsReplaceTheBuiltInOnesAndKeepTheRest(t *testing.T) {
 	planned, _ := Parse([]byte(clusterDocument))
-	merged, err := planned.Over([]byte(strings.Replace(clusterDocument, `"properties": {`, `"properties": {"added": {}, `, 1)))
+	merged, err := Definitions([]byte(strings.Replace(clusterDocument, `"properties": {`, `"properties": {"added": {}, `, 1)), nil, planned)
 	if got := string(merged); err != nil || strings.Contains(got, "added") || !strings.Contains(got, "com.example.v1.Gear") {
 		t.Errorf("got %s, %v", got, err)
 	}

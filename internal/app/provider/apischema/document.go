@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	_ "embed" // for the built-in document
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"path"
@@ -112,24 +111,6 @@ func (d *Document) Kinds() Kinds {
 		})
 	}
 	return kinds
-}
-
-// Over returns the definitions of a cluster's /openapi/v2 with d's in place of the cluster's own, as a new document.
-func (d *Document) Over(live []byte) ([]byte, error) {
-	var merged struct {
-		Document
-		Definitions map[string]json.RawMessage `json:"definitions"`
-	}
-	merged.Definitions = map[string]json.RawMessage{}
-	err := json.Unmarshal(live, &merged)
-	if err != nil {
-		return nil, fmt.Errorf("the cluster's OpenAPI document: %w", err)
-	}
-	merged.Document = *d
-	for name, own := range d.Definitions {
-		merged.Definitions[name], _ = json.Marshal(own) // plain structs always encode
-	}
-	return json.Marshal(merged)
 }
 
 // Pack returns d compressed, in about 20 KB.

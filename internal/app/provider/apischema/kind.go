@@ -32,10 +32,7 @@ func (kinds Kinds) Find(resource schema.GroupVersionResource) (Kind, bool) {
 
 // AddGroups adds the groups and versions that list lacks. A group that is listed already keeps its preferred version.
 func (kinds Kinds) AddGroups(list *metav1.APIGroupList) {
-	newestFirst := slices.SortedStableFunc(slices.Values(kinds), func(a, b Kind) int {
-		return version.CompareKubeAwareVersionStrings(b.Version, a.Version)
-	})
-	for _, kind := range newestFirst {
+	for _, kind := range kinds.newestFirst() {
 		if kind.Group == "" {
 			continue
 		}
@@ -60,9 +57,17 @@ func (kinds Kinds) Resources(groupVersion schema.GroupVersion) []metav1.APIResou
 				Name:       kind.Plural,
 				Kind:       kind.Kind,
 				Namespaced: kind.Namespaced,
-				Verbs:      metav1.Verbs{"create", "delete", "get", "list", "patch", "update", "watch"},
+				Verbs:      verbs(),
 			})
 		}
 	}
 	return resources
 }
+
+func (kinds Kinds) newestFirst() Kinds {
+	return slices.SortedStableFunc(slices.Values(kinds), func(a, b Kind) int {
+		return version.CompareKubeAwareVersionStrings(b.Version, a.Version)
+	})
+}
+
+func verbs() []string { return []string{"create", "delete", "get", "list", "patch", "update", "watch"} }

@@ -3,36 +3,62 @@ package session
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
+	"sync"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // A Connection is what the ephemeral resources of one run lead to.
 type Connection struct {
-	Mode   Mode
-	Access *access.Access // nil unless the mode is Live or Remembered
-	Reason error          // why Access is nil
+	Mode Mode
+	// Reason is why there is no cluster, or why it has not answered.
+	Reason error
 	// Planning says that this process made the ref, and so serves a plan's refresh.
 	Planning bool
 
-	session *Session
-	planned *apischema.Document // the built-in kinds as the plan saw them, if they may have changed
-	orphans orphanNote
+	session  *Session
+	upstream *upstream // nil if there is no cluster
+	chain    func() *endpoint.Chain
+	planned  *apischema.Document // the built-in kinds as the plan saw them, if they may have changed
+	warnings []Warning           // for the plan to show
+	// newRights says that this apply has made or changed the cluster, or whatever `after` names.
+	newRights bool
 }
 
-func (s *Session) through(mode Mode, a *access.Access) *Connection {
-	return &Connection{Mode: mode, Access: a, session: s}
+func (s *Session) through(mode Mode, u *upstream) *Connection {
+	c := &Connection{Mode: mode, upstream: u, session: s}
+	c.chain = sync.OnceValue(func() *endpoint.Chain {
+		config := u.config()
+		config.NewRights = c.newRights
+		return endpoint.New(config)
+	})
+	return c
 }
 
 func (s *Session) without(mode Mode, reason error) *Connection {
 	return &Connection{Mode: mode, Reason: reason, session: s}
 }
 
-// Connect returns what a ref stands for. In the process that made the ref, that is what Plan chose. In a later
-// one it is the live cluster, if the plan was made for it. So only a plan ever sees the modes Remembered and Gone.
+// answered reports whether the cluster has answered, and is the expected one.
+func (c *Connection) answered() bool {
+	return c.upstream != nil && c.upstream.isFinished() && c.upstream.err == nil
+}
+
+// Access waits for the cluster. It returns nil and no error if this run has none.
+func (c *Connection) Access(ctx context.Context) (*access.Access, error) {
+	if c.upstream == nil || c.Mode == Off && c.upstream.probe(ctx) != nil {
+		return nil, nil
+	}
+	return c.upstream.access, c.upstream.await(ctx)
+}
+
+// Connect returns what a ref stands for. In the process that made the ref, that is what Plan
+// chose. In a later one it is the live cluster, if the plan was made for it.
 func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warning, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -45,73 +71,65 @@ func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warn
 		return nil, nil, err
 	}
 	c, err = s.resume(ctx, r)
+	if err == nil && r.Document != nil {
+		c.planned, err = apischema.Unpack(r.Document)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
+	slog.Debug("the apply's mode", "mode", c.Mode, "planned", r.Mode, "because", c.Reason)
+	c.newRights = r.Mode != Live && r.Mode != Off
 	s.connections[text] = c
-	c.orphans = s.orphanNote(r.KubeconfigPath)
-	// Shown once more, since a destroy drops the warnings of its refresh.
-	warnings := c.orphans.warnings()
-	c.orphans.remove()
-	if c.Access == nil {
-		return c, warnings, nil
+	if c.answered() || c.Mode == Off && c.upstream != nil {
+		return c, s.keep(ctx, r.KubeconfigPath, c.upstream.access), nil
 	}
-	warnings = append(warnings, s.writeKubeconfig(ctx, r.KubeconfigPath, c.Access)...)
-	if r.KubeconfigPath != "" {
-		// The engines skip Save if only a secret has changed.
-		record, _ := s.recordOf(c.Access)
-		warnings = append(warnings, s.storeSecrets(ctx, &Memory{KubeconfigPath: r.KubeconfigPath, Record: record}, c.Access)...)
-	}
-	return c, warnings, nil
+	return c, nil, nil
 }
 
 func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
-	if s.settings.Unknown {
+	switch {
+	case s.settings.Unknown:
 		// A destroy, after the cluster's own resource has left the state.
 		return s.without(StandIn, errors.New("the kubemint provider's settings are unknown, so there is no cluster to reach")), nil
+	case s.isEmpty() && r.Mode == Off && r.Record != nil:
+		return s.connectOff(ctx, r.memory()), nil
+	case s.isEmpty():
+		return s.without(StandIn, diagnose.Failure("%w", errEmpty()).Fix(aliasRemedy)), nil
+	case r.Mode == Gone && s.saved == nil:
+		// A destroy, which must delete nothing from another cluster that happens to answer.
+		return s.without(StandIn, errGone()), nil
+	case s.saved != nil:
+		return s.through(Live, s.saved), checkPlanned(r, s.saved.found)
 	}
-	a, err := s.openLive(ctx)
+	a, err := s.openLive(ctx, r.memory())
+	if err != nil && (r.Mode == StandIn || r.Silent) {
+		return s.without(StandIn, err), nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	timeout := s.wait()
-	if r.Mode == Gone {
-		// Save has already waited for a successor, and a destroy expects none.
-		timeout = s.briefWait()
+	u := s.newUpstream(a, r.Cluster)
+	u.mismatch = func(found memory.Fingerprint) error { return checkPlanned(r, found) }
+	c := s.through(Live, u)
+	if r.Mode == StandIn || r.Silent {
+		// The plan needed no cluster, so the apply waits for it only if a provider asks.
+		c.Reason = u.probe(ctx)
+		return c, u.err
 	}
-	err = a.WaitFor(ctx, timeout, startRemedy)
-	if r.Mode == Gone && notAnswering(err) {
-		return s.without(StandIn, fmt.Errorf("the cluster that cluster_gone names has no successor: %w", err)), nil
-	}
+	err = u.await(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if r.Mode == Live || r.Mode == Remembered {
-		err = s.checkPlanned(ctx, r, a)
-		if err != nil {
-			return nil, err
-		}
-	}
-	c := s.through(Live, a)
-	if r.Document != nil {
-		c.planned, err = apischema.Unpack(r.Document)
-	}
-	return c, err
+	return c, checkPlanned(r, u.found)
 }
 
-// checkPlanned returns an error unless a plan that read r's cluster may be applied to a.
-func (s *Session) checkPlanned(ctx context.Context, r ref, a *access.Access) error {
-	found, err := s.fingerprintOf(ctx, a, r.Cluster.UID != "")
-	if err != nil {
-		return err
-	}
-	if !r.Cluster.sameCluster(found) {
+// checkPlanned returns an error unless the plan that made r may be applied to found.
+func checkPlanned(r ref, found memory.Fingerprint) error {
+	if !r.Cluster.Same(found) {
 		return diagnose.Failure("the plan read the cluster at %s, but the settings now lead to another, at %s. "+
-			"Nothing that was planned for the first has been done to the second", r.Cluster.Host, found.Host).
-			Fix("Plan and apply again, which reads the new cluster and creates what it lacks.\n" +
-				"To replace a cluster in one apply, set cluster_gone to the id of kubemint_cluster before you plan.")
+			"Nothing has been done to that one", r.Cluster.Host, found.Host).Fix("Plan again, which says how to go on.\n%s", aliasRemedy)
 	}
-	if r.Mode == Live && r.Cluster.Context != found.Context {
+	if r.Mode == Live && !r.Silent && r.Cluster.Context != found.Context {
 		return diagnose.Failure("the plan used the context %q, but the current one is now %q", r.Cluster.Context, found.Context).
 			Fix("Set config_context, and plan again.")
 	}

@@ -1,110 +1,131 @@
 package session
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
+	"errors"
+	"log/slog"
 	"net/http"
+	"os"
+	"os/exec"
 	"strings"
-	"time"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/app/provider/view"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
-const (
-	// A plan that fails loses nothing, so it need not hold helm's look-ups for long.
-	planHold = 5 * time.Second
-	// An apply holds them for `wait`, and for at least this long.
-	leastApplyHold = 30 * time.Second
-)
+// StandbyCommand is the argument with which the provider's program calls endpoint.ServeStandby.
+const StandbyCommand = "standby"
 
-// Endpoints are the two proxies of one kubemint_endpoint.
+// Endpoints are the two listeners of one kubemint_endpoint.
 type Endpoints struct {
 	Main       *endpoint.Endpoint
 	Kubeconfig string // for Main
 	// Helm lacks the named CRDs, which a chart's .Capabilities would take for installed.
 	Helm *endpoint.Endpoint
 
-	guard    *view.HelmGuard
-	planning bool
+	connection  *Connection
+	stopStandby func() // nil if there is none
 }
 
 // Serve starts the endpoints.
-func (c *Connection) Serve(ctx context.Context) (*Endpoints, error) {
-	e := &Endpoints{guard: c.helmGuard(ctx), planning: c.Planning}
+func (c *Connection) Serve() (*Endpoints, error) {
+	e := &Endpoints{connection: c}
 	var err error
-	e.Main, err = endpoint.Start(e.guard.Wrap(c.handler(c.session.settings.CRDs)))
+	e.Main, err = endpoint.Start(c.views(c.session.settings.CRDs), c.tellHelmFailure)
 	if err != nil {
 		return nil, err
 	}
-	kubeconfig, err := e.Main.Kubeconfig("kubemint", c.Namespace())
+	kubeconfig, err := e.Main.Kubeconfig("kubemint", c.namespace())
 	if err == nil {
-		e.Helm, err = endpoint.Start(e.guard.Wrap(c.handler(nil)))
+		e.Helm, err = endpoint.Start(c.views(nil), c.tellHelmFailure)
 	}
 	if err != nil {
 		e.Main.Close()
 		return nil, err
 	}
 	e.Kubeconfig = string(kubeconfig)
+	if !c.Planning {
+		c.warm()
+		e.startStandby()
+	}
 	return e, nil
 }
 
-// Namespace is that of the settings or their context.
-func (c *Connection) Namespace() string {
-	if c.Access == nil {
+// startStandby is for an apply. A plan whose provider was killed fails, and loses nothing.
+func (e *Endpoints) startStandby() {
+	engine, found := proc.Find(os.Getppid())
+	if !found {
+		return
+	}
+	cmd := exec.Command(e.connection.session.settings.Env.Executable, StandbyCommand) //nolint:noctx // it is to outlive this process
+	var err error
+	e.stopStandby, err = endpoint.StartStandby(cmd, engine, e.Main, e.Helm)
+	if err != nil {
+		slog.Debug("no standby", "cause", err)
+	}
+}
+
+func (c *Connection) namespace() string {
+	if c.upstream == nil {
 		return "default"
 	}
-	return c.Access.Namespace
+	return c.upstream.access.Namespace
 }
 
-func (c *Connection) handler(crds apischema.CRDs) http.Handler {
-	if c.Access == nil {
-		return view.StandIn{Document: c.session.settings.Document, CRDs: crds, Reason: c.Reason, Empty: c.Mode == Gone}.Handler()
+// views stacks the provider's own links on the chain. crds are those to show as installed.
+func (c *Connection) views(crds apischema.CRDs) http.RoundTripper {
+	standIn := func(reason error) http.RoundTripper {
+		return view.StandIn{Document: c.session.settings.Document, CRDs: crds, Reason: reason, Empty: c.Mode == Gone}
 	}
-	forward := endpoint.Forward(trueAbsence{c.Access.Client()}, c.Access.Cluster.Server)
-	handler := view.WithDocument(view.WithCRDs(forward, crds), c.planned)
-	if c.Mode == Remembered {
-		return view.ReadOnly(handler)
+	if c.upstream == nil {
+		return standIn(c.Reason)
 	}
-	return handler
-}
-
-func (c *Connection) helmGuard(ctx context.Context) *view.HelmGuard {
-	guard := &view.HelmGuard{}
+	var next http.RoundTripper = &view.Manifests{Next: c.chain(), CRDs: crds, Planned: c.planned}
+	next = view.WithKinds(next, crds.Kinds())
 	if !c.Planning {
-		guard.OnMiss = func(miss view.Miss) { c.orphans.add(miss.Release) }
+		next = view.WithLateKinds(next, c.session.settings.CRDs.Kinds())
 	}
-	if c.Access == nil {
-		return guard
+	next = c.upstream.gate(next, standIn, c.Planning)
+	switch {
+	case c.Mode == Off && !c.Planning:
+		return view.DeleteOnly(next)
+	case c.Mode == Off, c.Mode == Remembered:
+		return view.ReadOnly(next)
 	}
-	guard.Hold = max(c.session.wait(), leastApplyHold)
-	if c.Planning {
-		guard.Hold = planHold
-	}
-	if c.session.wait() > 0 {
-		guard.Version, _ = fetch[json.RawMessage](ctx, c.Access, "/version") // the guard copes without
-	}
-	return guard
+	return next
 }
 
-// Close stops the endpoints. It returns an error if helm has taken a failure for a missing release.
+// warm starts to fetch the schemas while the engine is still starting the other providers.
+func (c *Connection) warm() {
+	if c.session.settings.Manifests && c.answered() {
+		go view.Warm(c.session.running, c.chain())
+	}
+}
+
+// tellHelmFailure is for an install, which says only that it cannot re-use the name. The
+// engine skips Close once a resource has failed, so this goes straight to its stderr.
+func (c *Connection) tellHelmFailure(err error) {
+	engine, found := proc.Terraform()
+	if found && !c.Planning {
+		engine.Tell(diagnose.Explain(err).String())
+	}
+}
+
+// Close stops the endpoints. If they have held requests, it returns a line for each cause.
 func (e *Endpoints) Close() error {
+	if e.stopStandby != nil {
+		e.stopStandby()
+	}
 	e.Main.Close()
 	e.Helm.Close()
-	misses := e.guard.Misses()
-	if len(misses) == 0 {
+	if e.connection.upstream == nil {
 		return nil
 	}
-	var lines strings.Builder
-	for _, miss := range misses {
-		fmt.Fprintf(&lines, "\n  %s: %s", miss.Release, miss.Cause)
+	held := e.connection.chain().Held()
+	if len(held) == 0 {
+		return nil
 	}
-	err := diagnose.Failure("helm could not look up these releases, and its provider takes that to mean that they do not exist:%s", &lines)
-	if e.planning {
-		return err.Fix("The plan has been stopped, and the state is as it was. Mend the cause and plan again.")
-	}
-	return err.Fix(orphanRemedy)
+	return errors.New(strings.Join(held, "\n"))
 }

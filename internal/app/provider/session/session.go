@@ -3,28 +3,40 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
-	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/cluster/hop"
 )
 
 // Settings are a provider block's.
 type Settings struct {
 	Spec    spec.Spec // the values that are known
 	Unknown bool      // whether any value is not
+	// Invalid says why a certificate or key is none. Terragrunt's mock outputs are like that, and must get through a first plan.
+	Invalid error
 	Env     environ.Environment
 
-	CRDs            apischema.CRDs
-	Document        *apischema.Document // the built-in kinds, for when there is no cluster to ask
+	CRDs     apischema.CRDs
+	Document *apischema.Document // the built-in kinds, for when there is no cluster to ask
+	// Manifests says that the configuration has a kubernetes_manifest, so that its schemas are worth fetching early.
+	Manifests bool
+	// ClusterGone is the argument's value, and GoneForRun the variable's.
 	ClusterGone     string
+	GoneForRun      []string
 	RememberSecrets bool
 }
 
@@ -37,9 +49,15 @@ type Warning struct {
 // A Session lasts as long as the provider's process. Its methods may be called concurrently.
 type Session struct {
 	settings Settings
-	memory   atomic.Pointer[Memory]
+	// running ends when the run is interrupted or over.
+	running context.Context
+	stop    context.CancelFunc
 
 	mu          sync.Mutex
+	memory      *memory.Memory // as the engine last showed it
+	refreshed   bool
+	chosen      *Connection // what this plan reads
+	saved       *upstream   // the cluster that this apply has put in the state
 	live        *access.Access
 	opened      []*access.Access
 	connections map[string]*Connection // by ref
@@ -47,11 +65,16 @@ type Session struct {
 
 // New returns a session that has contacted nothing.
 func New(settings Settings) *Session {
-	return &Session{settings: settings, connections: map[string]*Connection{}}
+	running, stop := context.WithCancel(context.Background())
+	return &Session{settings: settings, running: running, stop: stop, connections: map[string]*Connection{}}
 }
+
+// Interrupt ends every wait and hold. Requests still get one try, since the other providers need the cluster to stop gracefully.
+func (s *Session) Interrupt() { s.stop() }
 
 // Close ends the session's connections.
 func (s *Session) Close() {
+	s.stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, a := range s.opened {
@@ -59,14 +82,19 @@ func (s *Session) Close() {
 	}
 }
 
+// Record leaves a failure for `doctor` to show.
+func (s *Session) Record(ctx context.Context, err error) {
+	_ = access.Request{Spec: s.settings.Spec, Env: s.settings.Env}.Record(ctx, err)
+}
+
 // Check reports what is wrong with known settings, without contacting the cluster.
 func (s *Session) Check(ctx context.Context) error {
-	if s.settings.Unknown {
+	if s.settings.Unknown || s.settings.Invalid != nil || s.isEmpty() {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, err := s.openLive(ctx)
+	_, err := s.openLive(ctx, nil)
 	return err
 }
 
@@ -80,22 +108,50 @@ func (s *Session) CheckVariables() error {
 	return diagnose.Usage("%s", err.Error()).Fix("Unset it. If something else needs it, set refuse_kube_env = false in the provider block.")
 }
 
-// Remember tells the session what the state holds. The engines have no call for
-// that, so kubemint_cluster makes this one whenever it is shown its state.
-func (s *Session) Remember(memory *Memory) { s.memory.Store(memory) }
+// isEmpty reports whether the settings are known and name no cluster, as when that has count = 0.
+func (s *Session) isEmpty() bool {
+	given := s.settings.Spec.With(nil)
+	if strings.HasSuffix(given.Get(access.HostKey), "://") { // "https://${endpoint}"
+		delete(given, access.HostKey.Name)
+	}
+	lookUp := cmp.Or(given["cluster_name"], given["destination"]) != "" || given["source"] == "in-cluster"
+	return !s.settings.Unknown && len(access.Named(given)) == 0 && !lookUp
+}
 
-// openLive opens the known settings, once. The caller holds mu.
-func (s *Session) openLive(ctx context.Context) (*access.Access, error) {
-	if s.live != nil {
-		return s.live, nil
+// isGone reports whether the user has declared m's cluster gone.
+func (s *Session) isGone(m *memory.Memory) bool {
+	return m.HasCluster() && (s.settings.ClusterGone == m.ID || slices.Contains(s.settings.GoneForRun, m.ID))
+}
+
+func (s *Session) wait() time.Duration {
+	return s.settings.Spec.Duration(spec.WaitKey, access.DefaultWait)
+}
+
+// hostKeyOf returns the key that m remembers for the bastion of the settings, if any.
+func (s *Session) hostKeyOf(m *memory.Memory) string {
+	if m == nil || m.Off || s.isGone(m) || m.Spec.Get(hop.HostKey) != s.settings.Spec.Get(hop.HostKey) {
+		return ""
+	}
+	return m.HostKey
+}
+
+// openLive opens the known settings, holding their bastion to the key that m remembers. The caller holds mu.
+func (s *Session) openLive(ctx context.Context, m *memory.Memory) (*access.Access, error) {
+	hostKey := s.hostKeyOf(m)
+	if s.settings.Invalid != nil || s.live != nil && (hostKey == "" || hostKey == s.live.Request().HostKey) {
+		return s.live, s.settings.Invalid
 	}
 	var err error
-	s.live, err = s.open(ctx, s.settings.Spec, recipe.Pin{})
+	s.live, err = s.open(ctx, access.Request{Spec: s.settings.Spec, Env: s.settings.Env, HostKey: hostKey})
 	return s.live, err
 }
 
-func (s *Session) open(ctx context.Context, given spec.Spec, pin recipe.Pin) (*access.Access, error) {
-	a, err := access.Open(ctx, access.Request{Spec: given, Env: s.settings.Env, Pin: pin})
+func (s *Session) open(ctx context.Context, r access.Request) (*access.Access, error) {
+	a, err := access.Open(ctx, r)
+	if errors.Is(err, fs.ErrNotExist) && r.Spec.Has(access.PathKey) {
+		return nil, diagnose.Failure("%w", err).
+			Fix("If a local_file of this configuration writes that file, pass its content as kubeconfig, in place of config_path and after.")
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +159,11 @@ func (s *Session) open(ctx context.Context, given spec.Spec, pin recipe.Pin) (*a
 	return a, nil
 }
 
-// isGone reports whether cluster_gone names the remembered cluster.
-func (s *Session) isGone(memory *Memory) bool {
-	return memory != nil && s.settings.ClusterGone != "" && s.settings.ClusterGone == memory.ID
+// keep only warns, since most stacks never read the kubeconfig, and the secrets are needed only by a later plan.
+func (s *Session) keep(ctx context.Context, owner memory.Owner, a *access.Access) []Warning {
+	err := owner.Keep(ctx, a)
+	if err != nil {
+		return []Warning{{"Cannot write the file at kubeconfig_path, or store its secrets", err}}
+	}
+	return nil
 }

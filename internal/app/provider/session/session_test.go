@@ -3,18 +3,19 @@ package session
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
@@ -22,9 +23,8 @@ import (
 )
 
 const (
-	goodToken  = "token-that-is-good"
-	object     = "/api/v1/namespaces/default/configmaps/one"
-	helmLookUp = "/api/v1/namespaces/default/secrets?labelSelector=name%3Dweb,owner%3Dhelm"
+	goodToken = "token-that-is-good"
+	object    = "/api/v1/namespaces/default/configmaps/one"
 )
 
 // A fakeCluster accepts goodToken, and holds every object.
@@ -56,7 +56,7 @@ func newCluster(t *testing.T, uid string) *fakeCluster {
 		case c.uid.Load() == "" && strings.HasSuffix(r.URL.Path, "/kube-system"):
 			w.WriteHeader(http.StatusForbidden)
 		default:
-			fmt.Fprintf(w, `{"metadata": {"uid": %q}}`, c.uid.Load())
+			fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Thing", "metadata": {"uid": %q}}`, c.uid.Load())
 		}
 	}))
 	t.Cleanup(c.Close)
@@ -71,7 +71,7 @@ func (c *fakeCluster) settings(t *testing.T) Settings {
 	vars := environ.Vars{environ.CacheDirVar + "=" + filepath.Join(t.TempDir(), "cache"), environ.StoreVar + "=file"}
 	return Settings{
 		Spec:     spec.Spec{"host": c.URL, "cluster_ca_certificate": string(ca), "token": goodToken, "wait": "2s"},
-		Env:      environ.Environment{Dir: t.TempDir(), Vars: vars, Executable: "/provider"},
+		Env:      environ.Environment{Dir: t.TempDir(), Vars: vars, Executable: "/no/provider"},
 		Document: document,
 	}
 }
@@ -87,8 +87,8 @@ func (s Settings) unknown() Settings {
 	return s
 }
 
-func (s Settings) gone(memory *Memory) Settings {
-	s.ClusterGone = memory.ID
+func (s Settings) gone(m *memory.Memory) Settings {
+	s.GoneForRun = []string{"another", m.ID}
 	return s
 }
 
@@ -111,234 +111,96 @@ func fails(t *testing.T, err error, parts ...string) {
 	}
 }
 
-// start plays a new provider process that has been shown memory.
-func start(t *testing.T, settings Settings, memory *Memory) *Session {
-	s := New(settings)
-	t.Cleanup(s.Close)
-	s.Remember(memory)
+func (s Settings) empty() Settings {
+	s.Spec = spec.Spec{"host": "https://", "wait": "2s"}
 	return s
 }
 
-func save(t *testing.T, settings Settings, previous *Memory) *Memory {
-	t.Helper()
-	memory, _, err := start(t, settings, previous).Save(t.Context(), previous)
-	check(t, err)
-	return memory
+// start plays a new provider process.
+func start(t *testing.T, settings Settings) *Session {
+	s := New(settings)
+	t.Cleanup(s.Close)
+	return s
 }
 
-func plan(t *testing.T, s *Session) string {
+func save(t *testing.T, settings Settings, previous *memory.Memory) *memory.Memory {
 	t.Helper()
-	ref, _, err := s.Plan(t.Context())
+	m, _, err := start(t, settings).Save(t.Context(), previous)
 	check(t, err)
-	return ref
+	return m
 }
 
-func planError(t *testing.T, settings Settings, memory *Memory) error {
-	_, _, err := start(t, settings, memory).Plan(t.Context())
+// A planned run is what a plan has left.
+type planned struct {
+	*Session
+	ref      string
+	memory   *memory.Memory // refreshed
+	pending  bool
+	warnings []Warning
+}
+
+// tryPlan makes the calls that the engines make for a plan.
+func tryPlan(t *testing.T, settings Settings, m *memory.Memory) (p planned, err error) {
+	p.Session = start(t, settings)
+	if m != nil {
+		p.memory, p.pending, err = p.Refresh(t.Context(), m)
+	}
+	if err == nil {
+		p.ref, p.warnings, err = p.Plan(t.Context())
+	}
+	return p, err
+}
+
+func plan(t *testing.T, settings Settings, m *memory.Memory) planned {
+	t.Helper()
+	p, err := tryPlan(t, settings, m)
+	check(t, err)
+	return p
+}
+
+func planError(t *testing.T, settings Settings, m *memory.Memory) error {
+	_, err := tryPlan(t, settings, m)
 	return err
 }
 
-func serve(t *testing.T, s *Session, ref string) *Endpoints {
-	t.Helper()
-	connection, _, err := s.Connect(t.Context(), ref)
-	check(t, err)
-	endpoints, err := connection.Serve(t.Context())
-	check(t, err)
-	return endpoints
+// apply makes the calls that the engines make for p's apply, up to the endpoint.
+func (p planned) apply(t *testing.T, settings Settings) (s *Session, m *memory.Memory, err error) {
+	s, m = start(t, settings), p.memory
+	if p.pending || m == nil {
+		m, _, err = s.Save(t.Context(), m)
+	}
+	if err == nil {
+		_, _, err = s.Connect(t.Context(), p.ref)
+	}
+	return s, m, err
 }
 
-func call(t *testing.T, served *endpoint.Endpoint, method, uri string) int {
+func call(t *testing.T, served *endpoint.Endpoint, method string) string {
 	t.Helper()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(served.CA)
-	request, err := http.NewRequest(method, served.URL+uri, nil)
+	request, err := http.NewRequest(method, served.URL+object, nil)
 	check(t, err)
 	request.Header.Set("Authorization", "Bearer "+served.Token)
 	response, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}).RoundTrip(request)
 	check(t, err)
 	defer response.Body.Close()
-	return response.StatusCode
+	body, err := io.ReadAll(response.Body)
+	check(t, err)
+	return fmt.Sprint(response.StatusCode, " ", string(body))
 }
 
-// answers checks the codes that a read and a delete get.
-func answers(t *testing.T, s *Session, ref string, read, remove int) {
+// answers checks the codes that a read, a delete and an update get, as in "200 403 403". It returns the read's answer.
+func answers(t *testing.T, s *Session, ref, want string) error {
 	t.Helper()
-	e := serve(t, s, ref)
-	got := [2]int{call(t, e.Main, http.MethodGet, object), call(t, e.Helm, http.MethodDelete, object)}
-	if got != [2]int{read, remove} {
-		t.Errorf("a read and a delete got %d, want %d and %d", got, read, remove)
-	}
-	check(t, e.Close())
-}
-
-func TestEachModeAtPlanAndThenAtApply(t *testing.T) {
-	settings := newCluster(t, "one").settings(t)
-	memory := save(t, settings, nil)
-	for name, test := range map[string]struct {
-		settings     Settings
-		memory       *Memory
-		read, remove int
-	}{
-		"live":                       {settings, memory, 200, 200},
-		"remembered":                 {settings.unknown(), memory, 200, 403},
-		"stand-in":                   {settings.unknown(), nil, 503, 503},
-		"gone and unknown":           {settings.unknown().gone(memory), memory, 404, 503},
-		"called gone, but answering": {settings.gone(memory), memory, 200, 200},
-	} {
-		t.Run(name, func(t *testing.T) {
-			planning := start(t, test.settings, test.memory)
-			ref := plan(t, planning)
-			answers(t, planning, ref, test.read, test.remove)
-			answers(t, start(t, settings, nil), ref, 200, 200)
-		})
-	}
-}
-
-func TestAnApplyFindsOnlyTheClusterThatWasPlanned(t *testing.T) {
-	for name, test := range map[string]struct {
-		before, after string
-		moves, same   bool
-	}{
-		"a new address":                {"one", "one", true, true},
-		"a successor at a new address": {"one", "two", true, false},
-		"a successor at the same one":  {"one", "two", false, false},
-		"no UID, the same address":     {"", "", false, true},
-		"no UID, a new address":        {"", "", true, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c := newCluster(t, test.before)
-			settings := c.settings(t)
-			ref := plan(t, start(t, settings.unknown(), save(t, settings, nil)))
-			if test.moves {
-				c = newCluster(t, "")
-			}
-			c.uid.Store(test.after)
-			_, _, err := start(t, c.settings(t), nil).Connect(t.Context(), ref)
-			if test.same {
-				check(t, err)
-				return
-			}
-			fails(t, err, "lead to another", "Plan and apply again")
-		})
-	}
-}
-
-func TestClusterGoneCoversOneOutage(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, "one")
-	settings := c.settings(t)
-	memory := save(t, settings, nil)
-	c.Close()
-	fails(t, planError(t, settings, memory), "cannot reach", `cluster_gone = "`+memory.ID+`"`)
-
-	settings = settings.gone(memory)
-	planning := start(t, settings, memory)
-	ref := plan(t, planning)
-	answers(t, planning, ref, 404, 503)
-	// Only a refresh sees absence.
-	answers(t, start(t, settings, nil), ref, 503, 503)
-
-	if !planning.Outdates(t.Context(), memory) {
-		t.Error("no update is planned, so cluster_gone would stay in force")
-	}
-	next := save(t, settings, memory)
-	fails(t, planError(t, settings, next), "cannot reach", `cluster_gone = "`+next.ID+`"`)
-}
-
-func TestClusterGoneNeverCoversARefusalOrAFailedMint(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, "one")
-	settings := c.settings(t)
-	memory := save(t, settings, nil)
-	c.expired.Store(true)
-	fails(t, planError(t, settings.gone(memory), memory), "401")
-	fails(t, planError(t, settings.unknown(), memory), "401", "-target")
-
-	c.Close()
-	delete(settings.Spec, "token")
-	fails(t, planError(t, settings.with("command", "./no-such-plugin").gone(memory), memory), "no-such-plugin")
-}
-
-func TestSecretsStayOutOfTheStateUnlessAskedFor(t *testing.T) {
-	c := newCluster(t, "one")
-	settings := c.settings(t)
-	memory, warnings, err := start(t, settings, nil).Save(t.Context(), nil)
+	connection, _, err := s.Connect(t.Context(), ref)
 	check(t, err)
-	if len(warnings) != 1 {
-		t.Fatalf("got the warnings %v", warnings)
-	}
-	fails(t, warnings[0].Err, "leaves out token", "remember_secrets")
-	kubeconfig, err := os.ReadFile(settings.Env.Abs(memory.KubeconfigPath))
+	e, err := connection.Serve()
 	check(t, err)
-	if text := memory.JSON() + plan(t, start(t, settings, memory)) + string(kubeconfig); strings.Contains(text, goodToken) {
-		t.Errorf("the token is in %s", text)
+	defer e.Close()
+	read := call(t, e.Main, http.MethodGet)
+	if got := read[:4] + call(t, e.Helm, http.MethodDelete)[:4] + call(t, e.Main, http.MethodPut)[:3]; got != want {
+		t.Errorf("a read, a delete and an update got %s, want %s: %s", got, want, read)
 	}
-
-	other := c.settings(t)
-	fails(t, planError(t, other.unknown(), memory), "this machine's store lacks it", "-target")
-	// Any plan with known settings leaves the newest secret there, and a new secret alone is no change.
-	rotated := start(t, other.with("token", goodToken+"-2"), memory)
-	plan(t, rotated)
-	if rotated.Outdates(t.Context(), memory) {
-		t.Error("a new token plans a change")
-	}
-	check(t, planError(t, other.unknown(), memory))
-
-	settings.RememberSecrets = true
-	whole := save(t, settings, memory)
-	check(t, planError(t, c.settings(t).unknown(), whole))
-	if whole.ID != memory.ID || whole.KubeconfigPath != memory.KubeconfigPath {
-		t.Errorf("an update changed %+v to %+v", memory, whole)
-	}
-}
-
-func TestAPlanForOtherSettingsLeavesTheStoredSecrets(t *testing.T) {
-	settings := newCluster(t, "one").settings(t)
-	memory := save(t, settings, nil)
-	plan(t, start(t, settings.with("host", newCluster(t, "two").URL).with("token", goodToken+"-of-two"), memory))
-	secrets, err := start(t, settings, memory).loadSecrets(t.Context(), memory)
-	if err != nil || secrets["token"] != goodToken {
-		t.Errorf("got %v, %v", secrets, err)
-	}
-}
-
-func TestCloseNamesTheReleasesThatHelmMissed(t *testing.T) {
-	settings := newCluster(t, "one").settings(t).unknown()
-	planning := start(t, settings, nil)
-	ref := plan(t, planning)
-	for s, want := range map[*Session]string{planning: "the state is as it was", start(t, settings, nil): "may be orphaned"} {
-		e := serve(t, s, ref)
-		call(t, e.Helm, http.MethodGet, helmLookUp)
-		fails(t, e.Close(), "default/web: 503", want)
-	}
-}
-
-func TestTheApplyWritesTheKubeconfigAndDeleteRemovesIt(t *testing.T) {
-	c := newCluster(t, "one")
-	memory := save(t, c.settings(t), nil)
-	ref := plan(t, start(t, c.settings(t), memory))
-	wiped := c.settings(t)
-	s := start(t, wiped, nil)
-	check(t, serve(t, s, ref).Close())
-	kubeconfig, err := os.ReadFile(wiped.Env.Abs(memory.KubeconfigPath))
-	if err != nil || !strings.Contains(string(kubeconfig), "/provider") {
-		t.Errorf("got %s, %v", kubeconfig, err)
-	}
-	s.Forget(memory)
-	if _, err := os.Stat(wiped.Env.Abs(memory.KubeconfigPath)); err == nil {
-		t.Error("the file is still there")
-	}
-}
-
-// States hold this form, so every later version must read it.
-func TestARecordOfFormat1Opens(t *testing.T) {
-	c := newCluster(t, "one")
-	settings := c.settings(t)
-	memory := &Memory{}
-	key := save(t, settings, nil).ClusterKey
-	check(t, json.Unmarshal(fmt.Appendf(nil, `{"format": 1, "spec": {"host": %q, "cluster_ca_certificate": %q, "token": %q},
-		"cluster_key": %q, "host": %[1]q}`, c.URL, settings.Spec["cluster_ca_certificate"], goodToken, key), memory))
-	check(t, planError(t, settings.unknown(), memory))
-	memory.Format++
-	fails(t, planError(t, settings.unknown(), memory), "a newer provider")
+	return errors.New(read)
 }

@@ -32,11 +32,15 @@ func (c *Connection) Tunnel(ctx context.Context, keys spec.Spec) (*Tunnel, error
 	if err != nil {
 		return nil, err
 	}
-	if c.Access == nil {
+	a, err := c.Access(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if a == nil {
 		return c.closedTunnel(ctx, keys)
 	}
 	// The same apply may create the pod, so only connections wait for it.
-	t, err := tunnel.Through(c.Access, keys.With(spec.Spec{spec.WaitKey.Name: "0s"}))
+	t, err := tunnel.Through(a, keys.With(spec.Spec{spec.WaitKey.Name: "0s"}))
 	if err != nil {
 		return nil, err
 	}

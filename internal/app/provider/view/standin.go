@@ -1,7 +1,11 @@
+// Package view holds the links of the endpoint's chain that only the provider has. They decide what
+// Terraform's other providers see: the cluster, the cluster with the CRDs to come, a part of it, or a stand-in.
 package view
 
 import (
+	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"strconv"
 
@@ -10,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
@@ -17,45 +23,47 @@ import (
 type StandIn struct {
 	Document *apischema.Document
 	CRDs     apischema.CRDs
-	// Reason is the message of the 503 that every other request gets.
+	// Reason is the failure of every other request.
 	Reason error
 	// Empty makes every object read as absent, which only cluster_gone may ask for.
 	Empty bool
 }
 
-// Handler returns the stand-in as a server.
-func (s StandIn) Handler() http.Handler {
-	kinds := append(s.Document.Kinds(), s.CRDs.Kinds()...)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		t := targetOf(r)
-		kind, known := kinds.Find(t.GroupVersionResource)
-		switch {
-		case known && isDryRun(r):
-			echo(w, r)
-		case r.Method != http.MethodGet || r.URL.Query().Has("watch"):
-			endpoint.WriteStatus(w, http.StatusServiceUnavailable, s.Reason)
-		case r.URL.Path == versionPath:
-			writeJSON(w, versionOf(s.Document))
-		case r.URL.Path == "/api":
-			writeJSON(w, metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}})
-		case r.URL.Path == groupsPath:
-			groups := metav1.APIGroupList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroupList"}}
-			kinds.AddGroups(&groups)
-			writeJSON(w, groups)
-		case t.isDiscovery() && len(kinds.Resources(t.GroupVersion())) > 0:
-			writeJSON(w, resourceList(t, kinds.Resources(t.GroupVersion())))
-		case isOpenAPI(r):
-			writeJSON(w, s.Document)
-		case isCRDList(r):
-			writeJSON(w, withCRDs(emptyList(apischema.CRDVersion, "CustomResourceDefinition"), s.CRDs))
-		case s.Empty && known && t.name == "":
-			writeJSON(w, emptyList(kind.GroupVersion().String(), kind.Kind))
-		case s.Empty && t.Resource != "":
-			endpoint.WriteStatus(w, http.StatusNotFound, errors.New("cluster_gone says that this cluster holds nothing"))
-		default:
-			endpoint.WriteStatus(w, http.StatusServiceUnavailable, s.Reason)
-		}
-	})
+// RoundTrip answers at once.
+func (s StandIn) RoundTrip(req *http.Request) (*http.Response, error) {
+	t, kinds := endpoint.TargetOf(req), append(s.Document.Kinds(), s.CRDs.Kinds()...)
+	kind, known := kinds.Find(t.GroupVersionResource)
+	switch {
+	case endpoint.SDKProvider.Sent(req) && !s.Empty:
+		// The kubectl provider drops an object whose kind discovery lacks, and a data source would report our version.
+		return nil, s.Reason
+	case endpoint.HelmProvider.Sent(req) && endpoint.IsSchema(req):
+		return nil, diagnose.Failure("%w", s.Reason).Fix("With experiments.manifest, helm needs the cluster to plan a release. " +
+			"Give the release a value that is unknown until the cluster exists, such as its ID, and helm waits for the apply.")
+	case known && endpoint.IsDryRun(req):
+		return echo(req)
+	case req.Method != http.MethodGet || endpoint.IsWatch(req):
+		return nil, s.Reason
+	case req.URL.Path == endpoint.VersionPath:
+		return endpoint.JSON(req, versionOf(s.Document))
+	case req.URL.Path == endpoint.CorePath:
+		return endpoint.JSON(req, metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}})
+	case req.URL.Path == endpoint.GroupsPath:
+		groups := metav1.APIGroupList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroupList"}}
+		kinds.AddGroups(&groups)
+		return endpoint.JSON(req, groups)
+	case t.IsDiscovery() && len(kinds.Resources(t.GroupVersion())) > 0:
+		return endpoint.JSON(req, resourceList(t.GroupVersion().String(), kinds.Resources(t.GroupVersion())))
+	case isOpenAPI(req):
+		return endpoint.JSON(req, s.Document)
+	case isCRDList(req):
+		return endpoint.JSON(req, withCRDs(noCRDs(), s.CRDs))
+	case s.Empty && known && t.Name == "":
+		return endpoint.JSON(req, endpoint.NewList(kind.GroupVersion().String(), kind.Kind))
+	case s.Empty && t.Resource != "":
+		return endpoint.Failure(req, http.StatusNotFound, errors.New("this cluster has been declared gone, so it holds nothing")), nil
+	}
+	return nil, s.Reason
 }
 
 func versionOf(document *apischema.Document) version.Info {
@@ -71,10 +79,29 @@ func versionOf(document *apischema.Document) version.Info {
 	}
 }
 
-func resourceList(t target, resources []metav1.APIResource) metav1.APIResourceList {
+func resourceList(groupVersion string, resources []metav1.APIResource) metav1.APIResourceList {
 	return metav1.APIResourceList{
 		TypeMeta:     metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"},
-		GroupVersion: t.GroupVersion().String(),
+		GroupVersion: groupVersion,
 		APIResources: resources,
 	}
+}
+
+// echo answers a dry run with the object that it sent.
+func echo(req *http.Request) (*http.Response, error) {
+	object, err := readBody(req)
+	if err != nil || !json.Valid(object) {
+		return nil, errors.New("until the cluster serves this kind, a dry run must be one JSON object")
+	}
+	return endpoint.JSON(req, json.RawMessage(object))
+}
+
+// readBody returns as much of req's body as an API server takes, and leaves it all to be sent.
+func readBody(req *http.Request) ([]byte, error) {
+	if req.Body == nil {
+		return nil, nil
+	}
+	head, err := io.ReadAll(io.LimitReader(req.Body, kube.MaxRepeatedBody))
+	req.Body = kube.Prepend(head, req.Body)
+	return head, err
 }

@@ -2,15 +2,17 @@ package view
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
+	"github.com/kubemint/kubemint/internal/testutil"
+	"github.com/kubemint/kubemint/internal/testutil/kubetest"
 )
 
 const (
@@ -30,45 +32,64 @@ func fixtures(t *testing.T) (*apischema.Document, apischema.CRDs) {
 	return document, crds
 }
 
-// An exchange is a request such as "GET /api", and the code and part of the body that it must get.
+// An exchange is a request such as "GET /api", and the code and part of the body that it must get. An error counts as 503.
 type exchange struct {
 	request string
 	code    int
 	part    string
 }
 
-func expect(t *testing.T, handler http.Handler, exchanges ...exchange) {
+const manifests = endpoint.ManifestProvider
+
+func expect(t *testing.T, view http.RoundTripper, client endpoint.Client, exchanges ...exchange) {
 	t.Helper()
 	for _, e := range exchanges {
-		method, uri, _ := strings.Cut(e.request, " ")
-		w := httptest.NewRecorder()
-		handler.ServeHTTP(w, httptest.NewRequest(method, uri, strings.NewReader(object)))
-		if w.Code != e.code || !strings.Contains(w.Body.String(), e.part) {
-			t.Errorf("%s: got %d %.300s, want %d with %s", e.request, w.Code, w.Body, e.code, e.part)
+		code, body := ask(t, view, client, e.request, object)
+		if code != e.code || !strings.Contains(body, e.part) {
+			t.Errorf("%s: got %d %.500s, want %d with %s", e.request, code, body, e.code, e.part)
 		}
 	}
 }
 
-// serving answers the given paths with JSON, and all others with 404.
-func serving(bodies map[string]string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
+func ask(t *testing.T, view http.RoundTripper, client endpoint.Client, request, body string) (int, string) {
+	method, uri, _ := strings.Cut(request, " ")
+	req := testutil.Must(http.NewRequest(method, uri, strings.NewReader(body)))(t)
+	req.Header.Set("User-Agent", string(client)+"_v3")
+	resp, err := view.RoundTrip(req)
+	if err != nil {
+		return http.StatusServiceUnavailable, diagnose.Explain(err).String()
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode, string(testutil.Must(io.ReadAll(resp.Body))(t))
+}
+
+// serving returns a chain to a cluster that answers the given paths with JSON, or with the code that a body starts with.
+func serving(t *testing.T, bodies map[string]string) http.RoundTripper {
+	return endpoint.New(endpoint.Config{Transport: kubetest.Client(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, ok := bodies[r.URL.Path]
+		if !ok {
+			body, ok = bodies["*"]
+		}
 		if !ok {
 			http.NotFound(w, r)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
+		if strings.Contains(body, "APIGroupDiscoveryList") {
+			w.Header().Set("Content-Type", "application/json;as=APIGroupDiscoveryList")
+		}
+		var code int
+		if _, err := fmt.Sscan(body, &code); err == nil {
+			w.WriteHeader(code)
+			body = `{"kind": "Status", "message": "the cause"}`
+		}
 		_, _ = io.WriteString(w, body)
-	}
-}
-
-func failing(code int) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, `{"message": "the cause"}`, code) }
+	})).Transport})
 }
 
 func TestTheStandInKnowsSchemasAndNoObjects(t *testing.T) {
 	document, crds := fixtures(t)
-	expect(t, StandIn{Document: document, CRDs: crds, Reason: errors.New("not yet")}.Handler(),
+	expect(t, StandIn{Document: document, CRDs: crds, Reason: errors.New("not yet")}, manifests,
 		exchange{"GET /version", 200, `"gitVersion":"v` + document.Info.Version + `.0"`},
 		exchange{"GET /api", 200, `["v1"]`},
 		exchange{"GET /api/v1", 200, `"configmaps"`},
@@ -88,7 +109,7 @@ func TestTheStandInKnowsSchemasAndNoObjects(t *testing.T) {
 
 func TestAGoneClusterIsEmptyAndTakesNoWrites(t *testing.T) {
 	document, crds := fixtures(t)
-	expect(t, StandIn{Document: document, CRDs: crds, Reason: errors.New("gone"), Empty: true}.Handler(),
+	expect(t, StandIn{Document: document, CRDs: crds, Reason: errors.New("gone"), Empty: true}, manifests,
 		exchange{"GET " + configMap, 404, `"NotFound"`},
 		exchange{"GET /api/v1/namespaces/apps", 404, `"NotFound"`},
 		exchange{"GET /api/v1/namespaces/apps/secrets?labelSelector=a", 200, `"kind":"SecretList"`},
@@ -97,63 +118,137 @@ func TestAGoneClusterIsEmptyAndTakesNoWrites(t *testing.T) {
 	)
 }
 
-func TestNamedCRDsComeBeforeTheClustersOwn(t *testing.T) {
+func TestTheStandInShowsTheKubectlProviderAndHelmNoKinds(t *testing.T) {
+	document, _ := fixtures(t)
+	standIn := StandIn{Document: document, Reason: errors.New("not yet")}
+	expect(t, standIn, endpoint.SDKProvider, exchange{"GET /api", 503, "not yet"}, exchange{"GET /version", 503, "not yet"})
+	expect(t, standIn, endpoint.HelmProvider, exchange{"GET /api", 503, "experiments.manifest"}, exchange{"GET /version", 200, "gitVersion"})
+}
+
+const (
+	groups = `{"kind": "APIGroupList", "groups": [{"name": "apps"}]}`
+	gears  = `{"kind": "APIResourceList", "groupVersion": "example.com/v1", "resources": [{"name": "gears"}]}`
+)
+
+func TestNamedKindsJoinTheClustersOwn(t *testing.T) {
 	_, crds := fixtures(t)
-	expect(t, WithCRDs(serving(map[string]string{
-		"/apis":                `{"groups": [{"name": "apps"}]}`,
-		"/apis/example.com/v1": `{"resources": [{"name": "gears"}]}`,
-		crdsPath:               `{"items": [{"own": true}]}`,
-	}), crds),
+	view := WithKinds(serving(t, map[string]string{"/apis": groups, "/apis/example.com/v1": gears}), crds.Kinds())
+	expect(t, view, manifests,
 		exchange{"GET /apis", 200, `"apps"`},
 		exchange{"GET /apis", 200, `"example.com/v1"`},
 		exchange{"GET /apis/example.com/v1", 200, `"gears"`},
 		exchange{"GET /apis/example.com/v1", 200, `"widgets"`},
-		exchange{"GET " + crdsPath, 200, `}}}]}},{"own":true}]`},
 		exchange{"PATCH " + widgets + "/one?dryRun=All", 200, object},
 		exchange{"GET " + widgets + "/one", 404, ""},
 	)
-	expect(t, WithCRDs(serving(nil), crds), exchange{"GET /apis/example.com/v1", 200, `"widgets"`})
+	expect(t, view, endpoint.HelmProvider, exchange{"GET /apis", 200, groups})
+	expect(t, WithKinds(serving(t, map[string]string{"/apis": groups}), crds.Kinds()), manifests,
+		exchange{"GET /apis/example.com/v1", 200, `"widgets"`})
 }
 
-func TestOverlaysPassFailuresOn(t *testing.T) {
-	document, crds := fixtures(t)
-	for _, request := range []string{"GET /apis", "GET /apis/example.com/v1", "GET " + crdsPath, "GET /openapi/v2",
-		"PATCH " + widgets + "/one?dryRun=All"} {
-		expect(t, WithDocument(WithCRDs(failing(403), crds), document), exchange{request, 403, "the cause"})
+func TestDiscoveryStaysAggregated(t *testing.T) {
+	_, crds := fixtures(t)
+	view := WithKinds(serving(t, map[string]string{"/apis": `{"kind": "APIGroupDiscoveryList", "items": [{"metadata": {"name": "metrics"},
+		"versions": [{"version": "v1", "resources": [{"resource": "pods", "shortNames": ["p"]}], "freshness": "Stale"}]}]}`}), crds.Kinds())
+	expect(t, view, manifests,
+		exchange{"GET /apis", 200, `"shortNames":["p"]}],"freshness":"Stale"`},
+		exchange{"GET /apis", 200, `{"resource":"widgets","responseKind":{"group":"example.com","version":"v1","kind":"Widget"},"scope":"Namespaced"`})
+	// The kubectl provider would drop the objects of a stale group.
+	expect(t, view, endpoint.SDKProvider, exchange{"GET /apis", 200, `"shortNames":["p"]}]}]}`})
+}
+
+func TestHelmCanMapALateKindAndHasNoCapabilityForIt(t *testing.T) {
+	_, crds := fixtures(t)
+	bodies := map[string]string{"/apis": groups}
+	view := WithLateKinds(serving(t, bodies), crds.Kinds())
+	expect(t, view, endpoint.HelmProvider,
+		exchange{"GET /apis", 200, `{"name":"example.com","versions":[{"groupVersion":"late.kubemint.invalid/v1","version":"v1"}]`},
+		exchange{"GET /apis/late.kubemint.invalid/v1", 200, `"kind":"Widget"`})
+	bodies["/apis/example.com/v1"] = strings.Replace(gears, "gears", "widgets", 1)
+	expect(t, view, endpoint.HelmProvider, exchange{"GET /apis", 200, groups})
+}
+
+func schemaBodies() map[string]string {
+	const schema = `{"description": "prose", "properties": {"description": {"type": "string", "description": "prose"}}}`
+	return map[string]string{
+		"/openapi/v2": `{"paths": {"/a": {"get": "prose"}}, "definitions": {
+			"io.k8s.metrics.Pod": ` + schema + `, "com.example.v1.Gear": {}, "io.k8s.api.apps.v1.Deployment": {"type": "newer"}}}`,
+		crdsPath: `{"apiVersion": "v1", "kind": "List", "items": [{"status": "prose", "spec": {"group": "example.com", "names": {"kind": "Gear"},
+			"versions": [{"name": "v1", "schema": {"openAPIV3Schema": ` + schema + `}}]}}]}`,
 	}
 }
 
-func TestAWriteWaitsForItsCRD(t *testing.T) {
+func TestOnlyTheProvidersOwnRequestsForSchemasAreCut(t *testing.T) {
+	planned, crds := fixtures(t)
+	bodies := schemaBodies()
+	view := &Manifests{Next: serving(t, bodies), CRDs: crds, Planned: planned}
+	expect(t, view, "kubectl", exchange{"GET /openapi/v2", 200, bodies["/openapi/v2"]}, exchange{"GET " + crdsPath, 200, bodies[crdsPath]})
+	const field = `{"properties":{"description":{"type":"string"}}}`
+	_, document := ask(t, view, manifests, "GET /openapi/v2", "")
+	_, list := ask(t, view, manifests, "GET "+crdsPath, "")
+	if !strings.Contains(document, `"io.k8s.metrics.Pod":`+field) || strings.Contains(document, "Gear") || strings.Contains(document, "newer") {
+		t.Errorf("got the document %.300s", document)
+	}
+	if !strings.Contains(list, field) || strings.Index(list, "Widget") > strings.Index(list, "Gear") || strings.Contains(document+list, "prose") {
+		t.Errorf("got the list %s", list)
+	}
+	// A data source's list, and then those of a second process, which cannot be told from a data source's.
+	expect(t, view, manifests,
+		exchange{"GET " + crdsPath, 200, bodies[crdsPath]},
+		exchange{"GET /openapi/v2", 200, field},
+		exchange{"GET " + crdsPath, 200, `}}}]}},{"status":"prose"`})
+}
+
+func TestATenantGetsCustomKindsFromOpenAPIAndItsDataSourceThe403(t *testing.T) {
 	_, crds := fixtures(t)
-	synctest.Test(t, func(t *testing.T) {
-		established := time.Now().Add(5 * time.Second)
-		cluster := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if time.Now().Before(established) {
-				http.NotFound(w, r)
-				return
-			}
-			serving(map[string]string{"/apis/example.com/v1": `{"resources": [{"name": "widgets"}]}`, widgets + "/one": "made"})(w, r)
-		})
-		expect(t, WithCRDs(cluster, crds), exchange{"PATCH " + widgets + "/one", 200, "made"})
-		expect(t, WithCRDs(serving(nil), crds), exchange{"PATCH " + widgets + "/one", 404, ""})
-	})
+	bodies := schemaBodies()
+	bodies[crdsPath] = "403"
+	expect(t, &Manifests{Next: serving(t, bodies), CRDs: crds}, manifests,
+		exchange{"GET /openapi/v2", 200, "com.example.v1.Gear"},
+		exchange{"GET " + crdsPath, 200, `"Widget"`},
+		exchange{"GET " + crdsPath, 403, "the cause"})
+}
+
+func TestViewsPassFailuresOn(t *testing.T) {
+	_, crds := fixtures(t)
+	view := WithKinds(&Manifests{Next: serving(t, map[string]string{"*": "503"}), CRDs: crds}, crds.Kinds())
+	for _, request := range []string{"GET /apis", "GET /apis/example.com/v1", "GET /openapi/v2", "GET " + crdsPath,
+		"PATCH " + widgets + "/one?dryRun=All"} {
+		expect(t, view, manifests, exchange{request, 503, "the cause"})
+	}
 }
 
 func TestReadOnly(t *testing.T) {
 	const pod = "/api/v1/namespaces/apps/pods/one"
-	handler := ReadOnly(failing(http.StatusTeapot))
+	view := ReadOnly(serving(t, map[string]string{"*": "418"}))
 	for _, request := range []string{"GET " + configMap, "GET " + pod + "/log", "GET /api/v1/namespaces/apps/configmaps/proxy",
 		"PATCH " + configMap + "?dryRun=All", "POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews"} {
-		expect(t, handler, exchange{request, http.StatusTeapot, ""})
+		expect(t, view, manifests, exchange{request, http.StatusTeapot, ""})
 	}
 	for _, request := range []string{"POST " + widgets, "PUT " + configMap, "PATCH " + configMap + "?dryRun=", "DELETE " + configMap,
 		"DELETE " + configMap + "?dryRun=All", "GET " + pod + "/exec", "POST " + pod + "/proxy/x?dryRun=All", "GET /api/v1/nodes/one/proxy"} {
-		expect(t, handler, exchange{request, 403, "remembered cluster"})
+		expect(t, view, manifests, exchange{request, 403, "remembered cluster"})
 	}
-	upgrade, w := httptest.NewRequest(http.MethodGet, "/apis/example.com/v1/machines/one/console", nil), httptest.NewRecorder()
+	upgrade := testutil.Must(http.NewRequest(http.MethodGet, "/apis/example.com/v1/machines/one/console", nil))(t)
 	upgrade.Header.Set("Upgrade", "websocket")
-	handler.ServeHTTP(w, upgrade)
-	if w.Code != http.StatusForbidden {
-		t.Errorf("an upgrade got %d", w.Code)
+	resp := testutil.Must(view.RoundTrip(upgrade))(t) //nolint:bodyclose // it is in memory
+	if resp.StatusCode != http.StatusForbidden {
+		t.Errorf("an upgrade got %d", resp.StatusCode)
+	}
+}
+
+func TestDeleteOnly(t *testing.T) {
+	const record = "/api/v1/namespaces/apps/secrets/" + endpoint.HelmRecordPrefix + "web.v1"
+	view := DeleteOnly(serving(t, map[string]string{"*": "418"}))
+	for _, request := range []string{"GET " + configMap, "DELETE " + configMap, "PUT " + record} {
+		expect(t, view, manifests, exchange{request, http.StatusTeapot, ""})
+	}
+	for _, request := range []string{"POST " + widgets, "PUT " + configMap, "PATCH " + record} {
+		expect(t, view, manifests, exchange{request, 403, "may only delete"})
+	}
+	for hook, want := range map[string]int{"pre-delete": http.StatusTeapot, "pre-install": http.StatusForbidden} {
+		if code, _ := ask(t, view, manifests, "POST "+widgets, `{"metadata": {"annotations": {"helm.sh/hook": "`+hook+`"}}}`); code != want {
+			t.Errorf("a %s hook got %d", hook, code)
+		}
 	}
 }

@@ -28,7 +28,7 @@ const (
 var (
 	CommandKey = spec.Key{Name: "command", Type: spec.Path, Help: "Exec credential plugin to run"}
 	ArgsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments, as a JSON list"}
-	envKey     = spec.Key{Name: "env", Type: spec.Object, Help: "Variables to add for the plugin, as a JSON object"}
+	EnvKey     = spec.Key{Name: "env", Type: spec.Object, Help: "Variables to add for the plugin, as a JSON object"}
 	versionKey = spec.Key{Name: "api_version", Type: spec.Text, Check: checkVersion,
 		Help: "Exec version to ask the plugin for: `v1` or `v1beta1` (default: the client's)"}
 	TimeoutKey = spec.Key{Name: "exec_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second),
@@ -38,7 +38,7 @@ var (
 // Kind registers the source.
 var Kind = source.Kind{
 	Name: "exec",
-	Keys: []spec.Key{CommandKey, ArgsKey, envKey, versionKey},
+	Keys: []spec.Key{CommandKey, ArgsKey, EnvKey, versionKey},
 	Open: func(in source.Input) (source.Identity, error) { return Open(FromSpec(in.Spec), in) },
 }
 
@@ -56,7 +56,7 @@ type Command struct {
 
 // FromSpec returns the plugin that the source's keys name.
 func FromSpec(s spec.Spec) Command {
-	return Command{Name: s.Get(CommandKey), Args: s.List(ArgsKey), Env: s.Object(envKey), APIVersion: s.Get(versionKey)}
+	return Command{Name: s.Get(CommandKey), Args: s.List(ArgsKey), Env: s.Object(EnvKey), APIVersion: s.Get(versionKey)}
 }
 
 // Wrap returns s with the command line that follows `credential --` as its plugin.

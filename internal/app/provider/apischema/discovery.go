@@ -1,0 +1,87 @@
+package apischema
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Discovery is the aggregated form of /apis, which has every group's resources.
+type Discovery struct {
+	metav1.TypeMeta
+	Groups []discoveryGroup `json:"items"`
+}
+
+type discoveryGroup struct {
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Versions []discoveryVersion `json:"versions,omitempty"`
+}
+
+type discoveryVersion struct {
+	Version   string              `json:"version"`
+	Resources []discoveryResource `json:"resources,omitempty"`
+	Freshness string              `json:"freshness,omitempty"`
+}
+
+type discoveryResource struct {
+	Resource     string                   `json:"resource"`
+	ResponseKind *metav1.GroupVersionKind `json:"responseKind,omitempty"`
+	Scope        string                   `json:"scope"`
+	Singular     string                   `json:"singularResource"`
+	Verbs        []string                 `json:"verbs"`
+	ShortNames   []string                 `json:"shortNames,omitempty"`
+	Categories   []string                 `json:"categories,omitempty"`
+	Subresources json.RawMessage          `json:"subresources,omitempty"`
+}
+
+// KeepStale makes clients list the last known resources of an aggregated API that is down.
+func (d *Discovery) KeepStale() {
+	for _, group := range d.Groups {
+		for i := range group.Versions {
+			if len(group.Versions[i].Resources) > 0 {
+				group.Versions[i].Freshness = ""
+			}
+		}
+	}
+}
+
+// Add adds the kinds that d lacks. A group that is listed already keeps its preferred version, which is its first.
+func (d *Discovery) Add(kinds Kinds) {
+	for _, kind := range kinds.newestFirst() {
+		version := d.group(kind.Group).version(kind.Version)
+		if slices.ContainsFunc(version.Resources, func(r discoveryResource) bool { return r.Resource == kind.Plural }) {
+			continue
+		}
+		scope := "Cluster"
+		if kind.Namespaced {
+			scope = "Namespaced"
+		}
+		version.Resources = append(version.Resources, discoveryResource{
+			Resource: kind.Plural, ResponseKind: new(metav1.GroupVersionKind(kind.GroupVersionKind)),
+			Scope: scope, Singular: strings.ToLower(kind.Kind), Verbs: verbs(),
+		})
+	}
+}
+
+func (d *Discovery) group(name string) *discoveryGroup {
+	i := slices.IndexFunc(d.Groups, func(group discoveryGroup) bool { return group.Metadata.Name == name })
+	if i < 0 {
+		i = len(d.Groups)
+		d.Groups = append(d.Groups, discoveryGroup{})
+		d.Groups[i].Metadata.Name = name
+	}
+	return &d.Groups[i]
+}
+
+func (g *discoveryGroup) version(name string) *discoveryVersion {
+	i := slices.IndexFunc(g.Versions, func(version discoveryVersion) bool { return version.Version == name })
+	if i < 0 {
+		i = len(g.Versions)
+		g.Versions = append(g.Versions, discoveryVersion{Version: name})
+	}
+	return &g.Versions[i]
+}

@@ -1,0 +1,178 @@
+// Package memory is what kubemint_cluster remembers: the last known settings, and the cluster that they led to.
+package memory
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubemint/kubemint/internal/auth/source/plugin"
+	"github.com/kubemint/kubemint/internal/auth/source/static"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/recipe"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+)
+
+const recordFormat = 1
+
+// A Memory is the state of kubemint_cluster.
+type Memory struct {
+	// ID names the cluster for cluster_gone. A successor gets a new one.
+	ID string
+	// KubeconfigPath also names the owner of the stored secrets.
+	KubeconfigPath string
+	Record
+}
+
+// A Record is the part that the state holds as JSON.
+type Record struct {
+	Format int       `json:"format"`
+	Spec   spec.Spec `json:"spec"`
+	// Withheld names the keys whose values are in this machine's store, and not in Spec.
+	Withheld []string `json:"withheld,omitempty"`
+
+	ClusterKey string `json:"cluster_key"`
+	Host       string `json:"host"`
+	CA         string `json:"ca,omitempty"`
+	Context    string `json:"context,omitempty"`
+	// What a kubeconfig or a look-up said, before keys such as `host` were applied.
+	FoundServer string `json:"found_server,omitempty"`
+	FoundCA     string `json:"found_ca,omitempty"`
+
+	UID string `json:"uid,omitempty"`
+	// HostKey is the bastion's, as ssh_accept_new first took it.
+	HostKey   string `json:"host_key,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
+	// Off says that the settings were last seen empty, as when the cluster has count = 0.
+	Off bool `json:"off,omitempty"`
+}
+
+// New returns the memory of no cluster, for env's workspace. name starts the kubeconfig's file name.
+func New(env environ.Environment, name string) *Memory {
+	// The path is random, so that no two workspaces or aliases share a file.
+	file := path.Join(kubeconfigDir, cmp.Or(name, "cluster")+"-"+NewID())
+	return &Memory{ID: NewID(), KubeconfigPath: file, Record: Record{Format: recordFormat, Workspace: workspace(env)}}
+}
+
+// NewID returns a random ID.
+func NewID() string { return strings.ToLower(rand.Text()[:12]) }
+
+// IsID reports whether text has the form of an ID.
+func IsID(text string) bool { return regexp.MustCompile(`^[a-z2-7]{12}$`).MatchString(text) }
+
+// workspace is the engine's current one, which it does not tell a provider.
+func workspace(env environ.Environment) string {
+	selected, _ := fsutil.ReadText(env.Abs(path.Join(cmp.Or(env.Vars.Get("TF_DATA_DIR"), ".terraform"), "environment")))
+	return cmp.Or(env.Vars.Get("TF_WORKSPACE"), strings.TrimSpace(selected), "default")
+}
+
+// Parse reads the attributes of kubemint_cluster.
+func Parse(id, kubeconfigPath, settings string) (*Memory, error) {
+	m := &Memory{ID: id, KubeconfigPath: kubeconfigPath}
+	err := json.Unmarshal([]byte(settings), &m.Record)
+	if m.Format > recordFormat {
+		return nil, diagnose.Failure("a newer provider wrote the state of kubemint_cluster").Fix("Upgrade the kubemint provider.")
+	}
+	if err != nil || m.Format != recordFormat {
+		return nil, diagnose.Failure("the settings of kubemint_cluster are damaged").
+			Fix("Remove that resource with `state rm`. The next apply with known settings creates it again.")
+	}
+	return m, nil
+}
+
+// JSON is the form in which the state holds r.
+func (r Record) JSON() string {
+	data, _ := json.Marshal(r) // strings always encode
+	return string(data)
+}
+
+// HasCluster reports whether m, which may be nil, remembers a cluster.
+func (m *Memory) HasCluster() bool { return m != nil && m.Host != "" }
+
+// In returns m for env's workspace. A state that was copied from another gets a kubeconfig and stored secrets of its own.
+func (m Memory) In(env environ.Environment, name string) *Memory {
+	own := New(env, name)
+	if m.Workspace != "" && m.Workspace != own.Workspace {
+		m.KubeconfigPath = own.KubeconfigPath
+	}
+	m.Workspace = own.Workspace
+	return &m
+}
+
+// Of returns m with the settings of a, which have led to found.
+func (m Memory) Of(a *access.Access, found Fingerprint, rememberSecrets bool) *Memory {
+	public, withheld := split(a.Request().Spec)
+	if rememberSecrets {
+		public, withheld = public.With(withheld), nil
+	}
+	if found.UID == "" && m.Fingerprint().Same(found) {
+		found.UID = m.UID // another identity may be able to read it
+	}
+	pin := a.Request().Pin
+	m.Record = Record{
+		Format: recordFormat, Spec: public, Withheld: slices.Sorted(maps.Keys(withheld)),
+		ClusterKey: a.ClusterKey(), Host: a.Cluster.Server, CA: string(a.Cluster.CA),
+		Context: pin.Context, FoundServer: pin.Server, FoundCA: string(pin.CA),
+		UID: found.UID, HostKey: cmp.Or(a.HostKey(), a.Request().HostKey), Workspace: m.Workspace,
+	}
+	return &m
+}
+
+// WithoutSecrets returns r as it would be without remember_secrets.
+func (r Record) WithoutSecrets() Record {
+	public, withheld := split(r.Spec)
+	r.Spec, r.Withheld = public, slices.Concat(r.Withheld, slices.Sorted(maps.Keys(withheld)))
+	return r
+}
+
+// split returns the settings that the state may hold, and those that it holds only with remember_secrets.
+func split(settings spec.Spec) (public, withheld spec.Spec) {
+	public, withheld = access.RecipeSchema.Split(settings)
+	// We cannot see which values are ephemeral, and a plugin's variables are where people pass its secrets.
+	keys := []spec.Key{plugin.EnvKey}
+	if len(withheld) > 0 {
+		keys = append(keys, static.CertificateKey) // it rotates with its key
+	}
+	for _, key := range keys {
+		if public.Has(key) {
+			withheld[key.Name] = public.Get(key)
+			delete(public, key.Name)
+		}
+	}
+	return public, withheld
+}
+
+// Request returns the remembered settings, with the withheld ones from this machine's store. env.Dir is the root module.
+func (m *Memory) Request(ctx context.Context, env environ.Environment) (access.Request, error) {
+	if !m.HasCluster() {
+		return access.Request{}, diagnose.Failure("the state remembers no cluster").Fix("Apply the stack first.")
+	}
+	withheld, err := m.loadSecrets(ctx, env)
+	if err != nil {
+		return access.Request{}, err
+	}
+	return m.RequestWith(withheld, env)
+}
+
+// RequestWith is Request with the withheld settings taken from given, which must have them all.
+func (m *Memory) RequestWith(given spec.Spec, env environ.Environment) (access.Request, error) {
+	settings := m.Spec.With(nil)
+	for _, name := range m.Withheld {
+		if given[name] == "" {
+			return access.Request{}, diagnose.Failure("the state leaves out %s", name)
+		}
+		settings[name] = given[name]
+	}
+	settings, err := access.RecipeSchema.Parse(settings)
+	pin := recipe.Pin{Context: m.Context, Server: m.FoundServer, CA: []byte(m.FoundCA)}
+	return access.Request{Spec: settings, Env: env, Pin: pin, HostKey: m.HostKey}, err
+}

@@ -1,0 +1,253 @@
+package session
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+)
+
+const (
+	open, readOnly, deleteOnly = "200 200 200", "200 403 403", "200 200 403"
+	closed, emptied            = "503 503 503", "404 503 503"
+)
+
+func always(code int) func(*http.Request) int { return func(*http.Request) int { return code } }
+
+func TestEachRowAtPlanAndThenAtApply(t *testing.T) {
+	t.Parallel()
+	settings, successor := newCluster(t, "one").settings(t), newCluster(t, "two").settings(t)
+	m := save(t, settings, nil)
+	for name, test := range map[string]struct {
+		atPlan, atApply     Settings
+		memory              *memory.Memory
+		pending             bool
+		planning, wantApply string
+	}{
+		"known, and no memory":       {settings, settings, nil, false, open, open},
+		"known, and the same":        {settings, settings, m, false, open, open},
+		"unknown, and no memory":     {settings.unknown(), settings, nil, false, closed, open},
+		"unknown, and a cluster":     {settings.unknown(), settings, m, true, readOnly, open},
+		"empty, and no memory":       {settings.empty(), settings.empty(), nil, false, closed, closed},
+		"empty, and a cluster":       {settings.empty(), settings.empty(), m, false, readOnly, deleteOnly},
+		"gone, and unknown":          {settings.unknown().gone(m), successor.gone(m), m, true, emptied, open},
+		"gone, and another answers":  {successor.gone(m), successor.gone(m), m, true, emptied, open},
+		"called gone, but answering": {settings.gone(m), settings.gone(m), m, false, open, open},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := plan(t, test.atPlan, test.memory)
+			if p.pending != test.pending {
+				t.Errorf("an update is planned: %t", p.pending)
+			}
+			_ = answers(t, p.Session, p.ref, test.planning)
+			s, _, err := p.apply(t, test.atApply)
+			check(t, err)
+			_ = answers(t, s, p.ref, test.wantApply)
+		})
+	}
+}
+
+func TestOnlyTheRememberedClusterIsTouched(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		before, after string
+		moves, same   bool
+	}{
+		"a new address":                {"one", "one", true, true},
+		"a successor at a new address": {"one", "two", true, false},
+		"a successor at the same one":  {"one", "two", false, false},
+		"no UID, the same address":     {"", "", false, true},
+		"no UID, a new address":        {"", "", true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, test.before)
+			settings := c.settings(t)
+			m := save(t, settings, nil)
+			known, unknown := plan(t, settings, m), plan(t, settings.unknown(), m)
+			if test.moves {
+				c = newCluster(t, "")
+			}
+			c.uid.Store(test.after)
+			settings = c.settings(t)
+			next, atPlan := tryPlan(t, settings, m)
+			_, atDestroy := start(t, settings).CheckDestroy(t.Context(), m, false)
+			_, _, savedPlan := known.apply(t, settings)
+			_, _, atApply := unknown.apply(t, settings)
+			if test.same {
+				check(t, errors.Join(atPlan, atDestroy, savedPlan, atApply))
+				if next.pending || next.memory.ID != m.ID || next.memory.Host != c.URL {
+					t.Errorf("the refresh gave %+v, with an update planned: %t", next.memory, next.pending)
+				}
+				return
+			}
+			for _, err := range []error{atPlan, atDestroy, atApply} {
+				fails(t, err, "lead to another", GoneVar+"="+m.ID, "state rm")
+			}
+			fails(t, savedPlan, "lead to another", "Plan again")
+		})
+	}
+}
+
+func TestAFailureNeverHidesASuccessorAtTheSameAddress(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		code  int
+		times int32
+		want  string
+	}{
+		"once":               {503, 1, "lead to another"},
+		"throughout":         {503, 1000, "cannot tell which cluster"},
+		"no kube-system yet": {404, 1000, "cannot tell which cluster"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, "one")
+			settings := c.settings(t)
+			m := save(t, settings, nil)
+			c.uid.Store("two")
+			var count atomic.Int32
+			c.behind(func(r *http.Request) int {
+				if strings.HasSuffix(r.URL.Path, "/kube-system") && count.Add(1) <= test.times {
+					return test.code
+				}
+				return 0
+			})
+			fails(t, planError(t, settings, m), test.want)
+			if test.times > 1 {
+				fails(t, planError(t, settings.gone(m), m), test.want)
+			}
+		})
+	}
+}
+
+func TestASilentClusterFailsOnlyARequestForAnObject(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "one")
+	settings := c.settings(t)
+	m := save(t, settings, nil)
+	c.behind(always(503))
+	for _, settings := range []Settings{settings, settings.unknown()} {
+		p := plan(t, settings, m)
+		fails(t, answers(t, p.Session, p.ref, map[bool]string{false: closed, true: "503 403 403"}[settings.Unknown]), "503", GoneVar+"="+m.ID)
+	}
+
+	// It comes back within the wait, once as itself and once as a successor.
+	for uid, want := range map[string]string{"one": open, "two": closed} {
+		c.behind(always(503))
+		p := plan(t, settings.with("wait", "1m"), m)
+		c.uid.Store(uid)
+		time.AfterFunc(300*time.Millisecond, func() { c.behind(always(0)) })
+		_ = answers(t, p.Session, p.ref, want)
+		s, _, err := p.apply(t, settings)
+		if uid == "two" {
+			fails(t, err, "lead to another")
+			continue
+		}
+		_ = answers(t, s, p.ref, open)
+	}
+}
+
+func TestSettingsThatLeadNowhereYetPlanOnTheStandIn(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "one")
+	down, mock := c.settings(t).with("wait", "1h"), c.settings(t)
+	mock.Invalid = diagnose.Usage("cluster_ca_certificate must be PEM")
+	m := save(t, down, nil)
+	c.Close()
+	for want, settings := range map[string]Settings{"cannot reach": down, "must be PEM": mock} {
+		p := plan(t, settings, nil)
+		if len(p.warnings) != 1 {
+			t.Fatalf("got the warnings %v", p.warnings)
+		}
+		fails(t, p.warnings[0].Err, want)
+		fails(t, answers(t, p.Session, p.ref, closed), want)
+		// A destroy, which saves nothing first.
+		_, _, err := start(t, settings).Connect(t.Context(), p.ref)
+		check(t, err)
+	}
+	_, _, err := start(t, mock).Save(t.Context(), nil)
+	fails(t, err, "must be PEM")
+	fails(t, planError(t, mock, m), "must be PEM")
+}
+
+func TestAClusterThatWasOffMayComeBackAsAnother(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "one")
+	settings := c.settings(t)
+	off := plan(t, settings.empty(), save(t, settings, nil)).memory
+	c.Close()
+	successor := newCluster(t, "two").settings(t)
+	for _, atPlan := range []Settings{settings.unknown(), successor} {
+		p := plan(t, atPlan, off)
+		// An object that the last apply failed to delete is not looked for in the successor.
+		fails(t, answers(t, p.Session, p.ref, closed), GoneVar+"="+off.ID)
+		_, next, err := p.apply(t, successor)
+		check(t, err)
+		if next.Off || next.ID == off.ID || next.UID != "two" {
+			t.Errorf("got %+v", next)
+		}
+	}
+}
+
+func TestGoneCoversOneOutageAfterTheWholeWait(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "one")
+	settings := c.settings(t)
+	m := save(t, settings, nil)
+	settings.ClusterGone = m.ID
+
+	c.behind(always(503))
+	time.AfterFunc(3*time.Second, func() { c.behind(always(0)) })
+	p := plan(t, settings.with("wait", "1m"), m)
+	_ = answers(t, p.Session, p.ref, open)
+
+	c.Close()
+	p = plan(t, settings, m)
+	warnings, err := start(t, settings).CheckDestroy(t.Context(), p.memory, p.pending)
+	check(t, err)
+	fails(t, warnings[0].Err, "leave the state")
+	_, next, err := p.apply(t, settings)
+	check(t, err)
+	p = plan(t, settings, next)
+	fails(t, p.warnings[0].Err, "not the remembered cluster")
+	fails(t, answers(t, p.Session, p.ref, closed), GoneVar+"="+next.ID)
+}
+
+func TestGoneNeedsARefreshAndDeletesNothingFromAnotherCluster(t *testing.T) {
+	t.Parallel()
+	m := save(t, newCluster(t, "one").settings(t), nil)
+	other := newCluster(t, "two").settings(t).gone(m)
+	_ = answers(t, start(t, other), plan(t, other, m).ref, closed)
+
+	unrefreshed := start(t, other)
+	unrefreshed.Remember(m)
+	_, _, err := unrefreshed.Plan(t.Context())
+	fails(t, err, "-refresh=false")
+	_, err = start(t, other).CheckDestroy(t.Context(), m, false)
+	fails(t, err, "-refresh=false")
+}
+
+func TestAnApplyStopsIfTheGoneClusterIsAlive(t *testing.T) {
+	settings := newCluster(t, "one").settings(t)
+	m := save(t, settings, nil)
+	_, _, err := plan(t, settings.unknown().gone(m), m).apply(t, settings.gone(m))
+	fails(t, err, "it is alive", "state push")
+}
+
+func TestGoneNeverCoversARefusalOrAFailedMint(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "one")
+	settings := c.settings(t)
+	m := save(t, settings, nil)
+	c.expired.Store(true)
+	fails(t, planError(t, settings.gone(m), m), "401")
+
+	c.Close()
+	delete(settings.Spec, "token")
+	fails(t, planError(t, settings.with("command", "./no-such-plugin").gone(m), m), "no-such-plugin")
+}

@@ -1,0 +1,75 @@
+package session
+
+import (
+	"errors"
+
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+)
+
+// GoneVar is cluster_gone for one run.
+const GoneVar = "KUBEMINT_CLUSTER_GONE"
+
+const (
+	afterRemedy  = "If this apply creates the cluster or our access to it, give the provider a computed value of that resource as `after`."
+	aliasRemedy  = "With several kubemint provider blocks, give this resource the same one as the module that made its ref, with `provider =`."
+	targetRemedy = "To go on, apply the change to the cluster first, with -target, and then plan again."
+)
+
+func goneRemedy(id string) string {
+	return "If the remembered cluster is gone or is being replaced, run this once with " + GoneVar + "=" + id + "."
+}
+
+func bothWaysOn(id string) string {
+	return goneRemedy(id) + " Its objects then leave the state, and an apply creates them in the new one.\n" +
+		"If its objects have been moved to the new one, remove kubemint_cluster with `state rm`, and apply."
+}
+
+// errOtherCluster returns the failure for settings that do not lead to m's cluster.
+func errOtherCluster(m *memory.Memory) func(memory.Fingerprint) error {
+	return func(found memory.Fingerprint) error {
+		return diagnose.Failure("the state remembers the cluster at %s, but the settings now lead to another, at %s. "+
+			"Nothing has been done to that one", m.Host, found.Host).
+			Fix("If that is a mistake, put the settings or the kubeconfig's context back.\n%s", bothWaysOn(m.ID))
+	}
+}
+
+// errSilent returns the failure for a cluster of m's that gives no answer.
+func errSilent(m *memory.Memory) func(error) error {
+	return func(cause error) error {
+		if !notAnswering(cause) {
+			return cause
+		}
+		return diagnose.Failure("%w", cause).Fix("%s", goneRemedy(m.ID))
+	}
+}
+
+func errStillAlive(id, host string) error {
+	return diagnose.Failure("the cluster %s was declared gone, but it is alive at %s. No object in it has been touched", id, host).
+		Fix("Unset %s and cluster_gone. If this was an apply, the cluster's objects have left the state. Get them back from the state as "+
+			"it was before: `state push -force terraform.tfstate.backup` for a local state, or else your backend's previous version.", GoneVar)
+}
+
+func errNotRefreshed() error {
+	return diagnose.Usage("the remembered cluster has been declared gone, but only a refresh takes its objects out of the state").
+		Fix("Run this again without -refresh=false.")
+}
+
+func errGone() error {
+	return errors.New("this cluster has been declared gone, so it can be read as empty and nothing else")
+}
+
+func errEmpty() error {
+	return diagnose.Failure("the kubemint provider's settings name no cluster").
+		Fix("Set host, kubeconfig, config_path or cluster_name. If the cluster is turned off, turn this resource off too.")
+}
+
+func errUnknown() error {
+	return diagnose.Failure("the kubemint provider's settings are unknown, and the state remembers no cluster").
+		Fix("Use depends_on to put this step off until the apply, or first apply the cluster with -target.")
+}
+
+func warnGone(m *memory.Memory) Warning {
+	return Warning{"The cluster counts as empty",
+		diagnose.Failure("%s, at %s, has been declared gone. Its objects leave the state without being deleted.", m.ID, m.Host)}
+}

@@ -1,0 +1,134 @@
+package session
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
+	"github.com/kubemint/kubemint/internal/testutil"
+)
+
+func storedSecrets(t *testing.T, settings Settings) []string {
+	return testutil.Must(filepath.Glob(filepath.Join(settings.Env.Vars.Get(environ.CacheDirVar), "secrets", "*.json")))(t)
+}
+
+func storedToken(t *testing.T, settings Settings, m *memory.Memory) string {
+	t.Helper()
+	return testutil.Must(m.Request(t.Context(), settings.Env))(t).Spec["token"]
+}
+
+func TestSecretsAndPluginVariablesStayOutOfTheStateUnlessAskedFor(t *testing.T) {
+	c := newCluster(t, "one")
+	withPlugin := c.settings(t).with("env", `{"LOGIN":"`+goodToken+`"}`).with("command", testutil.WriteFile(t, filepath.Join(t.TempDir(), "plugin"),
+		`#!/bin/sh
+echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$LOGIN'"}}'`))
+	delete(withPlugin.Spec, "token")
+	for name, settings := range map[string]Settings{"token": c.settings(t), "plugin_env": withPlugin} {
+		m := save(t, settings, nil)
+		all := m.JSON() + plan(t, settings, m).ref + plan(t, settings.empty(), m).ref
+		all += string(testutil.Must(os.ReadFile(settings.Env.Abs(m.KubeconfigPath)))(t))
+		if strings.Contains(all, goodToken) {
+			t.Errorf("the secret is in %s", all)
+		}
+		p := plan(t, settings.unknown(), m)
+		_ = answers(t, p.Session, p.ref, readOnly)
+
+		// Another machine takes the value from the block, if it is known there.
+		other := c.settings(t).unknown()
+		delete(other.Spec, "token")
+		fails(t, planError(t, other, m), "leaves out "+name+", and this machine's store lacks it", "-target")
+		other.Spec = settings.Spec
+		p = plan(t, other, m)
+		_ = answers(t, p.Session, p.ref, readOnly)
+
+		settings.RememberSecrets = true
+		whole := plan(t, settings, m)
+		p = plan(t, c.settings(t).unknown(), whole.memory)
+		_ = answers(t, p.Session, p.ref, readOnly)
+		if whole.pending {
+			t.Error("remember_secrets plans a change")
+		}
+	}
+}
+
+func TestAStoredSecretThatIsRefusedGivesWayToTheBlocks(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "one")
+	settings := c.settings(t)
+	m := save(t, settings, nil)
+	c.behind(func(r *http.Request) int {
+		return map[bool]int{true: 401}[r.Header.Get("Authorization") == "Bearer "+goodToken]
+	})
+	p := plan(t, settings.unknown().with("token", goodToken+"-2"), m)
+	_ = answers(t, p.Session, p.ref, readOnly)
+}
+
+func TestOneEntryHoldsTheNewestSecretAndGoesWithItsOwner(t *testing.T) {
+	settings := newCluster(t, "one").settings(t)
+	m := save(t, settings, nil)
+	for i := range 3 {
+		p := plan(t, settings.with("token", fmt.Sprint(goodToken, i)), m)
+		_, _, err := p.apply(t, settings.with("token", fmt.Sprint(goodToken, "-applied-", i)))
+		check(t, err)
+	}
+	// A plan for another cluster stores nothing.
+	fails(t, planError(t, settings.with("host", newCluster(t, "two").URL).with("token", goodToken+"-of-two"), m), "lead to another")
+	if got := storedToken(t, settings, m); got != goodToken+"-applied-2" || len(storedSecrets(t, settings)) != 1 {
+		t.Errorf("got %s, in %v", got, storedSecrets(t, settings))
+	}
+
+	copied := settings.with("token", goodToken+"-of-the-copy")
+	copied.Env.Vars = append(copied.Env.Vars, "TF_WORKSPACE=copy")
+	start(t, copied).Forget(plan(t, copied, m).memory)
+	testutil.Must(os.Stat(settings.Env.Abs(m.KubeconfigPath)))(t)
+	if got := storedToken(t, settings, m); got != goodToken+"-applied-2" {
+		t.Errorf("after a copied workspace's destroy, got %s", got)
+	}
+
+	start(t, settings).Forget(m)
+	if _, err := os.Stat(settings.Env.Abs(m.KubeconfigPath)); err == nil || len(storedSecrets(t, settings)) > 0 {
+		t.Errorf("the kubeconfig or %v is still there", storedSecrets(t, settings))
+	}
+}
+
+func TestAStoredSecretNeverJoinsOtherSettings(t *testing.T) {
+	settings := newCluster(t, "one").settings(t)
+	m := save(t, settings, nil)
+	plan(t, settings.with("namespace", "other").with("token", goodToken+"-of-other"), m) // and never applied
+	_, err := m.Request(t.Context(), settings.Env)
+	fails(t, err, "this machine's store lacks it")
+}
+
+// States and stores hold this form, so every later version must read it.
+func TestAStateOfTheFirstReleaseOpensAndGainsTheClustersIdentity(t *testing.T) {
+	c := newCluster(t, "one")
+	settings := c.settings(t)
+	const path = ".terraform/kubemint/cluster-abcdefghijkl"
+	record := fmt.Sprintf(`{"format":1,"spec":{"cluster_ca_certificate":%q,"host":%q},"withheld":["token"],"cluster_key":%q,"host":%[2]q,"ca":%[1]q}`,
+		settings.Spec["cluster_ca_certificate"], c.URL, save(t, c.settings(t), nil).ClusterKey)
+	entry := store.Entry{Kind: store.Secrets, ID: text.Digest("kubemint_cluster", path, record)}
+	check(t, store.Save(t.Context(), testutil.Must(store.ForEnv(settings.Env))(t), entry, spec.Spec{"token": goodToken}))
+	m := testutil.Must(memory.Parse("abcdefghijkl", path, record))(t)
+
+	p := plan(t, settings.unknown(), m)
+	_ = answers(t, p.Session, p.ref, readOnly)
+	p = plan(t, settings, m)
+	if p.pending || p.memory.UID != "one" || p.memory.ID != m.ID || p.memory.KubeconfigPath != path {
+		t.Errorf("got %+v, with an update planned: %t", p.memory, p.pending)
+	}
+	start(t, settings).Forget(p.memory)
+	if left := storedSecrets(t, settings); len(left) > 0 {
+		t.Errorf("%v is still there", left)
+	}
+
+	_, err := memory.Parse(m.ID, path, strings.Replace(record, `"format":1`, `"format":2`, 1))
+	fails(t, err, "a newer provider")
+}

@@ -1,0 +1,115 @@
+package session
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/spec"
+)
+
+// Remember tells the session what the state holds. The engines have no call for
+// that, so kubemint_cluster makes this one whenever it is shown its state.
+func (s *Session) Remember(m *memory.Memory) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.memory = m
+}
+
+// NewMemory returns the state of a kubemint_cluster that knows no cluster yet.
+func (s *Session) NewMemory() *memory.Memory {
+	return memory.New(s.settings.Env, s.settings.Spec.Get(spec.NameKey))
+}
+
+// Unknown reports whether any of the settings is.
+func (s *Session) Unknown() bool { return s.settings.Unknown }
+
+// Refresh returns m brought up to date. So known settings on the same cluster plan no change, which would put off the
+// data sources of every dependent module. If pending is set, only the apply can learn the cluster, and it must call Save.
+func (s *Session) Refresh(ctx context.Context, m *memory.Memory) (next *memory.Memory, pending bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c, err := s.choose(ctx, m)
+	if err != nil {
+		return nil, false, err
+	}
+	next = m.In(s.settings.Env, s.settings.Spec.Get(spec.NameKey))
+	switch {
+	case c.Mode == Off:
+		next.Off = true
+	case c.Mode == Live && c.answered():
+		next = next.Of(c.upstream.access, c.upstream.found, s.settings.RememberSecrets)
+	}
+	s.memory, s.refreshed = next, true
+	return next, s.settings.Unknown || c.Mode == Gone || c.Mode == StandIn && !s.isEmpty(), nil
+}
+
+// CheckDestroy is for the plan of a destroy, which may have had no refresh. pending is what the last Refresh returned.
+func (s *Session) CheckDestroy(ctx context.Context, m *memory.Memory, pending bool) ([]Warning, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isGone(m) && pending {
+		return []Warning{warnGone(m)}, nil // again, since a destroy drops the warnings of its refresh
+	}
+	c, err := s.choose(ctx, m)
+	if err == nil && c.Mode == Gone {
+		err = errNotRefreshed()
+	}
+	return nil, err
+}
+
+// Save waits for the cluster, and returns the memory that follows previous, which is nil at the first apply.
+func (s *Session) Save(ctx context.Context, previous *memory.Memory) (*memory.Memory, []Warning, error) {
+	if s.settings.Unknown {
+		return nil, nil, diagnose.Failure("the provider's settings are still unknown at apply")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next := s.NewMemory()
+	if previous != nil {
+		next.KubeconfigPath = previous.KubeconfigPath
+	}
+	if s.isEmpty() {
+		if previous.HasCluster() && !s.isGone(previous) {
+			*next = *previous
+			next.Off = true
+		}
+		return next, nil, nil
+	}
+	u, warnings, err := s.awaitSuccessor(ctx, previous)
+	if err != nil {
+		return nil, nil, err
+	}
+	if previous != nil && !s.isGone(previous) && previous.Fingerprint().Same(u.found) {
+		next.ID, next.Record = previous.ID, previous.Record
+	}
+	s.saved = u
+	return next.Of(u.access, u.found, s.settings.RememberSecrets), append(warnings, s.keep(ctx, next.Owner(), u.access)...), nil
+}
+
+// awaitSuccessor waits for the cluster of the settings, which must be previous's unless that is gone or off.
+func (s *Session) awaitSuccessor(ctx context.Context, previous *memory.Memory) (*upstream, []Warning, error) {
+	a, err := s.openLive(ctx, previous)
+	if err != nil {
+		return nil, nil, err
+	}
+	u := s.newUpstream(a, previous.Fingerprint())
+	if previous.HasCluster() && !previous.Off && !s.isGone(previous) {
+		u.mismatch = errOtherCluster(previous)
+	}
+	u.silence = func(cause error) error { return diagnose.Failure("%w", cause).Fix(afterRemedy) }
+	err = u.await(ctx)
+	switch {
+	case !s.isGone(previous):
+	case err == nil && previous.UID != "" && previous.UID == u.found.UID:
+		err = errStillAlive(previous.ID, u.found.Host)
+	case notAnswering(err) && !errors.Is(err, memory.ErrUnidentified) && s.running.Err() == nil:
+		// Saving gives the cluster a new ID, so the declaration cannot cover a later outage.
+		return u, []Warning{{"The cluster still does not answer", err}}, nil
+	}
+	return u, nil, err
+}
+
+// Forget removes what this machine keeps for m.
+func (s *Session) Forget(m *memory.Memory) { m.Forget(s.settings.Env) }

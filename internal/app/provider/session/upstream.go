@@ -1,0 +1,183 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/cluster/kube"
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
+)
+
+const (
+	// A probe repeats a failure for probeWait, and gives a silent server probeTimeout. A bastion may take longer to log in to.
+	probeWait       = time.Second
+	probeTimeout    = 6 * time.Second
+	hopProbeTimeout = time.Minute
+	// schemaWait is how long a request for schemas waits for a silent cluster. Its client gives up after 30 s.
+	schemaWait = 20 * time.Second
+)
+
+// An upstream is a cluster that must turn out to be the expected one before any request goes to it.
+type upstream struct {
+	session  *Session
+	access   *access.Access
+	expected memory.Fingerprint
+	// mismatch returns the error for another cluster, and silence the one for none.
+	mismatch func(found memory.Fingerprint) error
+	silence  func(cause error) error
+
+	start    sync.Once
+	started  time.Time
+	finished chan struct{}
+	found    memory.Fingerprint // set once finished is closed, as is err
+	err      error
+}
+
+func (s *Session) newUpstream(a *access.Access, expected memory.Fingerprint) *upstream {
+	return &upstream{session: s, access: a, expected: expected, finished: make(chan struct{}), silence: func(cause error) error { return cause }}
+}
+
+// config returns the chain's configuration for u. Its wait is the provider block's, also for remembered settings.
+func (u *upstream) config() endpoint.Config {
+	config := endpoint.ConfigFor(u.access)
+	config.Wait, config.Interrupt = u.session.wait(), u.session.running.Done()
+	kinds := u.session.settings.CRDs.Kinds()
+	config.Expected = func(resource schema.GroupVersionResource) bool {
+		_, named := kinds.Find(resource)
+		return named
+	}
+	return config
+}
+
+// probe gives the cluster a few seconds to answer, and finishes u if it does. Otherwise it returns the cause.
+func (u *upstream) probe(ctx context.Context) error {
+	// A mint has its own deadline.
+	err := u.access.Client().Authenticate(ctx)
+	if err != nil {
+		return u.access.Explain(ctx, err)
+	}
+	timeout := probeTimeout
+	if u.access.Route().Hop != nil {
+		timeout = hopProbeTimeout
+	}
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, errors.New("no answer"))
+	defer cancel()
+	err = u.access.Client().Accepted(limited)
+	if kube.Transient(err) && limited.Err() == nil {
+		_, err = u.access.Client().WaitReady(limited, kube.Wait{Timeout: probeWait})
+	}
+	if err != nil {
+		return u.access.Explain(ctx, err)
+	}
+	u.start.Do(func() { u.finish(u.identify(ctx)) })
+	return nil
+}
+
+func (u *upstream) identify(ctx context.Context) (memory.Fingerprint, error) {
+	found, err := memory.Identify(ctx, u.access, u.config(), u.expected)
+	if err == nil && u.mismatch != nil && !u.expected.Same(found) {
+		err = u.mismatch(found)
+	}
+	return found, err
+}
+
+func (u *upstream) finish(found memory.Fingerprint, err error) {
+	u.found, u.err = found, err
+	close(u.finished)
+}
+
+// isFinished reports whether u has been checked, with whatever result.
+func (u *upstream) isFinished() bool {
+	select {
+	case <-u.finished:
+		return true
+	default:
+		return false
+	}
+}
+
+// begin starts the run's one wait for the cluster.
+func (u *upstream) begin() {
+	u.start.Do(func() {
+		u.started = time.Now()
+		go func() { u.finish(u.reach(u.session.running)) }()
+	})
+}
+
+func (u *upstream) reach(ctx context.Context) (memory.Fingerprint, error) {
+	slog.Debug("waiting for the cluster", "host", u.access.Cluster.Server, "for", u.session.wait())
+	var err error
+	if u.session.wait() == 0 {
+		err = u.access.Client().Accepted(ctx)
+	} else {
+		err = u.access.WaitFor(ctx, u.session.wait(), func(error) string { return "" })
+	}
+	if err != nil {
+		return memory.Address(u.access), u.silence(err)
+	}
+	return u.identify(ctx)
+}
+
+// await returns once the cluster has answered and is the expected one, or `wait` has run out.
+func (u *upstream) await(ctx context.Context) error {
+	u.begin()
+	select {
+	case <-u.finished:
+	case <-ctx.Done():
+		select {
+		case <-u.finished: // an interrupt ends that wait too, which then has the cause
+		case <-time.After(time.Second):
+			return ctx.Err()
+		}
+	}
+	return u.err
+}
+
+// gate sends requests to next once await has passed. In a plan, kubernetes_manifest's schemas come
+// from a stand-in if that fails or takes too long, so that a plan which asks for no object needs no cluster.
+func (u *upstream) gate(next http.RoundTripper, standIn func(reason error) http.RoundTripper, planning bool) http.RoundTripper {
+	return kube.RoundTripperFunc(func(req *http.Request) (*http.Response, error) {
+		ctx := req.Context()
+		mayStandIn := planning && endpoint.ManifestProvider.Sent(req) && isForSchemas(req)
+		if mayStandIn && !u.isFinished() {
+			u.begin()
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithDeadline(ctx, u.started.Add(schemaWait))
+			defer cancel()
+		}
+		err := u.await(ctx)
+		switch {
+		case err == nil:
+			return next.RoundTrip(req)
+		case mayStandIn:
+			return standIn(err).RoundTrip(req)
+		}
+		u.session.Record(ctx, err)
+		return nil, err
+	})
+}
+
+func isForSchemas(req *http.Request) bool {
+	t := endpoint.TargetOf(req)
+	return endpoint.IsSchema(req) || t.Resource == "customresourcedefinitions" && t.Name == ""
+}
+
+// notAnswering reports whether err is what a deleted cluster gives, directly or through a gateway. A refusal or a failed mint is not.
+func notAnswering(err error) bool {
+	code := kube.Code(err)
+	fromGateway := code == http.StatusBadGateway || code == http.StatusServiceUnavailable || code == http.StatusGatewayTimeout
+	return kube.Unreachable(err) || fromGateway
+}
+
+func needsPerson(err error) bool {
+	return errors.Is(err, diagnose.ErrUsage) || errors.Is(err, diagnose.ErrSignIn)
+}

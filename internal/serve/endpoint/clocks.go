@@ -1,0 +1,112 @@
+package endpoint
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// A fault that has not been seen for this long is over, though no request has shown it.
+	forgetAfter = 5 * time.Minute
+	// A routine fault is reported once it has lasted this long.
+	routineFor = 5 * time.Second
+	// anyOutage is the key of the clock that all outages share.
+	anyOutage = ""
+)
+
+// clocks say how long each cause has lasted, so that a lasting fault costs one wait and not one for each object.
+type clocks struct {
+	mu      sync.Mutex
+	running map[string]*clock
+	totals  map[string]*total
+}
+
+type clock struct {
+	since, last time.Time
+	// met holds the kinds of request that the cause has stopped. The success of one of them ends it.
+	met       map[string]bool
+	announced bool
+}
+
+type total struct {
+	requests int
+	longest  time.Duration
+	routine  bool
+}
+
+func kindOf(req *http.Request) string {
+	t := TargetOf(req)
+	return fmt.Sprint(req.Method, " ", t.GroupResource(), " ", t.Namespace)
+}
+
+// meet notes that req has met f, and returns how long f has lasted. It reports news once for each spell of a cause.
+func (c *clocks) meet(req *http.Request, f fault) (lasted time.Duration, news bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	own := c.start(f.cause)
+	own.met[kindOf(req)] = true
+	lasted = time.Since(own.since)
+	if f.outage {
+		lasted = max(lasted, time.Since(c.start(anyOutage).since))
+	}
+	news = !own.announced && (!f.routine || lasted >= routineFor)
+	own.announced = own.announced || news
+	return lasted, news
+}
+
+func (c *clocks) start(key string) *clock {
+	running := c.running[key]
+	if running == nil || time.Since(running.last) > forgetAfter {
+		running = &clock{since: time.Now(), met: map[string]bool{}}
+		c.running[key] = running
+	}
+	running.last = time.Now()
+	return running
+}
+
+// pass notes that req got a final answer.
+func (c *clocks) pass(req *http.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.running) == 0 {
+		return
+	}
+	kind := kindOf(req)
+	maps.DeleteFunc(c.running, func(key string, running *clock) bool {
+		return key == anyOutage || running.met[kind] || key == unreachable
+	})
+}
+
+// add counts one request that f has held.
+func (c *clocks) add(f fault, held time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	sum := c.totals[f.cause]
+	if sum == nil {
+		sum = &total{routine: f.routine}
+		c.totals[f.cause] = sum
+	}
+	sum.requests++
+	sum.longest = max(sum.longest, held)
+}
+
+func (c *clocks) summary() (lines []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, cause := range slices.Sorted(maps.Keys(c.totals)) {
+		sum := c.totals[cause]
+		if sum.routine && sum.longest < routineFor {
+			continue
+		}
+		requests := "1 request for"
+		if sum.requests > 1 {
+			requests = fmt.Sprint(sum.requests, " requests for up to")
+		}
+		lines = append(lines, fmt.Sprintf("%s %s, because %s", requests, sum.longest.Round(100*time.Millisecond), cause))
+	}
+	return lines
+}

@@ -1,0 +1,80 @@
+package endpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/store"
+	"github.com/kubemint/kubemint/internal/base/text"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+)
+
+const (
+	// schemaSuffix holds the format's version.
+	schemaSuffix = ".schema1"
+	schemaLife   = 7 * 24 * time.Hour
+)
+
+// A SchemaFolder keeps one identity's documents of one cluster between runs. Any failure only costs a fetch.
+type SchemaFolder struct {
+	store store.Store
+	owner string
+}
+
+// A storedDocument is the first line of a file. The body follows it.
+type storedDocument struct {
+	document
+	Size int
+}
+
+// schemaFolderFor keeps nothing where the user allows no plain files.
+func schemaFolderFor(a *access.Access) SchemaFolder {
+	if mode := a.Store().Mode(); mode == store.None || mode == store.Keyring {
+		return SchemaFolder{}
+	}
+	// No document is used without the server's word on its version, so the name need not cover the identity's secrets.
+	return SchemaFolder{store: a.Store(), owner: text.Digest(a.ClusterKey(), a.StableKey())}
+}
+
+func (f SchemaFolder) path(key string) (string, bool) {
+	if f.owner == "" {
+		return "", false
+	}
+	dir, err := f.store.Folder(store.SchemaFolder)
+	return filepath.Join(dir, text.Digest(f.owner, key)+schemaSuffix), err == nil
+}
+
+func (f SchemaFolder) load(key string) *document {
+	path, ok := f.path(key)
+	if !ok {
+		return nil
+	}
+	var kept storedDocument
+	data, err := fsutil.ReadOwn(path)
+	header, body, _ := bytes.Cut(data, []byte("\n"))
+	if err != nil || json.Unmarshal(header, &kept) != nil || len(body) != kept.Size {
+		return nil
+	}
+	kept.Body = body
+	return &kept.document
+}
+
+func (f SchemaFolder) save(key string, fetched *document) {
+	path, ok := f.path(key)
+	header, _ := json.Marshal(storedDocument{document: *fetched, Size: len(fetched.Body)}) // strings always encode
+	if !ok || fsutil.Write(path, slices.Concat(header, []byte("\n"), fetched.Body)) != nil {
+		return
+	}
+	files, _ := os.ReadDir(filepath.Dir(path))
+	for _, file := range files {
+		info, err := file.Info()
+		if err == nil && time.Since(info.ModTime()) > schemaLife {
+			_ = os.Remove(filepath.Join(filepath.Dir(path), file.Name()))
+		}
+	}
+}

@@ -1,0 +1,178 @@
+package endpoint
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/kubemint/kubemint/internal/base/text"
+	"github.com/kubemint/kubemint/internal/cluster/kube"
+)
+
+// staleAfter is how long a discovery client waits for the cluster before it gets this run's last answer. It gives up after 32 s.
+const staleAfter = 20 * time.Second
+
+// A Cut reduces a JSON document to what one client reads of it.
+type Cut struct {
+	// Name tells its results from those of other cuts. It must change whenever Apply does.
+	Name  string
+	Apply func(io.Reader) ([]byte, error)
+	// Version, if set, changes whenever the document does. It is for one that has no ETag.
+	Version string
+}
+
+type cutKey struct{}
+
+// WithCut returns a copy of req whose answer is cut, and kept in that form.
+func WithCut(req *http.Request, cut Cut) *http.Request {
+	return req.WithContext(context.WithValue(req.Context(), cutKey{}, cut))
+}
+
+// schemas keeps discovery and OpenAPI, so that each document is fetched once. Unless a request names the version that it
+// wants, the server is asked whether the document has changed. So no write to a CRD, by whomever, can leave one outdated.
+type schemas struct {
+	next    http.RoundTripper
+	folder  SchemaFolder
+	fetches singleflight.Group
+	kept    sync.Map // a document for each key
+}
+
+// A document is an answer that can be given again.
+type document struct {
+	// Version is the one that its request named, if any.
+	Version, ETag         string
+	ContentType, Encoding string
+	Body                  []byte `json:"-"`
+}
+
+func newSchemas(next http.RoundTripper, folder SchemaFolder) *schemas {
+	return &schemas{next: next, folder: folder}
+}
+
+func (s *schemas) RoundTrip(req *http.Request) (*http.Response, error) {
+	cut, _ := req.Context().Value(cutKey{}).(Cut)
+	if HelmProvider.Sent(req) && strings.HasPrefix(req.URL.Path, "/openapi/v3/") && req.Header.Get("Accept") == jsonType {
+		cut = Cut{Name: "patch parameters", Apply: patchParameters}
+	}
+	if cut.Name == "" && !isKept(req) || kube.Impersonates(req.Header) {
+		return s.next.RoundTrip(req)
+	}
+	cut.Version = cmp.Or(cut.Version, req.URL.Query().Get("hash"))
+	key := text.Digest(req.URL.Path, req.Header.Get("Accept"), req.Header.Get("Accept-Encoding"), cut.Name)
+	kept, ofThisRun := s.load(key)
+	switch {
+	case kept != nil && cut.Version != "" && kept.Version == cut.Version:
+		return kept.reply(req), nil
+	case ofThisRun && req.URL.Path == CorePath:
+		return kept.reply(req), nil // only an upgrade of the cluster changes the core group
+	case ofThisRun && req.URL.Query().Has("timeout"):
+		return s.refreshInTime(req, key, cut, kept)
+	case ofThisRun:
+		return s.refresh(req, key, cut, kept)
+	}
+	return s.share(req, key, cut, kept)
+}
+
+// isKept reports whether req is for a document that has an ETag. The older form of discovery has none, and may be a probe.
+func isKept(req *http.Request) bool {
+	aggregated := isGroupList(req) && strings.Contains(req.Header.Get("Accept"), "apidiscovery.k8s.io")
+	return req.Method == http.MethodGet && (aggregated || req.URL.Path == OpenAPIPath || strings.HasPrefix(req.URL.Path, "/openapi/v3/"))
+}
+
+func (s *schemas) load(key string) (kept *document, ofThisRun bool) {
+	if value, ok := s.kept.Load(key); ok {
+		return value.(*document), true
+	}
+	return s.folder.load(key), false
+}
+
+// share lets the requests that come while a document is first fetched wait for that fetch, and then take their usual way.
+func (s *schemas) share(req *http.Request, key string, cut Cut, kept *document) (resp *http.Response, err error) {
+	var ours bool
+	_, _, _ = s.fetches.Do(key, func() (any, error) {
+		ours = true
+		resp, err = s.refresh(req, key, cut, kept) //nolint:bodyclose // it is returned
+		return nil, nil
+	})
+	if ours {
+		return resp, err
+	}
+	if _, fetched := s.kept.Load(key); fetched {
+		return s.RoundTrip(req)
+	}
+	return s.refresh(req, key, cut, kept)
+}
+
+// refreshInTime carries a discovery client through an outage that is longer than its own patience.
+func (s *schemas) refreshInTime(req *http.Request, key string, cut Cut, kept *document) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(req.Context())
+	timer := time.AfterFunc(staleAfter, cancel)
+	resp, err := s.refresh(req.WithContext(ctx), key, cut, kept)
+	if timer.Stop() {
+		return resp, err
+	}
+	outcome{resp: resp}.discard()
+	return kept.reply(req), nil
+}
+
+func (s *schemas) refresh(req *http.Request, key string, cut Cut, kept *document) (*http.Response, error) {
+	ask := req.Clone(readingWhole(req.Context()))
+	ask.Header.Del("If-None-Match")
+	if kept != nil && kept.ETag != "" {
+		ask.Header.Set("If-None-Match", kept.ETag)
+	}
+	if cut.Apply != nil {
+		ask.Header.Set("Accept-Encoding", "gzip") // so that the whole is never in memory
+	}
+	resp, err := s.next.RoundTrip(ask)
+	if err != nil {
+		return nil, err
+	}
+	body, whole := resp.Body.(wholeBody)
+	if resp.StatusCode == http.StatusNotModified && kept != nil {
+		s.kept.Store(key, kept)
+		return kept.reply(req), resp.Body.Close()
+	}
+	if resp.StatusCode != http.StatusOK || !whole {
+		return resp, nil
+	}
+	fetched := &document{
+		Version: cut.Version, ETag: resp.Header.Get("ETag"),
+		ContentType: resp.Header.Get("Content-Type"), Encoding: resp.Header.Get("Content-Encoding"), Body: body.data,
+	}
+	if cut.Apply != nil {
+		fetched.Encoding = ""
+		fetched.Body, err = cut.of(resp.Header, body.data)
+	}
+	if err != nil {
+		return nil, &url.Error{Op: "read", URL: req.URL.Path, Err: err}
+	}
+	if fetched.ETag != "" || fetched.Version != "" {
+		s.kept.Store(key, fetched)
+		s.folder.save(key, fetched)
+	}
+	return fetched.reply(req), nil
+}
+
+func (c Cut) of(header http.Header, data []byte) ([]byte, error) {
+	whole, err := decompressed(header, data)
+	if err != nil {
+		return nil, err
+	}
+	return c.Apply(whole)
+}
+
+func (d *document) reply(req *http.Request) *http.Response {
+	resp := Reply(req, http.StatusOK, d.ContentType, d.Body)
+	if d.Encoding != "" {
+		resp.Header.Set("Content-Encoding", d.Encoding)
+	}
+	return resp
+}
