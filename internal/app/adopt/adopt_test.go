@@ -61,7 +61,7 @@ func TestTheWiringsThatPeopleWrite(t *testing.T) {
 			got := outcome(t, env)
 			given := slices.DeleteFunc(slices.Clone(archive.Files), func(f txtar.File) bool { return strings.HasPrefix(f.Name, wanted) })
 			if os.Getenv("UPDATE_SCRIPTS") != "" {
-				archive.Files = append(given, got...)
+				archive.Files = slices.Concat(given, got)
 				testutil.Check(t, os.WriteFile(path, txtar.Format(archive), 0o644))
 			}
 			if diff := udiff.Unified("want", "got", format(archive.Files[len(given):]), format(got)); diff != "" {

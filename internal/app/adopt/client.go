@@ -78,7 +78,8 @@ func (m *move) followKubectl() *wiring.Finding {
 	case "false":
 		m.settings.replace(func(e entry) bool { return strings.HasPrefix(e.name, "config_") })
 	case "":
-		return new(wiring.At(load.at, "load_config_file is no constant, so the identity is not clear.").Fix("Set it to true or false, and %s", again))
+		return new(wiring.At(load.at, "load_config_file is no constant, so the identity is not clear.").
+			Fix("Set it to true or false, and %s", again))
 	}
 	return nil
 }

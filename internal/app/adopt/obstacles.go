@@ -44,7 +44,7 @@ func terragruntBlocks(dir string) (found []wiring.Finding) {
 			continue
 		}
 		if i := slices.IndexFunc(bytes.Split(text, []byte("\n")), header.Match); i >= 0 {
-			found = append(found, wiring.Finding{File: name, Line: i + 1, Problem: "Terragrunt generates this provider block.", Remedy: inTerragrunt})
+			found = append(found, wiring.Finding{File: name, Line: i + 1, Problem: "Terragrunt generates this block.", Remedy: inTerragrunt})
 		}
 	}
 	return found

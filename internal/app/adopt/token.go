@@ -69,7 +69,8 @@ func eksSource(token entry, auth wiring.Object) []entry {
 		return source
 	}
 	inner, written := f.innerBody(assume)
-	role, ok := translate(inner, map[string]string{"role_arn": "role_arn", "external_id": "external_id", "session_name": "session_name"}, "duration")
+	keys := map[string]string{"role_arn": "role_arn", "external_id": "external_id", "session_name": "session_name"}
+	role, ok := translate(inner, keys, "duration")
 	if !written || !ok {
 		return nil
 	}

@@ -35,7 +35,7 @@ func kubernetesAttributes() map[string]schema.Attribute {
 
 func providerBlocks() map[string]schema.Block {
 	return map[string]schema.Block{execName: schema.ListNestedBlock{
-		MarkdownDescription: "An exec credential plugin, as in the kubernetes provider. As there, a token or a client certificate comes before it.",
+		MarkdownDescription: "An exec credential plugin, as in the kubernetes provider. A token or a client certificate comes before it.",
 		NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
 			"command":     schema.StringAttribute{Required: true, MarkdownDescription: "The same as `plugin_command`."},
 			"api_version": schema.StringAttribute{Optional: true, MarkdownDescription: "The same as `plugin_api_version`."},

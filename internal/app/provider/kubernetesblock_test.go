@@ -46,9 +46,10 @@ func TestTheKubernetesProvidersArgumentsBecomeKeys(t *testing.T) {
 		"an unknown argument": {block: `{"host": "h", "exec": [{"command": "aws", "args": ["?"]}]}`,
 			want: spec.Spec{"host": "h", "command": "aws"}, unknown: true},
 		"a cluster with count = 0": {block: `{"host": "", "exec": [{"command": "aws", "args": ["eks", null]}]}`},
-		"several paths":            {block: `{"config_paths": ["a", "b"]}`, want: spec.Spec{"config_path": "a" + string(filepath.ListSeparator) + "b"}},
-		"an unknown path":          {block: `{"config_paths": ["a", "?"]}`, unknown: true},
-		"AKS's login":              {block: `{"host": "h", "username": "?", "password": "p"}`, want: spec.Spec{"host": "h"}},
+		"several paths": {block: `{"config_paths": ["a", "b"]}`,
+			want: spec.Spec{"config_path": "a" + string(filepath.ListSeparator) + "b"}},
+		"an unknown path": {block: `{"config_paths": ["a", "?"]}`, unknown: true},
+		"AKS's login":     {block: `{"host": "h", "username": "?", "password": "p"}`, want: spec.Spec{"host": "h"}},
 	} {
 		got, unknown, diags := keysOfBlock(t, c.block)
 		if !maps.Equal(got, c.want) || unknown != c.unknown || diags.HasError() {

@@ -7,14 +7,13 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/zclconf/go-cty/cty"
 )
 
 const (
 	endpointType = "kubemint_endpoint"
 	planType     = "kubemint_plan"
 
-	useAfter   = "Remove it. To wait for a resource, set `after` to one of its computed values, such as its id, in the kubemint provider block."
+	useAfter   = "Remove it. To wait for a resource, set `after` to a computed value of it, such as its id, in the kubemint provider block."
 	notRenewed = "The token of %s is not renewed, so a long apply or a saved plan fails with Unauthorized."
 	// What follows from an endpoint that is not opened at plan.
 	dropsReleases = "The providers then have no cluster at plan, and helm drops its releases from the state."
@@ -59,10 +58,9 @@ func (m *Module) Check() (findings []Finding) {
 		case o.Is("provider", "kubemint"):
 			findings = append(findings, o.checkSettings()...)
 		case o.Child() != nil && o.Child().isAccessModule():
-			if at, ok := o.Child().dependsOn(anyObject); ok {
-				findings = append(findings, At(at, "depends_on puts off the reads of %s whenever its target has a change. %s", o.Address(), dropsReleases).
-					Fix("Remove it, and set that module's `after` to a computed value of the target, such as its id."))
-			}
+			findings = append(findings, o.readsPutOff()...)
+		case o.Is("resource", "helmfile_release_set"):
+			findings = append(findings, o.checkReleaseSet()...)
 		}
 	}
 	for _, client := range m.Clients() {
@@ -94,7 +92,8 @@ func (m *Module) Refusals(engine Engine) (findings []Finding) {
 	if engine.OpenTofu && strings.HasPrefix(engine.Version, "1.11.") {
 		for _, d := range m.Deferrals(Object.isKubemintEphemeral) {
 			findings = append(findings, At(d.Cause,
-				"Because of this line, OpenTofu 1.11 puts off %s until the apply in every plan, and so changes or replaces what uses it.", d.Data.Name()).
+				"Because of this line, OpenTofu 1.11 puts off %s until the apply in every plan, and so changes or replaces what uses it.",
+				d.Data.Name()).
 				Fix("Use OpenTofu 1.12.6 or later. Or remove it, and order the objects by referring to a value of what they wait for."))
 		}
 	}
@@ -135,7 +134,8 @@ func (o Object) putOff() (findings []Finding) {
 			Fix("Move the condition to a resource or an output."))
 	}
 	if cluster := o.Attributes["cluster"]; o.In.Origin(cluster).Has("resource", "") {
-		findings = append(findings, At(cluster.Range, "This refers to a resource, whose change can put off %s until the apply. %s", o.Address(), effect).
+		findings = append(findings, At(cluster.Range,
+			"This refers to a resource, whose change can put off %s until the apply. %s", o.Address(), effect).
 			Fix("Set it to the `ref` of modules/cluster-state alone. To wait for the resource, set the kubemint provider's `after` to its id."))
 	}
 	return findings
@@ -179,6 +179,29 @@ func (o Object) secondMemory(planners map[Object]Object) []Finding {
 		Fix("Call modules/cluster-state once for each provider block, with providers = { kubemint = kubemint.ALIAS } for an alias.")}
 }
 
+func (o Object) readsPutOff() []Finding {
+	at, ok := o.Child().dependsOn(anyObject)
+	if !ok {
+		return nil
+	}
+	return []Finding{At(at, "depends_on puts off the reads of %s whenever its target has a change. %s", o.Address(), dropsReleases).
+		Fix("Remove it, and set that module's `after` to a computed value of the target, such as its id.")}
+}
+
+func (o Object) checkReleaseSet() (findings []Finding) {
+	if variables := o.Attributes["environment_variables"]; variables != nil && entriesOf(variables.Expr)["KUBECONFIG"] != nil {
+		findings = append(findings, At(variables.Range, "With KUBECONFIG among these variables, the helmfile provider skips updates.").
+			Fix("Give the path as the argument `kubeconfig`."))
+	}
+	provider, ok := o.Provider()
+	opensEndpoint := ok && provider.In.Origin(provider.AllAttributes()...).Has("ephemeral", endpointType)
+	if path := o.Attributes["kubeconfig"]; o.In.Origin(path).Has("resource", "kubemint_cluster") && !opensEndpoint {
+		findings = append(findings, At(path.Range, "This file is missing when a saved plan is applied on another machine.").
+			Fix("Make the helmfile provider's block refer to the endpoint, which writes it: see docs/guides/helmfile.md."))
+	}
+	return findings
+}
+
 func (o Object) checkSettings() (findings []Finding) {
 	if o.Constant("cluster_gone") != "" {
 		findings = append(findings, At(o.Attributes["cluster_gone"].Range,
@@ -189,50 +212,4 @@ func (o Object) checkSettings() (findings []Finding) {
 		findings = append(findings, At(o.Attributes["token"].Range, notRenewed, token.Name()).Fix("%s", RenewingSource(token)))
 	}
 	return findings
-}
-
-func (c Client) check() (findings []Finding) {
-	if !c.UsesEndpoint() {
-		return c.checkDirect()
-	}
-	for _, setting := range c.Settings() {
-		if !isUnset(setting.Expr) && !c.In.Origin(setting).Has("ephemeral", endpointType) {
-			findings = append(findings, At(setting.Range, "%s is set beside the endpoint's settings, and can override them.", setting.Name).
-				Fix("Move it to the kubemint provider block, or remove it."))
-		}
-	}
-	if c.Kind == "kubectl" && c.Constant("load_config_file") != "false" {
-		findings = append(findings, At(c.Header, "The kubectl provider also reads ~/.kube/config, whose settings can override the endpoint's.").
-			Fix("Set load_config_file = false."))
-	}
-	return findings
-}
-
-// isUnset holds for the constants null, "" and false, with which people keep KUBE_* variables out.
-func isUnset(expr hcl.Expression) bool {
-	value, problems := expr.Value(nil)
-	return !problems.HasErrors() && (value.IsNull() || value.RawEquals(cty.StringVal("")) || value.RawEquals(cty.False))
-}
-
-func (c Client) checkDirect() []Finding {
-	if c.UsesAccessModule() {
-		return nil
-	}
-	origin := c.In.Origin(c.Settings()...)
-	if token, ok := origin.ShortToken(); ok {
-		return []Finding{At(c.Header, notRenewed, token.Name()).Fix("Run `kubemint adopt`.")}
-	}
-	for _, o := range origin.Objects {
-		if o.Type == "resource" || o.Type == "module" || o.Type == "data" && o.waitsForResource() {
-			return []Finding{At(c.Header, "The settings come from %s. While a change makes them unknown, this provider has no cluster "+
-				"at plan, and fails or drops its objects from the state.", o.Name()).Fix("Run `kubemint adopt`.")}
-		}
-	}
-	return nil
-}
-
-// waitsForResource reports whether a data source is put off by a change to a resource.
-func (o Object) waitsForResource() bool {
-	origin := o.In.Origin(o.AllAttributes()...)
-	return o.Attributes["depends_on"] != nil || origin.Has("resource", "") || origin.Has("module", "")
 }

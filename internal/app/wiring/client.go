@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 )
 
 // IsConnectionSetting reports whether an argument of a client says which cluster to reach, or as whom.
@@ -92,4 +93,50 @@ func (c Client) UsesAccessModule() bool {
 // isAccessModule knows kubemint's modules for clusters and tunnels by their variables, since a copy may lie anywhere.
 func (m *Module) isAccessModule() bool {
 	return m.byAddress["var.plugin_command"] != nil && m.byAddress["var.credential_source"] != nil
+}
+
+func (c Client) check() (findings []Finding) {
+	if !c.UsesEndpoint() {
+		return c.checkDirect()
+	}
+	for _, setting := range c.Settings() {
+		if !isUnset(setting.Expr) && !c.In.Origin(setting).Has("ephemeral", endpointType) {
+			findings = append(findings, At(setting.Range, "%s is set beside the endpoint's settings, and can override them.", setting.Name).
+				Fix("Move it to the kubemint provider block, or remove it."))
+		}
+	}
+	if c.Kind == "kubectl" && c.Constant("load_config_file") != "false" {
+		findings = append(findings, At(c.Header, "The kubectl provider also reads ~/.kube/config, whose settings can override the endpoint's.").
+			Fix("Set load_config_file = false."))
+	}
+	return findings
+}
+
+// isUnset holds for the constants null, "" and false, with which people keep KUBE_* variables out.
+func isUnset(expr hcl.Expression) bool {
+	value, problems := expr.Value(nil)
+	return !problems.HasErrors() && (value.IsNull() || value.RawEquals(cty.StringVal("")) || value.RawEquals(cty.False))
+}
+
+func (c Client) checkDirect() []Finding {
+	if c.UsesAccessModule() {
+		return nil
+	}
+	origin := c.In.Origin(c.Settings()...)
+	if token, ok := origin.ShortToken(); ok {
+		return []Finding{At(c.Header, notRenewed, token.Name()).Fix("Run `kubemint adopt`.")}
+	}
+	for _, o := range origin.Objects {
+		if o.Type == "resource" || o.Type == "module" || o.Type == "data" && o.waitsForResource() {
+			return []Finding{At(c.Header, "The settings come from %s. While a change makes them unknown, this provider has no cluster "+
+				"at plan, and fails or drops its objects from the state.", o.Name()).Fix("Run `kubemint adopt`.")}
+		}
+	}
+	return nil
+}
+
+// waitsForResource reports whether a data source is put off by a change to a resource.
+func (o Object) waitsForResource() bool {
+	origin := o.In.Origin(o.AllAttributes()...)
+	return o.Attributes["depends_on"] != nil || origin.Has("resource", "") || origin.Has("module", "")
 }
