@@ -58,11 +58,6 @@ func TestEachLayerImportsOnlyThoseBelow(t *testing.T) {
 
 func TestTheCommandStartsLight(t *testing.T) {
 	packages := listPackages(t)
-	// The clouds' SDKs and client-go all wait for net/http.
-	if !slices.Contains(packages[module+"/cmd/kubemint"].imports, module+"/internal/app/fastpath") ||
-		slices.Contains(packages[module+"/internal/app/fastpath"].deps, "net/http") {
-		t.Error("the fast path no longer runs before net/http is initialised")
-	}
 	for _, dep := range packages[module+"/cmd/kubemint"].deps {
 		if strings.HasPrefix(dep, "github.com/hashicorp/terraform-plugin") || strings.HasPrefix(dep, "k8s.io/api/") {
 			t.Errorf("kubemint links %s", dep)
@@ -72,7 +67,7 @@ func TestTheCommandStartsLight(t *testing.T) {
 
 func TestOnlyFrontEndsChangeTheProcess(t *testing.T) {
 	processWide := regexp.MustCompile(`os\.(Chdir|Setenv|Unsetenv|Executable|Exit)\(|signal\.(Notify|Ignore\()|debug\.Set|GOMAXPROCS`)
-	frontEnds := []string{"cli", "fastpath", "generate", "docsgen"}
+	frontEnds := []string{"cli", "generate", "docsgen"}
 	for path, p := range listPackages(t) {
 		if onlyForTests(path) || strings.HasPrefix(path, module+"/cmd/") || slices.Contains(frontEnds, filepath.Base(path)) {
 			continue

@@ -73,20 +73,6 @@ func (b *Broker) Credential(ctx context.Context) (credential.Credential, error) 
 	return b.guarantee(c)
 }
 
-// Cached is Credential where that needs no mint. If it would, ok is false and the source is not called.
-func (b *Broker) Cached(ctx context.Context) (c credential.Credential, ok bool) {
-	id := b.id()
-	if id == "" {
-		return c, false
-	}
-	r := b.load(ctx, id)
-	if !r.fresh() || b.markIssued(id, r.credential()) {
-		return c, false
-	}
-	c, err := b.guarantee(r.credential())
-	return c, err == nil
-}
-
 func (b *Broker) cachedOrMinted(ctx context.Context) (credential.Credential, error) {
 	for range 4 {
 		id := b.id()

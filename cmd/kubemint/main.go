@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"github.com/kubemint/kubemint/internal/app/cli"
-	_ "github.com/kubemint/kubemint/internal/app/fastpath" // answers a cache hit from its init
 )
 
 // version is set by the linker.

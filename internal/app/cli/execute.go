@@ -2,10 +2,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
@@ -17,7 +20,7 @@ func (s childStatus) Error() string { return fmt.Sprintf("exit status %d", int(s
 
 // Main runs the command in os.Args, and returns its exit status.
 func Main(version string) int {
-	ctx := interruptible(len(os.Args) > 1 && os.Args[1] == "credential")
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) // stopping it would only delay the exit
 	cmd, err := NewRoot(version, os.Args[1:]).ExecuteContextC(ctx)
 	if err == nil {
 		return 0

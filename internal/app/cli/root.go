@@ -74,12 +74,6 @@ Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
   kubemint run --context prod --service-account ci/deployer -- helmfile sync`
 	root.Version = versionLine(root)
 	root.SetVersionTemplate("{{.Version}}\n")
-	root.RunE = func(cmd *cobra.Command, args []string) error {
-		if *verbose && len(args) == 0 { // alone, -v is short for --version
-			return newVersion().RunE(cmd, args)
-		}
-		return needSubcommand(cmd, args)
-	}
 	addCompletion(root)
 	return root
 }

@@ -75,12 +75,6 @@ func (c Cloud) Key(env environ.Environment, d Declared, args ...string) Key {
 	return key
 }
 
-// Texts returns the content of the files that Key covers.
-func (c Cloud) Texts(env environ.Environment) []string {
-	_, texts := c.read(env, nil)
-	return texts
-}
-
 // inputs covers c's variables and its files: its own, and those that its variables and args name.
 func (c Cloud) inputs(env environ.Environment, args []string) (key Key, handsOver bool) {
 	files, texts := c.read(env, args)

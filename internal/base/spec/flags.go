@@ -130,10 +130,6 @@ func (f Flags) Spec() (Spec, error) {
 
 // joinList makes one JSON list of plain values and JSON lists. If a list is malformed it returns that, for Parse to refuse.
 func joinList(key Key, values []string) string {
-	// The first release had only this list, took only JSON, and let the last flag win.
-	if key.Name == "args" && !slices.ContainsFunc(values, isPlain) {
-		return values[len(values)-1]
-	}
 	var items []string
 	for _, value := range values {
 		if isPlain(value) {

@@ -26,11 +26,9 @@ func TestListFlags(t *testing.T) {
 		`--args=get --args=-o --args=["json"]`:       `{"args":"[\"get\",\"-o\",\"json\"]"}`,
 		`--groups=a --groups=[b]`:                    `groups must be a JSON list of strings, such as ["a", "b"]`,
 		`--args=--token --args=made-up`:              `--args seems to hold a secret, and every user can see a command line`,
-		// As in the first release.
-		`--args=["a"] --args=["b"]`: `{"args":"[\"b\"]"}`,
-		`--args=["a"] --args=`:      `{}`,
-		`--args=null`:               `{}`,
-		`--host=a --host=b`:         `{"host":"b"}`,
+		`--args=["a"] --args=["b"]`:                  `{"args":"[\"a\",\"b\"]"}`,
+		`--args=null`:                                `{}`,
+		`--host=a --host=b`:                          `{"host":"b"}`,
 	} {
 		flags, _ := bindLists(t, args)
 		s, err := flags.Spec()

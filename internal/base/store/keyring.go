@@ -92,7 +92,7 @@ func askKeyring(ctx context.Context, use keyUse) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, keyringTimeout, fmt.Errorf("no answer in %s; it may be locked", keyringTimeout))
 	defer cancel()
 	return retry.Within(ctx, func() ([]byte, error) {
-		text, err := getItem(use.item)
+		text, err := keyring.Get(service, use.item)
 		if errors.Is(err, keyring.ErrNotFound) && use.create {
 			key := make([]byte, keySize)
 			_, _ = rand.Read(key)
