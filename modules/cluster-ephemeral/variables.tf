@@ -535,7 +535,7 @@ variable "subject_token_env" {
 }
 
 variable "subject_token_type" {
-  description = "What that token is: `jwt` (default), `id_token` or `access_token`."
+  description = "What that token is: `jwt`, `id_token` or `access_token` (default `jwt`)."
   type        = string
   default     = null
   ephemeral   = true
@@ -779,7 +779,7 @@ variable "ttl" {
 }
 
 variable "name" {
-  description = "Name for the kubeconfig, whose path then survives rotated secrets. Use one name for one identity."
+  description = "Start of the kubeconfig's file name. Its path then survives rotated secrets."
   type        = string
   default     = null
   ephemeral   = true
@@ -793,7 +793,7 @@ variable "wait" {
 }
 
 variable "after" {
-  description = "A computed value of whatever must exist before the cluster is used. kubemint ignores it, and Terraform waits for it."
+  description = "A computed value of whatever must exist before the cluster is used. Terraform waits for it."
   type        = any
   default     = null
   ephemeral   = true
@@ -808,7 +808,7 @@ variable "require_context" {
 }
 
 variable "refuse_kube_env" {
-  description = "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that clients would prefer to the recipe."
+  description = "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that clients would prefer. Only a query has this off unless it is set."
   type        = bool
   default     = true
   nullable    = false

@@ -528,7 +528,7 @@ variable "subject_token_env" {
 }
 
 variable "subject_token_type" {
-  description = "What that token is: `jwt` (default), `id_token` or `access_token`."
+  description = "What that token is: `jwt`, `id_token` or `access_token` (default `jwt`)."
   type        = string
   default     = null
   ephemeral   = true
@@ -780,7 +780,7 @@ variable "wait" {
 }
 
 variable "after" {
-  description = "A computed value of whatever must exist before the cluster is used. kubemint ignores it, and Terraform waits for it."
+  description = "A computed value of whatever must exist before the cluster is used. Terraform waits for it."
   type        = any
   default     = null
   ephemeral   = true

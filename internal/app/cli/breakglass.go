@@ -47,7 +47,7 @@ Without --source-dir it also needs get on the source, and a tunnel to source-con
 	backup := set.String("restore", "", "Put the state in this backup `file` back")
 	set.BoolVar(&o.Force, "force", false,
 		"Use an engine that is too new for the runner; resume or restore although the holder seems alive, or the state is in doubt")
-	flags := bindSpec(cmd, access.Schema.Without(spec.NameKey.Name))
+	flags := bindSpec(cmd, access.Schema.For(spec.StackCommand))
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {

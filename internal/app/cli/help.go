@@ -145,7 +145,7 @@ func topic(name, short string, write func(io.Writer)) *cobra.Command {
 // flagsOf returns the flags of some keys, worded as they are on a command.
 func flagsOf(keys []spec.Key) *pflag.FlagSet {
 	all := newFlagSet()
-	typedKeys(tunnel.Schema).Bind(all)
+	tunnel.Schema.For(spec.Commands).Bind(all)
 	var names []string
 	for _, key := range (spec.Schema{{Keys: keys}}).Keys() {
 		if !key.Secret {
@@ -158,7 +158,7 @@ func flagsOf(keys []spec.Key) *pflag.FlagSet {
 func printGeneralFlags(w io.Writer) {
 	fmt.Fprintf(w, "These flags name a cluster and an identity. \"kubemint help SOURCE\" has those of each source:\n  %s\n",
 		strings.Join(sourcesWithKeys(), ", "))
-	for _, group := range tunnel.Schema.Without(tunnel.TargetKey.Name, tunnel.PortKey.Name, tunnel.IdleKey.Name) {
+	for _, group := range tunnel.Schema.For(spec.Commands) {
 		if !strings.HasPrefix(group.Title, "Source ") && group.Title != "Several sources" {
 			printFlags(w, group.Title, flagsOf(group.Keys))
 		}
@@ -185,7 +185,7 @@ func printKeys(w io.Writer) {
 			if key.Secret {
 				key.Name += "*"
 			}
-			help := wordwrap.WrapString(strings.ReplaceAll(key.Help, "`", ""), helpWidth-nameWidth-3)
+			help := wordwrap.WrapString(strings.ReplaceAll(key.Describe(), "`", ""), helpWidth-nameWidth-3)
 			fmt.Fprintf(w, "  %-*s %s\n", nameWidth, key.Name, strings.ReplaceAll(help, "\n", "\n"+strings.Repeat(" ", nameWidth+3)))
 		}
 	}

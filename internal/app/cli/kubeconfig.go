@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/publish"
 )
@@ -24,7 +25,7 @@ cache folder if not, or with --all-contexts.`,
 		Args: noArgs,
 	}
 	all := cmd.Flags().Bool("all-contexts", false, allContextsHelp)
-	flags := bindSpec(cmd, access.Schema)
+	flags := bindSpec(cmd, access.Schema.For(spec.WritingCommand))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := typedRequest(cmd, flags, false)
 		if err != nil {

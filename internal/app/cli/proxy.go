@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
@@ -23,7 +24,7 @@ nothing else.`,
   kubemint run --proxy -- terraform apply    # the same, for one command`,
 		Args: noArgs,
 	}
-	flags := bindSpec(cmd, access.Schema)
+	flags := bindSpec(cmd, access.Schema.For(spec.WritingCommand))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := typedRequest(cmd, flags, false)
 		if err != nil {

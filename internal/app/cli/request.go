@@ -21,13 +21,7 @@ var anyone = credential.Request{APIVersion: credential.V1beta1, Interactive: tru
 // bindSpec gives a command that people type the keys of schema as flags.
 func bindSpec(cmd *cobra.Command, schema spec.Schema) spec.Flags {
 	cmd.Flags().SortFlags = false
-	return typedKeys(schema).Bind(cmd.Flags())
-}
-
-// typedKeys leaves out the keys that make sense only in a Terraform query.
-func typedKeys(schema spec.Schema) spec.Schema {
-	return schema.Without(spec.AfterKey.Name, spec.IncludeKey.Name, access.RequireContextKey.Name, spec.RefuseKey.Name,
-		spec.RequireExecKey.Name)
+	return schema.Bind(cmd.Flags())
 }
 
 // wording calls a key by its flag, for a command that a person types. The others speak to Terraform and

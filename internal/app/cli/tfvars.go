@@ -24,7 +24,7 @@ in the cluster, and fetches the source only for tfVarsFiles.`,
 	var o breakglass.Options
 	output := cmd.Flags().StringP("output", "o", "", "Write this `file`, mode 0600, in place of stdout")
 	bindSourceDir(cmd, &o)
-	flags := bindSpec(cmd, access.Schema.Without(spec.NameKey.Name))
+	flags := bindSpec(cmd, access.Schema.For(spec.StackCommand))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := stackRequest(cmd, flags, args, &o); err != nil {
 			return err

@@ -74,7 +74,7 @@ and the API server restarts.`,
 		Example: `  kubemint tunnel -n db svc/postgres 5432
   kubemint tunnel --context prod deploy/vault 8200:http`,
 	}
-	flags := bindSpec(cmd, tunnel.Schema.Without(spec.NameKey.Name, tunnel.TargetKey.Name, tunnel.PortKey.Name, tunnel.IdleKey.Name))
+	flags := bindSpec(cmd, tunnel.Schema.For(spec.TunnelCommand))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 2 {
 			return diagnose.Usage("tunnel needs a target and a port, or the command list or stop").

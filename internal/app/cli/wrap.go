@@ -43,9 +43,9 @@ func newUnwrap() *cobra.Command {
 }
 
 func bindWrap(cmd *cobra.Command, change func(context.Context, wrap.Options) ([]wrap.Report, error), more ...spec.Key) *cobra.Command {
-	path, only := access.PathKey, access.ContextKey
-	path.Help = "Kubeconfig to edit, or several (default: those that kubectl reads)"
-	only.Help = "Change only this context's user (default: every user)"
+	path := spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig",
+		Help: "Kubeconfig to edit, or several (default: those that kubectl reads)"}
+	only := spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Change only this context's user (default: every user)"}
 	keys := append([]spec.Key{path, only}, more...)
 	dryRun := cmd.Flags().Bool("dry-run", false, "Print a diff, and change nothing")
 	flags := bindSpec(cmd, spec.Schema{{Keys: keys}})

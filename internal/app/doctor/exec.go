@@ -43,7 +43,7 @@ func (e *exam) exec(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", diagnose.Failure("client-go refuses the kubeconfig: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*(plugin.Timeout(e.request.Spec)+narrow.Timeout)+10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 2*(e.request.Spec.Duration(plugin.TimeoutKey)+narrow.Timeout)+10*time.Second)
 	defer cancel()
 	address := e.access.Client().URL("/api")
 	status, err := get(ctx, client, address)

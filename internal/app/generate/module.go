@@ -25,14 +25,13 @@ type module struct {
 func modules() []module {
 	clusters := module{
 		Kind:      "cluster",
-		table:     access.Schema.Without(spec.IncludeKey.Name),
+		table:     access.Schema.For(spec.ClusterModule),
 		defaults:  map[string]string{spec.RefuseKey.Name: "true", spec.RequireExecKey.Name: "true"},
 		templates: []string{"README.md", "main.tf", "variables.tf", "cluster-outputs.tf", "cluster-empty.kubeconfig"},
 	}
 	tunnels := module{
-		Kind: "tunnel",
-		table: tunnel.Schema.Without(spec.IncludeKey.Name, spec.RefuseKey.Name, spec.RequireExecKey.Name,
-			spec.NameKey.Name, tunnel.IdleKey.Name),
+		Kind:      "tunnel",
+		table:     tunnel.Schema.For(spec.TunnelModule),
 		defaults:  map[string]string{spec.WaitKey.Name: `"0"`, tunnel.TargetKey.Name: "", tunnel.PortKey.Name: ""},
 		templates: []string{"README.md", "main.tf", "variables.tf", "tunnel-outputs.tf"},
 	}
@@ -80,8 +79,7 @@ func (m module) variables(keys []spec.Key) []variable {
 			Type: key.Type.Terraform, Default: "null", Secret: key.Secret, Sensitive: key.Secret || key.SecretIf != nil || isCollection(key),
 		}
 		if value, ok := m.defaults[key.Name]; ok {
-			v.Default = value
-			v.Description = strings.Replace(v.Description, " (default `2m`)", "", 1)
+			v.Default, v.Description = value, key.Help+"."
 		}
 		variables = append(variables, v)
 	}
@@ -96,13 +94,10 @@ func isCollection(k spec.Key) bool {
 func (m module) Entries(perCall bool) []string {
 	var keys []spec.Key
 	width := 0
-	for _, group := range m.table.Without(spec.AfterKey.Name) {
-		if group.PerCall == perCall {
-			keys = append(keys, spec.Schema{group}.Keys()...)
+	for _, key := range m.table.Keys() {
+		if (key.Scope != 0) == perCall && key.Name != spec.AfterKey.Name {
+			keys, width = append(keys, key), max(width, len(key.Name))
 		}
-	}
-	for _, key := range keys {
-		width = max(width, len(key.Name))
 	}
 	var lines []string
 	for _, key := range keys {

@@ -32,7 +32,7 @@ const (
 	rememberSecretsName = "remember_secrets"
 )
 
-func providerKeys() spec.Schema { return access.Schema.Without(spec.IncludeKey.Name) }
+func providerKeys() spec.Schema { return access.Schema.For(spec.Provider) }
 
 func providerAttributes() map[string]schema.Attribute {
 	attributes := map[string]schema.Attribute{
@@ -51,22 +51,9 @@ func providerAttributes() map[string]schema.Attribute {
 	}
 	maps.Copy(attributes, kubernetesAttributes())
 	for _, key := range providerKeys().Keys() {
-		attributes[terraform.VariableName(key.Name)] = keyAttribute(withProviderHelp(key))
+		attributes[terraform.VariableName(key.Name)] = keyAttribute(key)
 	}
 	return attributes
-}
-
-// withProviderHelp rewrites the help of the keys that act differently here than in a query.
-func withProviderHelp(key spec.Key) spec.Key {
-	switch key.Name {
-	case spec.AfterKey.Name:
-		key.Help = "Any value. While it is unknown, so are the settings: pass a computed value of whatever creates the cluster or our access"
-	case spec.NameKey.Name:
-		key.Help = "Start of the file name in `kubeconfig_path`, read when `kubemint_cluster` is created"
-	case spec.RefuseKey.Name:
-		key.Help = "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that the providers might prefer to the endpoint (default `true`)"
-	}
-	return key
 }
 
 func readSettings(ctx context.Context, config tfsdk.Config, env environ.Environment, diags *diag.Diagnostics) session.Settings {

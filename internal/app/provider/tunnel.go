@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
@@ -26,13 +27,8 @@ var (
 
 // tunnelKeys are those that a tunnel adds to cluster access, and a namespace of its own.
 func tunnelKeys() spec.Schema {
-	namespace := access.NamespaceKey
-	namespace.Help = "The target's namespace (default: the provider's)"
-	others := []string{tunnel.IdleKey.Name}
-	for _, key := range access.Schema.Keys() {
-		others = append(others, key.Name)
-	}
-	return append(tunnel.Schema.Without(others...), spec.Group{Keys: []spec.Key{namespace}})
+	own := slices.DeleteFunc(tunnel.Schema.Keys(), func(k spec.Key) bool { return k.Scope&spec.ProviderTunnel == 0 })
+	return spec.Schema{{Keys: append(own, access.NamespaceKey)}}
 }
 
 func (tunnelResource) Metadata(_ context.Context, _ ephemeral.MetadataRequest, resp *ephemeral.MetadataResponse) {
@@ -50,7 +46,8 @@ func (tunnelResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, resp 
 	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A port-forward to a service or pod, for the length of one plan or apply. It listens at once, and connections " +
-			"wait for the pod. Declare it in the root module, with arguments that are known at plan.",
+			"wait for the pod. Declare it in the root module, with arguments that are known at plan. " +
+			"The namespace is the provider's unless it is set here.",
 		Attributes: attributes,
 	}
 }

@@ -29,15 +29,15 @@ const answerTimeout = 5 * time.Second
 
 // The keys by which the modules tell their reads apart.
 var (
-	EarlyKey = spec.Key{Name: "allow_unresolved", Type: spec.Bool,
+	EarlyKey = spec.Key{Name: "allow_unresolved", Type: spec.Bool, Scope: spec.Query,
 		Help: "Do not wait for the cluster, and answer `resolved = false` if it or its kubeconfig is not there yet"}
-	ExpectKey = spec.Key{Name: "expect_settings", Type: spec.Text,
+	ExpectKey = spec.Key{Name: "expect_settings", Type: spec.Text, Scope: spec.Query,
 		Help: "The `settings_id` that such a read gave. Fail if this one finds another cluster"}
 )
 
 // WithReadKeys returns schema with those keys.
 func WithReadKeys(schema spec.Schema) spec.Schema {
-	return append(slices.Clone(schema), spec.Group{Title: "The two reads of a module", PerCall: true, Keys: []spec.Key{EarlyKey, ExpectKey}})
+	return append(slices.Clone(schema), spec.Group{Title: "The two reads of a module", Keys: []spec.Key{EarlyKey, ExpectKey}})
 }
 
 // Early is what only an early read answers.
@@ -95,7 +95,7 @@ func Read(ctx context.Context, r access.Request) (Result, *access.Access, error)
 }
 
 func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, error) {
-	timeout := min(r.Spec.Duration(spec.WaitKey, answerTimeout), answerTimeout)
+	timeout := min(r.Spec.Duration(spec.WaitKey), answerTimeout)
 	r.Spec = r.Spec.With(spec.Spec{spec.WaitKey.Name: "0s"})
 	a, err := access.Open(ctx, r)
 	if err == nil && timeout > 0 {

@@ -2,7 +2,6 @@ package terraform
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/kubemint/kubemint/internal/base/spec"
 )
@@ -19,7 +18,5 @@ func VariableName(key string) string {
 	}[key], key)
 }
 
-// Description is a key's help for Terraform, where lists and objects are not JSON.
-func Description(key spec.Key) string {
-	return strings.NewReplacer(", as a JSON list", "", ", as a JSON object", "").Replace(key.Help) + "."
-}
+// Description is a key's help as a sentence.
+func Description(key spec.Key) string { return key.Describe() + "." }

@@ -12,8 +12,8 @@ import (
 // The keys by which a user says what decides a plugin's account.
 var (
 	EnvKey = spec.Key{Name: "cache_env", Type: spec.List, Check: checkPatterns,
-		Help: "The only variables that decide a plugin's account, as a JSON list"}
-	FilesKey = spec.Key{Name: "cache_files", Type: spec.List, Help: "Files and folders that decide a plugin's account, as a JSON list"}
+		Help: "The only variables that decide a plugin's account"}
+	FilesKey = spec.Key{Name: "cache_files", Type: spec.List, Help: "Files and folders that decide a plugin's account"}
 )
 
 // IsPattern reports whether an entry of cache_env could match a variable.

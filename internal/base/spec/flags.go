@@ -73,12 +73,14 @@ func (t Schema) Bind(set *pflag.FlagSet) Flags {
 		return pflag.NormalizedName(cmp.Or(aliases[name], name))
 	})
 	for _, key := range keys {
-		flag := set.VarPF(flagValue{key.Name, key.Type.Name, f.given}, flags[key.Name], key.Short, flagHelp(key.Help, flags))
+		flag := set.VarPF(flagValue{key.Name, key.Type.Name, f.given}, flags[key.Name], key.Short, flagHelp(key.Describe(), flags))
 		switch key.Type.Name {
 		case Bool.Name:
 			flag.NoOptDefVal = "true"
 		case List.Name:
-			flag.Usage = strings.Replace(flag.Usage, ", as a JSON list", " (repeat the flag, or give a JSON list)", 1)
+			flag.Usage += " (repeat the flag, or give a JSON list)"
+		case Object.Name:
+			flag.Usage += " (a JSON object)"
 		}
 	}
 	return f
@@ -116,7 +118,7 @@ func (f Flags) Spec() (Spec, error) {
 	}
 	_, secret := f.schema.splitFormat1(s)
 	for _, key := range f.schema.Keys() {
-		if secret.Get(key) == "" {
+		if secret[key.Name] == "" {
 			continue
 		}
 		err := diagnose.Usage("--%s seems to hold a secret, and every user can see a command line", key.FlagName())

@@ -19,6 +19,10 @@ type Key struct {
 	Name string
 	Type Type
 	Help string // in `backquotes`, other keys and literal values
+	// Default, if set, is the value of the key while it is unset.
+	Default string
+	// Scope says who takes a key that steers one call. It is zero for one that names a cluster or an identity.
+	Scope Scope
 	// Secret keys also come as <name>_file and <name>_env, and only those two
 	// forms are flags.
 	Secret bool
@@ -28,6 +32,33 @@ type Key struct {
 	Flag, Short string
 	// Check vets a value that already has the right type.
 	Check func(value string) error
+}
+
+// A Scope is a set of front ends.
+type Scope int
+
+// The front ends that take keys which steer a call.
+const (
+	Query Scope = 1 << iota // `external`, KUBEMINT_SPEC and the Go library
+	ClusterModule
+	TunnelModule
+	Provider
+	ProviderTunnel
+	WritingCommand // `kubeconfig` and `proxy`
+	RunCommand
+	TunnelCommand
+	StackCommand // `break-glass` and `tfvars`
+
+	Terraform = Query | ClusterModule | TunnelModule | Provider
+	Commands  = WritingCommand | RunCommand | TunnelCommand | StackCommand
+)
+
+// Describe returns the key's help with its default.
+func (k Key) Describe() string {
+	if k.Default == "" {
+		return k.Help
+	}
+	return k.Help + " (default `" + k.Default + "`)"
 }
 
 // FlagName is the key's name on the command line, without dashes.
@@ -42,8 +73,6 @@ func (k Key) FlagName() string {
 type Group struct {
 	Title string
 	Keys  []Key
-	// PerCall keys steer one call. They stay out of recipes and hashes.
-	PerCall bool
 }
 
 // A Schema is all the keys that a command takes.
@@ -64,16 +93,13 @@ func (t Schema) Keys() []Key {
 	return keys
 }
 
-// Persistent returns the groups that a recipe carries.
-func (t Schema) Persistent() Schema {
-	return slices.DeleteFunc(slices.Clone(t), func(g Group) bool { return g.PerCall })
-}
-
-// Without returns t less the named keys.
-func (t Schema) Without(names ...string) Schema {
-	t = slices.Clone(t)
-	for i := range t {
-		t[i].Keys = slices.DeleteFunc(slices.Clone(t[i].Keys), func(k Key) bool { return slices.Contains(names, k.Name) })
+// For returns the keys that any of some front ends takes. For(0) returns those that a recipe carries.
+func (t Schema) For(scope Scope) (taken Schema) {
+	for _, group := range t {
+		group.Keys = slices.DeleteFunc(slices.Clone(group.Keys), func(k Key) bool { return k.Scope != 0 && k.Scope&scope == 0 })
+		if len(group.Keys) > 0 {
+			taken = append(taken, group)
+		}
 	}
-	return t
+	return taken
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -112,18 +113,16 @@ func (s Spec) Need(subject string, keys ...Key) error {
 	return nil
 }
 
-// Get returns a key's value, or "".
-func (s Spec) Get(k Key) string { return s[k.Name] }
+// Get returns a key's value, or else its default.
+func (s Spec) Get(k Key) string { return cmp.Or(s[k.Name], k.Default) }
 
 // Bool returns the value of a Bool key.
 func (s Spec) Bool(k Key) bool { return s[k.Name] == "true" }
 
-// Duration returns the value of a Duration key, or fallback if it is unset.
-func (s Spec) Duration(k Key, fallback time.Duration) time.Duration {
-	if d, err := time.ParseDuration(s[k.Name]); err == nil {
-		return d
-	}
-	return fallback
+// Duration returns the value of a Duration key, or 0.
+func (s Spec) Duration(k Key) time.Duration {
+	d, _ := time.ParseDuration(s.Get(k))
+	return d
 }
 
 // List returns the value of a List key.

@@ -25,7 +25,7 @@ var (
 	ContextKey        = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
 	contextClusterKey = spec.Key{Name: "config_context_cluster", Type: spec.Text, Help: "Cluster to use in place of the context's"}
 	contextUserKey    = spec.Key{Name: "config_context_auth_info", Type: spec.Text, Help: "User to use in place of the context's"}
-	RequireContextKey = spec.Key{Name: "require_context", Type: spec.Bool,
+	RequireContextKey = spec.Key{Name: "require_context", Type: spec.Bool, Scope: spec.Terraform,
 		Help: "Fail if the kubeconfig has several contexts and `config_context` is unset"}
 )
 

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -90,7 +91,7 @@ func narrowAll(account source.Identity, layers []layer) (source.Identity, error)
 			continue
 		case narrow.ID(s) == account.ID && l.as.UserName == "":
 			// An account can seldom mint for itself, so its parent mints again, for this layer's lifetime.
-			last.TTL = s.Duration(narrow.TTLKey, min(last.TTL, narrow.DefaultTTL))
+			last.TTL = cmp.Or(s.Duration(narrow.TTLKey), min(last.TTL, narrow.DefaultTTL))
 		case l.cluster.Server == "":
 			return account, ErrNoCluster()
 		default:
@@ -101,7 +102,8 @@ func narrowAll(account source.Identity, layers []layer) (source.Identity, error)
 			target := l.cluster.Target()
 			target.As = l.as
 			last = narrow.Request{
-				Spec: s, TTL: s.Duration(narrow.TTLKey, narrow.DefaultTTL), Parent: account, Scope: l.cluster.Key() + ImpersonationID(l.as),
+				Spec: s, TTL: cmp.Or(s.Duration(narrow.TTLKey), narrow.DefaultTTL), Parent: account,
+				Scope:  l.cluster.Key() + ImpersonationID(l.as),
 				Client: kube.NewClient(kube.NewTransport(target, parent)), Warn: l.request.Warn,
 			}
 		}
@@ -112,7 +114,7 @@ func narrowAll(account source.Identity, layers []layer) (source.Identity, error)
 
 func minTTL(layers []layer) (longest time.Duration) {
 	for _, l := range layers {
-		longest = max(longest, l.request.Spec.Duration(minTTLKey, 0))
+		longest = max(longest, l.request.Spec.Duration(minTTLKey))
 	}
 	return longest
 }
@@ -123,7 +125,7 @@ func (l layer) brokerConfig(account source.Identity) broker.Config {
 		Dir:   l.request.Env.Vars.Get(environ.CacheDirVar),
 		Store: l.input.Store.Mode(),
 		// The longest that the holder's mint can take.
-		LockWait: plugin.Timeout(l.request.Spec) + narrow.Timeout + 10*time.Second,
+		LockWait: l.request.Spec.Duration(plugin.TimeoutKey) + narrow.Timeout + 10*time.Second,
 		Warn:     l.request.Warn,
 	}
 	if account.Minted {

@@ -14,7 +14,7 @@ import (
 
 var (
 	asKey       = spec.Key{Name: "as", Type: spec.Text, Help: "User to act as, if the source's identity may impersonate"}
-	asGroupsKey = spec.Key{Name: "as_groups", Type: spec.List, Flag: "as-group", Help: "That user's groups, as a JSON list"}
+	asGroupsKey = spec.Key{Name: "as_groups", Type: spec.List, Flag: "as-group", Help: "That user's groups"}
 	asUIDKey    = spec.Key{Name: "as_uid", Type: spec.Text, Help: "That user's UID"}
 	ignoreAsKey = spec.Key{Name: "ignore_as", Type: spec.Bool,
 		Help: "Do not act as the user in the kubeconfig's `as` field, when other keys name the identity"}

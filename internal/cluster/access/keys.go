@@ -92,6 +92,6 @@ func SourceKeys(s spec.Spec) []string {
 }
 
 // Schema adds the keys that steer one call. It is what KUBEMINT_SPEC may hold.
-var Schema = append(slices.Clone(RecipeSchema), spec.Group{Title: "Behaviour", PerCall: true,
+var Schema = append(slices.Clone(RecipeSchema), spec.Group{Title: "Behaviour",
 	Keys: []spec.Key{spec.NameKey, spec.WaitKey, spec.AfterKey, spec.IncludeKey, RequireContextKey,
 		spec.RefuseKey, spec.RequireExecKey}})

@@ -123,7 +123,7 @@ func input(r Request, kind source.Kind) (in source.Input, err error) {
 			return in, diagnose.Usage("{ttl} is set without {service_account} or {certificate_subject}").
 				Fix("Only those, and Vault's tokens, have a lifetime that kubemint chooses.")
 		}
-		in.TTL = s.Duration(narrow.TTLKey, 0)
+		in.TTL = s.Duration(narrow.TTLKey)
 	}
 	in.Store, err = store.ForEnv(r.Env)
 	return in, err

@@ -89,7 +89,7 @@ func LoadSecrets(ctx context.Context, id string, env environ.Environment) (spec.
 func TypedArgs(s spec.Spec, env environ.Environment) []string {
 	s = maps.Clone(s)
 	for _, key := range Schema.Keys() {
-		value := s.Get(key)
+		value := s[key.Name]
 		if value == "" {
 			continue
 		}

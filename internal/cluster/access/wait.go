@@ -12,12 +12,9 @@ import (
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 )
 
-// DefaultWait is the value of `wait` when it is unset.
-const DefaultWait = 2 * time.Minute
-
 // WaitTimeout is the value of `wait`.
 func (a *Access) WaitTimeout() time.Duration {
-	return a.request.Spec.Duration(spec.WaitKey, DefaultWait)
+	return a.request.Spec.Duration(spec.WaitKey)
 }
 
 // Wait returns once the cluster accepts the credential, or at once if `wait` is 0.

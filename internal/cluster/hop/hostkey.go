@@ -2,7 +2,6 @@ package hop
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -35,7 +34,7 @@ type trust struct {
 }
 
 func (c *Config) knownHostsPath() string {
-	return c.env.Abs(cmp.Or(c.spec.Get(knownHostsKey), "~/.ssh/known_hosts"))
+	return c.env.Abs(c.spec.Get(knownHostsKey))
 }
 
 func (c *Config) readTrust() (trust, error) {

@@ -21,11 +21,11 @@ var (
 	hostKeyKey    = spec.Key{Name: "ssh_host_key", Type: spec.Text, Check: checkHostKey,
 		Help: "Public key that `ssh_host` must have, such as `ssh-ed25519 AAAA…`"}
 	knownHostsKey = spec.Key{Name: "ssh_known_hosts", Type: spec.Path,
-		Help: "Known-hosts file that holds the key of `ssh_host` (default `~/.ssh/known_hosts`)"}
+		Default: "~/.ssh/known_hosts", Help: "Known-hosts file that holds the key of `ssh_host`"}
 	acceptNewKey = spec.Key{Name: "ssh_accept_new", Type: spec.Bool,
 		Help: "Trust the key that an unknown `ssh_host` shows first, and refuse any other from then on"}
 	proxyCommandKey = spec.Key{Name: "ssh_proxy_command", Type: spec.List,
-		Help: "Program and arguments that carry SSH on stdin and stdout, as a JSON list. `%h` is the host and `%p` the port"}
+		Help: "Program and arguments that carry SSH on stdin and stdout. `%h` is the host and `%p` the port"}
 )
 
 // Keys are all of them.

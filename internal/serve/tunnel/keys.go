@@ -12,25 +12,29 @@ import (
 	"github.com/kubemint/kubemint/internal/serve/portforward/pods"
 )
 
+// inTerraform are the front ends that take a tunnel's target and port as keys. The commands take them as arguments.
+const inTerraform = spec.Query | spec.TunnelModule | spec.ProviderTunnel
+
 // The keys of a tunnel.
 var (
-	TargetKey = spec.Key{Name: "target", Type: spec.Text, Check: checkTarget,
+	TargetKey = spec.Key{Name: "target", Type: spec.Text, Check: checkTarget, Scope: inTerraform,
 		Help: "What to reach: `svc/NAME`, `pod/NAME`, `deploy/NAME` or `sts/NAME`"}
-	PortKey = spec.Key{Name: "port", Type: spec.Text, Check: checkPort,
+	PortKey = spec.Key{Name: "port", Type: spec.Text, Check: checkPort, Scope: inTerraform,
 		Help: "The target's port, by number or name. A service's port leads to its `targetPort`"}
-	LocalPortKey = spec.Key{Name: "local_port", Type: spec.Port,
+	LocalPortKey = spec.Key{Name: "local_port", Type: spec.Port, Scope: inTerraform | spec.TunnelCommand,
 		Help: "Port to listen on at 127.0.0.1 (default: one derived from the spec)"}
-	allowUnreadyKey = spec.Key{Name: "allow_unready", Type: spec.Bool,
+	allowUnreadyKey = spec.Key{Name: "allow_unready", Type: spec.Bool, Scope: inTerraform | spec.TunnelCommand | spec.RunCommand,
 		Help: "While no pod is Ready, use one that is running, such as a sealed Vault"}
 	connectionWaitKey = spec.Key{Name: "connection_wait", Type: spec.Duration, Check: spec.AtLeast(time.Second),
-		Help: "How long each connection waits for a ready pod (default `2m`)"}
-	IdleKey = spec.Key{Name: "idle_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second),
-		Help: "How long a tunnel that no Terraform asked for lives without a connection (default `10m`)"}
+		Scope:   inTerraform | spec.TunnelCommand | spec.RunCommand,
+		Default: "2m", Help: "How long each connection waits for a ready pod"}
+	IdleKey = spec.Key{Name: "idle_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second), Scope: spec.Query,
+		Default: "10m", Help: "How long a tunnel that no Terraform asked for lives without a connection"}
 )
 
 // Schema holds every key of a query for a tunnel.
 var Schema = append(slices.Clone(access.Schema), spec.Group{
-	Title: "Tunnel", PerCall: true, Keys: []spec.Key{TargetKey, PortKey, LocalPortKey, allowUnreadyKey, connectionWaitKey, IdleKey},
+	Title: "Tunnel", Keys: []spec.Key{TargetKey, PortKey, LocalPortKey, allowUnreadyKey, connectionWaitKey, IdleKey},
 })
 
 func checkTarget(v string) error {

@@ -107,9 +107,9 @@ func (t *Tunnel) config() daemon.Config {
 		CredentialKey:  text.Digest(a.CacheKey()),
 		Port:           port,
 		Destination:    daemon.Destination{Target: target.String(), Port: target.Port, Namespace: target.Namespace, Host: a.Cluster.Server},
-		Wait:           t.spec.Duration(spec.WaitKey, access.DefaultWait),
-		ConnectionWait: t.spec.Duration(connectionWaitKey, 2*time.Minute),
-		IdleTimeout:    t.spec.Duration(IdleKey, 10*time.Minute),
+		Wait:           t.spec.Duration(spec.WaitKey),
+		ConnectionWait: t.spec.Duration(connectionWaitKey),
+		IdleTimeout:    t.spec.Duration(IdleKey),
 		Record:         func(ctx context.Context, err error) { _ = r.Record(ctx, err) },
 		NewService: func(ctx context.Context, report func(error)) daemon.Service {
 			return service{portforward.New(ctx, a.Client(), target, report), a}

@@ -124,7 +124,7 @@ func (s *Session) isGone(m *memory.Memory) bool {
 }
 
 func (s *Session) wait() time.Duration {
-	return s.settings.Spec.Duration(spec.WaitKey, access.DefaultWait)
+	return s.settings.Spec.Duration(spec.WaitKey)
 }
 
 // hostKeyOf returns the key that m remembers for the bastion of the settings, if any.

@@ -31,8 +31,8 @@ var (
 		Help:  "Role to assume"}
 	externalKey = spec.Key{Name: "external_id", Type: spec.Text, Help: "External ID that the role asks for"}
 	sessionKey  = spec.Key{Name: "session_name", Type: spec.Text,
-		Check: spec.Short(64, spec.Matches(`[-\w+=,.@]+`, "letters, digits or any of _+=,.@-")),
-		Help:  "Name of the role's session (default `kubemint`)"}
+		Check:   spec.Short(64, spec.Matches(`[-\w+=,.@]+`, "letters, digits or any of _+=,.@-")),
+		Default: "kubemint", Help: "Name of the role's session"}
 )
 
 // Kind registers the source.
@@ -53,8 +53,8 @@ func newCaller(in source.Input) (*caller, error) {
 	s := in.Spec
 	c := &caller{
 		env: in.Env, cluster: s.Get(clusterKey), clusterID: s.Get(clusterIDKey), region: s.Get(regionKey), profile: s.Get(profileKey),
-		role: s.Get(roleKey), external: s.Get(externalKey), session: cmp.Or(s.Get(sessionKey), "kubemint"), ca: s.Get(source.IssuerCAKey),
-		execTimeout: plugin.Timeout(s), declared: cachekey.DeclaredIn(s),
+		role: s.Get(roleKey), external: s.Get(externalKey), session: s.Get(sessionKey), ca: s.Get(source.IssuerCAKey),
+		execTimeout: s.Duration(plugin.TimeoutKey), declared: cachekey.DeclaredIn(s),
 	}
 	if whole, err := arn.Parse(c.cluster); err == nil {
 		if c.region != "" && c.region != whole.Region {

@@ -64,7 +64,7 @@ func (c *client) connect(ctx context.Context) (*flow, error) {
 		Remedy: "Check client_id, client_secret and client_auth, and that the client may use this grant and these scopes.",
 		Config: oauth2.Config{
 			ClientID: s.Get(source.ClientIDKey), ClientSecret: c.secret, Endpoint: endpoint,
-			RedirectURL: cmp.Or(s.Get(redirectKey), defaultRedirect),
+			RedirectURL: s.Get(redirectKey),
 		},
 	}}, nil
 }
@@ -96,7 +96,7 @@ func (f *flow) direct(ctx context.Context) (*oauth2.Token, error) {
 		return f.Grant(ctx, clientCredentials, params)
 	}
 	params.Set("subject_token", f.subject)
-	params.Set("subject_token_type", tokenTypeURN+cmp.Or(f.spec.Get(subjectTypeKey), "jwt"))
+	params.Set("subject_token_type", tokenTypeURN+f.spec.Get(subjectTypeKey))
 	params.Set("requested_token_type", tokenTypeURN+f.tokenType)
 	return f.Grant(ctx, "urn:ietf:params:oauth:grant-type:token-exchange", params)
 }

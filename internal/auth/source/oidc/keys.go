@@ -25,9 +25,6 @@ const idToken, accessToken = "id_token", "access_token"
 // usualScopes stands for the default ones, which depend on what the issuer offers.
 const usualScopes = `"usual"`
 
-// Clients that were set up for kubelogin have this address registered.
-const defaultRedirect = "http://localhost:8000"
-
 // IssuerKey also names the issuer that `inspect --verify` trusts.
 var IssuerKey = spec.Key{Name: "issuer", Type: spec.URL, Help: "URL of the issuer, exactly as its tokens give it"}
 
@@ -44,11 +41,12 @@ var (
 	refreshKey     = spec.Key{Name: "refresh_token", Type: spec.Text, Secret: true, Help: "Refresh token to start from"}
 	subjectKey     = spec.Key{Name: "subject_token", Type: spec.Text, Secret: true, Help: "Token to exchange"}
 	subjectTypeKey = spec.Key{Name: "subject_token_type", Type: spec.Text, Check: spec.OneOf("jwt", idToken, accessToken),
-		Help: "What that token is: `jwt` (default), `id_token` or `access_token`"}
+		Default: "jwt", Help: "What that token is: `jwt`, `id_token` or `access_token`"}
+	// Clients that were set up for kubelogin have the default address registered.
 	redirectKey = spec.Key{Name: "redirect_url", Type: spec.Text, Check: checkRedirect,
-		Help: "Loopback address that the browser returns to; port 0 picks a free one (default `" + defaultRedirect + "`)"}
+		Default: "http://localhost:8000", Help: "Loopback address that the browser returns to; port 0 picks a free one"}
 	paramsKey = spec.Key{Name: "grant_params", Type: spec.Object,
-		Help: "Further parameters for the request that starts the grant, such as Dex's `connector_id`, as a JSON object"}
+		Help: "Further parameters for the request that starts the grant, such as Dex's `connector_id`"}
 	authKey = spec.Key{Name: "client_auth", Type: spec.Text, Check: spec.OneOf("basic", "post"),
 		Help: "How `client_secret` is sent: `basic` or `post` (default: `basic`, where offered)"}
 )

@@ -18,27 +18,23 @@ import (
 	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
-const (
-	maxCallers = 4
-
-	defaultTimeout = 2 * time.Minute
-)
+const maxCallers = 4
 
 // The keys of the source, and TimeoutKey, which also holds for a kubeconfig's plugin.
 var (
 	CommandKey = spec.Key{Name: "command", Type: spec.Path, Help: "Exec credential plugin to run"}
-	ArgsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments, as a JSON list"}
-	EnvKey     = spec.Key{Name: "env", Type: spec.Object, Help: "Variables to add for the plugin, as a JSON object"}
+	argsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments"}
+	EnvKey     = spec.Key{Name: "env", Type: spec.Object, Help: "Variables to add for the plugin"}
 	versionKey = spec.Key{Name: "api_version", Type: spec.Text, Check: checkVersion,
 		Help: "Exec version to ask the plugin for: `v1` or `v1beta1` (default: the client's)"}
 	TimeoutKey = spec.Key{Name: "exec_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second),
-		Help: "How long a plugin may run, a sign-in included (default `2m`)"}
+		Default: "2m", Help: "How long a plugin may run, a sign-in included"}
 )
 
 // Kind registers the source.
 var Kind = source.Kind{
 	Name: "exec",
-	Keys: []spec.Key{CommandKey, ArgsKey, EnvKey, versionKey},
+	Keys: []spec.Key{CommandKey, argsKey, EnvKey, versionKey},
 	Open: func(in source.Input) (source.Identity, error) { return Open(FromSpec(in.Spec), in) },
 }
 
@@ -56,15 +52,15 @@ type Command struct {
 
 // FromSpec returns the plugin that the source's keys name.
 func FromSpec(s spec.Spec) Command {
-	return Command{Name: s.Get(CommandKey), Args: s.List(ArgsKey), Env: s.Object(EnvKey), APIVersion: s.Get(versionKey)}
+	return Command{Name: s.Get(CommandKey), Args: s.List(argsKey), Env: s.Object(EnvKey), APIVersion: s.Get(versionKey)}
 }
 
 // Wrap returns s with the command line that follows `credential --` as its plugin.
 func Wrap(s spec.Spec, words []string) (spec.Spec, error) {
-	if s.Has(CommandKey, ArgsKey) {
+	if s.Has(CommandKey, argsKey) {
 		return s, diagnose.Usage("both --command or --args and the words after -- name a plugin").Fix("Keep one of them.")
 	}
-	return s.With(spec.Spec{CommandKey.Name: words[0], ArgsKey.Name: spec.JSON(words[1:])}), nil
+	return s.With(spec.Spec{CommandKey.Name: words[0], argsKey.Name: spec.JSON(words[1:])}), nil
 }
 
 // Environment returns env as the plugin gets it.
@@ -85,9 +81,6 @@ func (c Command) Request(client credential.Request) credential.Request {
 	}
 	return request
 }
-
-// Timeout is how long a plugin may run under s.
-func Timeout(s spec.Spec) time.Duration { return s.Duration(TimeoutKey, defaultTimeout) }
 
 func fullVersion(v string) string {
 	if v == "" || strings.Contains(v, "/") {

@@ -28,7 +28,7 @@ var errTooLarge = errors.New("it printed more than 1 MiB")
 
 // Credential runs the plugin. Whichever version it answers in is accepted.
 func (p *plugin) Credential(ctx context.Context) (credential.Credential, error) {
-	timeout := Timeout(p.in.Spec)
+	timeout := p.in.Spec.Duration(TimeoutKey)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not finish in %s, which is exec_timeout", timeout))
 	defer cancel()
 	version := cmp.Or(fullVersion(p.APIVersion), p.in.Client.APIVersion, credential.V1beta1)

@@ -33,12 +33,12 @@ var (
 	addressKey   = spec.Key{Name: "vault_address", Type: spec.URL, Help: "URL of Vault or OpenBao (default: VAULT_ADDR or BAO_ADDR)"}
 	namespaceKey = spec.Key{Name: "vault_namespace", Type: spec.Text, Help: "Vault namespace (default: VAULT_NAMESPACE or BAO_NAMESPACE)"}
 	mountKey     = spec.Key{Name: "mount", Type: spec.Text, Check: checkPath,
-		Help: "Path of the Kubernetes secrets engine (default `kubernetes`)"}
+		Default: "kubernetes", Help: "Path of the Kubernetes secrets engine"}
 	roleKey      = spec.Key{Name: "role", Type: spec.Text, Check: checkRole, Help: "That engine's role"}
 	bindingKey   = spec.Key{Name: "cluster_role_binding", Type: spec.Bool, Help: "Bind the role's ClusterRole in all namespaces"}
 	tokenKey     = spec.Key{Name: "vault_token", Type: spec.Text, Secret: true, Help: "Vault token (default: VAULT_TOKEN or BAO_TOKEN)"}
 	authMountKey = spec.Key{Name: "auth_mount", Type: spec.Text, Check: checkPath,
-		Help: "Path of the JWT or Kubernetes auth method (default `jwt`)"}
+		Default: "jwt", Help: "Path of the JWT or Kubernetes auth method"}
 	authRoleKey = spec.Key{Name: "auth_role", Type: spec.Text, Help: "That method's role (default: its own default)"}
 	jwtKey      = spec.Key{Name: "jwt", Type: spec.Text, Secret: true, Help: "JWT to log in to Vault with"}
 )
@@ -58,7 +58,7 @@ func open(in source.Input) (source.Identity, error) {
 	}
 	e := &engine{
 		address: strings.TrimRight(address, "/"), namespace: cmp.Or(s.Get(namespaceKey), vars.Get("NAMESPACE")),
-		credsPath: strings.Trim(cmp.Or(s.Get(mountKey), "kubernetes"), "/") + "/creds/" + s.Get(roleKey), credsBody: credsBody(in),
+		credsPath: strings.Trim(s.Get(mountKey), "/") + "/creds/" + s.Get(roleKey), credsBody: credsBody(in),
 		store: in.Store, warn: in.Warn,
 	}
 	e.ca, err = readCA(in, vars)
@@ -129,7 +129,7 @@ func (e *engine) readProof(in source.Input, vars environ.Family) (cachekey.Key, 
 		return cachekey.Key{}, diagnose.Usage("{vault_token} and a JWT login exclude each other").Fix("Keep one of them.")
 	}
 	jwt, err := in.Env.Read(s, jwtKey)
-	e.loginPath = "auth/" + strings.Trim(cmp.Or(s.Get(authMountKey), "jwt"), "/") + "/login"
+	e.loginPath = "auth/" + strings.Trim(s.Get(authMountKey), "/") + "/login"
 	e.loginBody = spec.JSON(map[string]string{"role": s.Get(authRoleKey), "jwt": jwt})
 	return in.SecretKey(jwtKey, jwt), cmp.Or(err, s.Need("a JWT login", jwtKey))
 }
