@@ -80,7 +80,9 @@ func refuse(code int, message string, details metav1.StatusDetails) http.Handler
 	return answer(code, string(body))
 }
 
-func fail(code int, message string) http.HandlerFunc { return refuse(code, message, metav1.StatusDetails{}) }
+func fail(code int, message string) http.HandlerFunc {
+	return refuse(code, message, metav1.StatusDetails{})
+}
 
 func absent(name string) http.HandlerFunc {
 	return refuse(http.StatusNotFound, "not found", metav1.StatusDetails{Name: name})

@@ -109,7 +109,7 @@ func (x *exchange) try(ctx context.Context) outcome {
 // tryIdempotent also keeps back the discovery of a server that has just restarted. It lacks
 // the custom kinds for a moment, and the kubectl provider would drop their objects.
 func (x *exchange) tryIdempotent(ctx context.Context) outcome {
-	if x.req.URL.Path == GroupsPath && x.hold.rightsMaySpread() && x.isStarting(ctx) {
+	if x.req.URL.Path == GroupsPath && x.hold.rightsMaySpread() && !x.hold.started.Load() && x.isStarting(ctx) {
 		f := fault{cause: "the API server was starting", limit: x.hold.config.Wait, routine: true}
 		return outcome{err: diagnose.Failure("the API server is still starting"), fault: f, passing: true}
 	}
@@ -119,6 +119,7 @@ func (x *exchange) tryIdempotent(ctx context.Context) outcome {
 func (x *exchange) isStarting(ctx context.Context) bool {
 	ready := x.send(ctx, Ask(x.req, "/readyz"))
 	defer ready.discard()
+	x.hold.started.Store(ready.code() == http.StatusOK)
 	if ready.code() != http.StatusInternalServerError || readAhead(x.req, ready.resp) != nil {
 		return false
 	}

@@ -29,6 +29,8 @@ type hold struct {
 	writing sync.Map
 	// changed is when the cluster or our access last changed, or was away.
 	changed atomic.Pointer[time.Time]
+	// started says that the server has been seen ready since then.
+	started atomic.Bool
 }
 
 func newHold(next http.RoundTripper, config Config) *hold {
@@ -136,6 +138,7 @@ func (h *hold) settled(req *http.Request, last outcome) {
 func (h *hold) meet(req *http.Request, f fault) time.Duration {
 	if f.outage {
 		h.changed.Store(new(time.Now()))
+		h.started.Store(false)
 	}
 	lasted, news := h.clocks.meet(req, f)
 	slog.Debug("holding", "verb", req.Method, "path", req.URL.Path, "because", f.cause, "lasted", lasted.Round(time.Millisecond))

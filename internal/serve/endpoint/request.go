@@ -114,7 +114,15 @@ const (
 )
 
 // Sent reports whether req comes from c.
-func (c Client) Sent(req *http.Request) bool { return strings.HasPrefix(req.UserAgent(), string(c)) }
+func (c Client) Sent(req *http.Request) bool {
+	return strings.HasPrefix(req.UserAgent(), string(c)) || c == ManifestProvider && isFromBareClient(req)
+}
+
+// isFromBareClient knows the two requests that kubernetes_manifest makes with a client that has no name.
+func isFromBareClient(req *http.Request) bool {
+	ofClientGo := strings.HasPrefix(req.UserAgent(), "Go-http-client/") && req.Header.Get("Accept") == "application/json, */*"
+	return ofClientGo && (req.URL.RequestURI() == GroupsPath || req.URL.RequestURI() == OpenAPIPath+"?timeout=30s")
+}
 
 // Ask returns a GET for plain JSON on behalf of req's client.
 func Ask(req *http.Request, uri string) *http.Request {

@@ -96,11 +96,13 @@ func (v verify) check(req *http.Request, resp *http.Response) error {
 
 func isKubernetes(req *http.Request, resp *http.Response) bool {
 	contentType := resp.Header.Get("Content-Type")
-	if !strings.HasPrefix(contentType, jsonType) {
-		// Other forms come only to a client that asks for them, and OpenAPI's protobuf comes under several names.
-		form, _, _ := strings.Cut(contentType, ";")
-		asked := form != "" && strings.Contains(req.Header.Get("Accept"), form) || strings.HasPrefix(req.URL.Path, "/openapi/")
-		return asked && strings.HasPrefix(form, "application/")
+	form, _, _ := strings.Cut(contentType, ";")
+	if strings.HasPrefix(req.URL.Path, "/openapi/") {
+		return form != "text/html" // the server calls the index of version 3 plain text
+	}
+	if form != jsonType {
+		// Other forms come only to a client that asks for them.
+		return strings.HasPrefix(form, "application/") && strings.Contains(req.Header.Get("Accept"), form)
 	}
 	data, short := peek(resp, maxPage)
 	if !short || !strings.HasPrefix(req.URL.Path, CorePath) {

@@ -42,6 +42,7 @@ func TestOnlyTheAPIServersOwnWordPasses(t *testing.T) {
 		"other JSON for a delete":      {"DELETE " + widget, served(answer(200, `{"ok": true}`)), "error: the outcome of DELETE"},
 		"a login page for a delete":    {"DELETE " + widget, served(login), "error: the outcome of DELETE"},
 		"a Status for a delete":        {"DELETE " + widget, served(fail(200, "")), "200"},
+		"the index of OpenAPI":         {"GET /openapi/v3", routes{"/openapi/v3": answer(200, " {}")}, "200"},
 		"a log":                        {"GET " + widget + "/log", routes{widget + "/log": answer(200, "text")}, "200"},
 		"a redirect from within a pod": {"GET " + widget + "/proxy/", routes{widget + "/proxy/": login}, "302"},
 	} {

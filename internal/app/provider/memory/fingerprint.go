@@ -58,7 +58,15 @@ func Identify(ctx context.Context, a *access.Access, config endpoint.Config, exp
 	ctx, cancel := context.WithTimeout(ctx, config.Wait+identifyTimeout)
 	defer cancel()
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "/api/v1/namespaces/kube-system", nil) // the URL is valid
-	namespace, err := endpoint.Fetch[metav1.PartialObjectMetadata](endpoint.New(config), endpoint.Optional(req))
+	req = endpoint.Optional(req)
+	namespace, err := endpoint.Fetch[metav1.PartialObjectMetadata](endpoint.New(config), req)
+	if kube.Code(err) == http.StatusNotFound {
+		// A new API server answers before it has made the namespace. A chain holds discovery until such a server has started.
+		config.NewRights = true
+		chain := endpoint.New(config)
+		_, _ = endpoint.FetchRaw(chain, endpoint.Ask(req, endpoint.GroupsPath))
+		namespace, err = endpoint.Fetch[metav1.PartialObjectMetadata](chain, req)
+	}
 	found := Address(a)
 	found.UID = string(namespace.UID)
 	// Many identities may not read it, and some control planes have none. Only one that has lost it is suspect.

@@ -199,6 +199,17 @@ func TestOnlyTheProvidersOwnRequestsForSchemasAreCut(t *testing.T) {
 		exchange{"GET " + crdsPath, 200, `}}}]}},{"status":"prose"`})
 }
 
+func TestKubernetesManifestIsKnownWithoutItsName(t *testing.T) {
+	view := &Manifests{Next: serving(t, schemaBodies())}
+	for accept, isCut := range map[string]bool{"application/json, */*": true, "": false} {
+		req := testutil.Must(http.NewRequest(http.MethodGet, "/openapi/v2?timeout=30s", nil))(t)
+		req.Header = http.Header{"User-Agent": {"Go-http-client/1.1"}, "Accept": {accept}}
+		if document := testutil.Must(endpoint.FetchRaw(view, req))(t); strings.Contains(string(document), "prose") == isCut {
+			t.Errorf("for Accept: %s, got %s", accept, document)
+		}
+	}
+}
+
 func TestATenantGetsCustomKindsFromOpenAPIAndItsDataSourceThe403(t *testing.T) {
 	_, crds := fixtures(t)
 	bodies := schemaBodies()
