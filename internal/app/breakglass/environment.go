@@ -35,14 +35,6 @@ const (
 		TFENV_* TOFUENV_* TENV_* ASDF_* MISE_* DIRENV_* STARSHIP_* SSLKEYLOGFILE GNUPGHOME`
 )
 
-func isReserved(name string) bool {
-	name = strings.ToUpper(name)
-	return slices.ContainsFunc(strings.Fields(reserved), func(pattern string) bool {
-		prefix, open := strings.CutSuffix(pattern, "*")
-		return name == prefix || open && strings.HasPrefix(name, prefix)
-	})
-}
-
 func validVariable(name, value string) bool {
 	return name != "" && !strings.ContainsAny(name, "=\x00") && !strings.Contains(value, "\x00") && len(name)+len(value)+2 <= maxVariable
 }
@@ -84,7 +76,7 @@ func (e *environment) addRunner(m *stack.Module, home string) (notes []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Env)) {
 		value := m.Env[name]
-		if isReserved(name) || !validVariable(name, value) {
+		if environ.Matches(name, strings.Fields(reserved)) || !validVariable(name, value) {
 			refused = append(refused, name)
 			continue
 		}

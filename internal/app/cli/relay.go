@@ -26,7 +26,7 @@ func newTunnelRelay() *cobra.Command {
 // its plugin before it dials, so a kubeconfig or a saved plan needs nothing started beforehand.
 func keepRelay(ctx context.Context, a *access.Access) {
 	r := a.Request()
-	if r.RelayPort == 0 || !a.Route().NeedsRelay() {
+	if r.RelayPort == 0 {
 		return
 	}
 	owner, ok := proc.Terraform()

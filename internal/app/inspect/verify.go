@@ -66,7 +66,7 @@ func (t Trust) keys(ctx context.Context) (*oidc.StaticKeySet, error) {
 	var set struct{ Keys []json.RawMessage }
 	if strings.Contains(where, "://") {
 		var err error
-		set, err = issuer.Call[struct{ Keys []json.RawMessage }](ctx, client, issuer.Request{URL: where})
+		set, err = issuer.Call[struct{ Keys []json.RawMessage }](ctx, client, issuer.JSONCall{URL: where})
 		if err != nil {
 			return nil, client.Explain(err, remedy)
 		}

@@ -45,7 +45,7 @@ func ParseForwards(values []string) ([]Forward, error) {
 }
 
 // forward returns the variables for the command.
-func (s *session) forward(ctx context.Context, o Options) (env environ.Vars, err error) {
+func (s *setup) forward(ctx context.Context, o Options) (env environ.Vars, err error) {
 	for _, f := range o.Forwards {
 		r := o.Request
 		r.Spec = r.Spec.With(f.keys)
@@ -59,7 +59,7 @@ func (s *session) forward(ctx context.Context, o Options) (env environ.Vars, err
 }
 
 // startTunnel holds a tunnel for as long as this process lives, even if it is killed.
-func (s *session) startTunnel(ctx context.Context, r access.Request) (daemon.Status, error) {
+func (s *setup) startTunnel(ctx context.Context, r access.Request) (daemon.Status, error) {
 	t, err := tunnel.Open(ctx, r)
 	if err != nil {
 		return daemon.Status{}, err
@@ -73,19 +73,16 @@ func (s *session) startTunnel(ctx context.Context, r access.Request) (daemon.Sta
 }
 
 // startRelay is startTunnel for a's relay, on port unless that is 0. It returns the relay's port, or 0 if a needs none.
-func (s *session) startRelay(ctx context.Context, a *access.Access, port int) (int, error) {
-	if !a.Route().NeedsRelay() {
-		return 0, nil
-	}
+func (s *setup) startRelay(ctx context.Context, a *access.Access, port int) (int, error) {
 	self, _ := proc.Self()
 	lease, err := relay.Start(ctx, a, self, port)
-	if err == nil {
+	if lease.Status.LocalPort != 0 {
 		s.hold(lease, a.Request().Stderr)
 	}
 	return lease.Status.LocalPort, err
 }
 
-func (s *session) hold(lease daemon.Lease, stderr io.Writer) {
+func (s *setup) hold(lease daemon.Lease, stderr io.Writer) {
 	s.undo = append(s.undo, func() {
 		// The command itself can have seen only a reset connection.
 		if last := lease.Release(); s.failed && last.LastError != "" {

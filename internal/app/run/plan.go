@@ -15,7 +15,7 @@ import (
 )
 
 // restorePlan puts back what the plan's data sources made, in the folder where the command will apply it.
-func (s *session) restorePlan(ctx context.Context, o Options) error {
+func (s *setup) restorePlan(ctx context.Context, o Options) error {
 	reads, err := terraform.ReadPlan(o.Plan)
 	if err != nil {
 		return err
@@ -46,7 +46,7 @@ func (s *session) restorePlan(ctx context.Context, o Options) error {
 
 // restore redoes one read without contacting the cluster, held to the context
 // and server that were planned.
-func (s *session) restore(ctx context.Context, read terraform.PlannedRead, r access.Request) (err error) {
+func (s *setup) restore(ctx context.Context, read terraform.PlannedRead, r access.Request) (err error) {
 	r.Spec, err = terraform.WithReadKeys(tunnel.Schema).Parse(read.Query)
 	if err != nil {
 		return err

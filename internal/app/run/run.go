@@ -42,8 +42,8 @@ type Options struct {
 	Stdout, Stderr io.Writer
 }
 
-// A session is the things made for one command.
-type session struct {
+// A setup is the things made for one command.
+type setup struct {
 	env    environ.Vars
 	files  fsutil.TempFiles
 	undo   []func()
@@ -57,7 +57,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 	if _, err := exec.LookPath(o.Command[0]); err != nil {
 		return 0, diagnose.Usage("cannot run the command: %w", err).Fix("Install it, or give its path.")
 	}
-	s := &session{env: o.Request.Env.Vars}
+	s := &setup{env: o.Request.Env.Vars}
 	defer s.files.Remove()
 	// The command's recipes share what is cached for this run. Its other programs do not.
 	name := proc.NewRun()
@@ -93,7 +93,7 @@ func Run(ctx context.Context, o Options) (int, error) {
 }
 
 // provide makes the command's kubeconfig, and points its environment at that.
-func (s *session) provide(ctx context.Context, o Options) error {
+func (s *setup) provide(ctx context.Context, o Options) error {
 	write := s.writeOneContext
 	if o.AllContexts {
 		write = s.writeAllContexts
@@ -106,7 +106,7 @@ func (s *session) provide(ctx context.Context, o Options) error {
 	return err
 }
 
-func (s *session) writeOneContext(ctx context.Context, o Options) (path, name string, err error) {
+func (s *setup) writeOneContext(ctx context.Context, o Options) (path, name string, err error) {
 	a, err := access.Open(ctx, o.Request)
 	if err != nil {
 		return "", "", err
@@ -128,7 +128,7 @@ func (s *session) writeOneContext(ctx context.Context, o Options) (path, name st
 	return path, name, publish.Kubeconfig(ctx, a, path, publish.Options{Write: s.files.Create, ForChild: true, RelayPort: port})
 }
 
-func (s *session) writeAllContexts(ctx context.Context, o Options) (path, current string, err error) {
+func (s *setup) writeAllContexts(ctx context.Context, o Options) (path, current string, err error) {
 	path, err = s.kubeconfigPath(ctx)
 	if err != nil {
 		return "", "", err
@@ -137,13 +137,13 @@ func (s *session) writeAllContexts(ctx context.Context, o Options) (path, curren
 	return path, current, err
 }
 
-func (s *session) kubeconfigPath(ctx context.Context) (string, error) {
+func (s *setup) kubeconfigPath(ctx context.Context) (string, error) {
 	dir, err := s.files.TempDir(ctx)
 	return filepath.Join(dir, "kubeconfig"), err
 }
 
 // startEndpoint serves on after an interrupt, since the command needs the cluster to stop gracefully.
-func (s *session) startEndpoint(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
+func (s *setup) startEndpoint(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
 	served, path, err := endpoint.Serve(ctx, a, &s.files)
 	if err != nil {
 		return "", err
@@ -156,7 +156,7 @@ func (s *session) startEndpoint(ctx context.Context, a *access.Access) (kubeconf
 // writeForProviders gives Terraform's providers the endpoint's token through a recipe. They lay their own block
 // over the kubeconfig, so a token in that would beat the block's exec and go to the block's host. An exec in the
 // block replaces the recipe, and the recipe itself refuses a client that names another server.
-func (s *session) writeForProviders(ctx context.Context, a *access.Access, served *endpoint.Endpoint, tokenFile string) error {
+func (s *setup) writeForProviders(ctx context.Context, a *access.Access, served *endpoint.Endpoint, tokenFile string) error {
 	if err := s.files.Create(ctx, tokenFile, []byte(served.Token)); err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 // startRelay returns the port of a's relay, which lives as long as Terraform does.
 // It returns 0 if a needs none, or if the query is for a tunnel, which takes the route itself.
 func startRelay(ctx context.Context, a *access.Access) (port int, err error) {
-	if !a.Route().NeedsRelay() || a.Request().Spec.Has(tunnel.TargetKey) {
+	if a.Request().Spec.Has(tunnel.TargetKey) {
 		return 0, relay.Check(a)
 	}
 	owner, _ := proc.Terraform()

@@ -95,15 +95,15 @@ func addressOf(req *http.Request) string {
 	return req.URL.Scheme + "://" + req.URL.Host + req.URL.EscapedPath()
 }
 
-// A Request is a call to a JSON API.
-type Request struct {
+// A JSONCall is a call to a JSON API.
+type JSONCall struct {
 	URL    string
 	Header http.Header
 	Body   []byte // if set, the call is a POST
 }
 
 // Call returns the decoded answer. Pass its error to Explain.
-func Call[Reply any](ctx context.Context, c *Client, r Request) (reply Reply, err error) {
+func Call[Reply any](ctx context.Context, c *Client, r JSONCall) (reply Reply, err error) {
 	method := http.MethodGet
 	if r.Body != nil {
 		method = http.MethodPost

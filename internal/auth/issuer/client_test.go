@@ -40,7 +40,7 @@ func inMemory(handler func(w http.ResponseWriter, try int64)) (*Client, *atomic.
 }
 
 func post(ctx context.Context, c *Client) error {
-	_, err := Call[struct{}](ctx, c, Request{URL: "http://127.0.0.1/token", Body: []byte(`{"client_secret": "MARKED-SECRET"}`)})
+	_, err := Call[struct{}](ctx, c, JSONCall{URL: "http://127.0.0.1/token", Body: []byte(`{"client_secret": "MARKED-SECRET"}`)})
 	if err != nil {
 		return c.Explain(err, "Mend the request.")
 	}
@@ -167,7 +167,7 @@ func TestASlowDial(t *testing.T) {
 			time.Sleep(12 * time.Second)
 			return ctx.Err()
 		}
-		if _, err := Call[struct{}](t.Context(), c, Request{URL: server.URL}); err != nil {
+		if _, err := Call[struct{}](t.Context(), c, JSONCall{URL: server.URL}); err != nil {
 			t.Error(err)
 		}
 	})
@@ -186,7 +186,7 @@ func TestALostConnectionIsAnOutage(t *testing.T) {
 
 func TestPlainHTTPIsRefusedOffLoopback(t *testing.T) {
 	c, tries := inMemory(func(http.ResponseWriter, int64) {})
-	_, err := Call[struct{}](t.Context(), c, Request{URL: "http://issuer.invalid"})
+	_, err := Call[struct{}](t.Context(), c, JSONCall{URL: "http://issuer.invalid"})
 	if err == nil || !strings.Contains(err.Error(), "not an https address") || tries.Load() != 0 {
 		t.Errorf("after %d tries: %v", tries.Load(), err)
 	}

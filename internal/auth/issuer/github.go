@@ -34,7 +34,7 @@ func (g GitHub) IDToken(ctx context.Context, ca, audience string) (string, error
 	}
 	c := New("GitHub Actions", ca)
 	header := http.Header{"Authorization": {"Bearer " + g.Token}}
-	reply, err := Call[struct{ Value string }](ctx, c, Request{URL: address, Header: header})
+	reply, err := Call[struct{ Value string }](ctx, c, JSONCall{URL: address, Header: header})
 	if err == nil && reply.Value == "" {
 		err = errors.New("its answer holds no token")
 	}

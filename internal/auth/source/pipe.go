@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -11,8 +10,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/retry"
 )
-
-const maxPipe = 1 << 20
 
 // pipes holds, by path, what this process has read from each pipe. A second read would find
 // it empty, and an SDK would then go on to the next account in its chain.
@@ -26,22 +23,16 @@ type pipe struct {
 	read func() ([]byte, error)
 }
 
-// IsPipe reports whether path leads to a pipe, as a shell's <(command) does.
-func IsPipe(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
-}
-
 // ReadFile returns the content of a file that a cloud's variable names. A pipe is read once in a process.
 func ReadFile(ctx context.Context, path string) ([]byte, error) {
 	info, err := os.Stat(path)
-	if err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+	if err != nil || !fsutil.IsStream(path) {
 		return fsutil.Read(path)
 	}
 	pipes.Lock()
 	p, known := pipes.byPath[path]
 	if !known || !os.SameFile(p.info, info) {
-		p = pipe{info, sync.OnceValues(func() ([]byte, error) { return readPipe(path) })}
+		p = pipe{info, sync.OnceValues(func() ([]byte, error) { return fsutil.ReadStream(context.WithoutCancel(ctx), path) })}
 		if pipes.byPath == nil {
 			pipes.byPath = map[string]pipe{}
 		}
@@ -54,17 +45,4 @@ func ReadFile(ctx context.Context, path string) ([]byte, error) {
 		return nil, fmt.Errorf("cannot read the pipe %s: %s", path, err.Error())
 	}
 	return data, nil
-}
-
-func readPipe(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxPipe+1))
-	if len(data) > maxPipe {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxPipe>>20)
-	}
-	return data, err
 }

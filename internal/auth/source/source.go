@@ -4,7 +4,6 @@ package source
 
 import (
 	"context"
-	"errors"
 	"io"
 	"time"
 
@@ -24,16 +23,13 @@ type Kind struct {
 	Keys []spec.Key
 	// Cluster, if set, supplies the cluster when the spec names none.
 	Cluster func(environ.Environment) (cluster credential.Cluster, namespace string, err error)
-	// LookUp, if set, asks the source's service for what the spec leaves out of the cluster.
+	// LookUp, if set, asks the source's service for what the spec leaves out of the cluster. It finds none if the spec does not say which.
 	LookUp func(context.Context, Input) (credential.Cluster, error)
 	// TakesTTL says that the source can choose its credentials' lifetime.
 	TakesTTL bool
 	// Open checks the input and reads its files. It contacts and runs nothing.
 	Open func(Input) (Identity, error)
 }
-
-// ErrNothingToLookUp is LookUp's answer to a spec that does not say which cluster.
-var ErrNothingToLookUp = errors.New("nothing to look up")
 
 // Input is all that a source may draw on.
 type Input struct {
@@ -57,17 +53,8 @@ type Input struct {
 	Stderr io.Writer
 }
 
-// An ID says whom the user named. Unlike a label it is for comparing, and
-// unlike a cache key it stays the same while files and secrets change.
-type ID struct {
-	Source  string // the Kind's name, or the key that narrows
-	Issuer  string // the service or program that vouches for the account, if any
-	Account string // empty if only the environment says who it is
-}
-
 // An Identity is one account and the means to get its credentials.
 type Identity struct {
-	ID     ID
 	Source credential.Source
 	// Key covers everything that can change the account.
 	Key func() cachekey.Key
@@ -76,6 +63,8 @@ type Identity struct {
 	// Minted is false for a credential that is merely read: caching one would
 	// put a secret on disk and save nothing.
 	Minted bool
+	// Narrowed names the lesser account, if this identity is one.
+	Narrowed string
 	// Anonymous says that requests go without a credential.
 	Anonymous bool
 	// SignIn is set if the identity rests on a refresh token.

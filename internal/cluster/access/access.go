@@ -27,15 +27,15 @@ type Access struct {
 	Namespace string
 
 	request  Request // pinned
-	identity *Identity
+	identity *identity
 	client   func() *kube.Client
 }
 
 // Open checks the request and reads the files it names. The spec must name a
 // cluster. Nothing is contacted, except a source's service to look that cluster up.
 func Open(ctx context.Context, r Request) (*Access, error) {
-	if !NamesCluster(r.Spec) {
-		return nil, ErrNoCluster()
+	if !namesCluster(r.Spec) {
+		return nil, errNoCluster()
 	}
 	return open(ctx, r, true)
 }
@@ -49,9 +49,9 @@ func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 		return nil, err
 	}
 	r.Spec = s
-	r.Hops = cmp.Or(r.Hops, new(hop.Pool))
+	r.hops = cmp.Or(r.hops, new(hop.Pool))
 	r.run = cmp.Or(r.run, &run{vars: r.Env.Vars, lasting: needCluster})
-	id, err := Resolve(ctx, r, needCluster)
+	id, err := resolve(ctx, r, needCluster)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 func (a *Access) Request() Request { return a.request }
 
 // Label names the identity and its cluster to a person.
-func (a *Access) Label() string { return Label(a.identity.Identity, a.Cluster) }
+func (a *Access) Label() string { return label(a.identity.Identity, a.Cluster.Server) }
 
 // Store is where a's credentials and secrets are kept.
 func (a *Access) Store() store.Store { return a.identity.Store }
@@ -105,14 +105,14 @@ func (a *Access) Transport() *kube.Transport { return a.client().Transport }
 // Close releases the connections that carry no request, and what was cached for a alone.
 func (a *Access) Close() {
 	a.Transport().CloseIdleConnections()
-	a.request.Hops.Close()
+	a.request.hops.Close()
 	a.request.run.forget(a.Store())
 }
 
 // Credential returns a credential that is not yet due for renewal, from the files as Open read
 // them. It fails if the identity impersonates another user, unless the client is known to do that.
 func (a *Access) Credential(ctx context.Context) (credential.Credential, error) {
-	if err := CheckCarried(a.identity.As, a.request.Carried); err != nil {
+	if err := CheckCarried(a.identity.As, a.request.carried); err != nil {
 		return credential.Credential{}, err
 	}
 	return a.SourceCredential(ctx)
@@ -141,7 +141,7 @@ type renewing struct {
 }
 
 func (r *renewing) Credential(ctx context.Context) (credential.Credential, error) {
-	id, err := Resolve(ctx, r.request, true)
+	id, err := resolve(ctx, r.request, true)
 	if err != nil {
 		return credential.Credential{}, err
 	}

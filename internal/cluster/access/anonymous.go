@@ -15,7 +15,7 @@ import (
 // anonymous is the source for an http:// server, such as `kubectl proxy`. As in kubectl, that gets no credential.
 var anonymous = source.Kind{Name: "anonymous", Open: func(source.Input) (source.Identity, error) {
 	return source.Identity{
-		ID: source.ID{Source: "anonymous"}, Label: "no credential", Anonymous: true,
+		Label: "no credential", Anonymous: true,
 		Key: func() cachekey.Key { return cachekey.New("anonymous") },
 		Source: credential.SourceFunc(func(context.Context) (credential.Credential, error) {
 			return credential.Credential{}, diagnose.Usage("there is no credential, since the server is an http:// one and gets none")

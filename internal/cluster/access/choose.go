@@ -46,8 +46,8 @@ func Choose(s spec.Spec) (source.Kind, error) {
 	return fitting[0], nil
 }
 
-// NamesCluster reports whether s names a cluster, or a source that knows its own.
-func NamesCluster(s spec.Spec) bool {
+// namesCluster reports whether s names a cluster, or a source that knows its own.
+func namesCluster(s spec.Spec) bool {
 	if len(Named(s)) > 0 {
 		return true
 	}
@@ -67,7 +67,7 @@ func StandsAlone(s spec.Spec) bool {
 
 // WithDefaultKubeconfig finds a kubeconfig as kubectl does, if s names no cluster.
 func WithDefaultKubeconfig(s spec.Spec, env environ.Environment) (spec.Spec, error) {
-	if NamesCluster(s) {
+	if namesCluster(s) {
 		return s, nil
 	}
 	paths, err := DefaultPaths(env)

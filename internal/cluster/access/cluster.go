@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -43,18 +42,18 @@ func (c Cluster) Target() kube.Target {
 	return target
 }
 
-// resolveCluster reads the files that the spec names, and fails if they no longer agree with pin.
-// It contacts nothing, except the source's service if kind has a LookUp.
-func resolveCluster(ctx context.Context, kind source.Kind, in source.Input, r Request) (Cluster, error) {
-	pin := r.Pin
+// findCluster reads the files that the spec names, and fails if they no longer agree with the pin.
+// It contacts nothing, except the source's service to look up a cluster that is needed.
+func (l layer) findCluster(ctx context.Context, r Request, needed bool) (Cluster, error) {
+	in, pin := l.input, r.Pin
 	bastion, err := hop.FromSpec(in.Spec, in.Env)
 	if err != nil {
 		return Cluster{}, err
 	}
-	c, err := find(ctx, kind, in, pin)
+	c, err := l.foundCluster(ctx, pin, needed)
 	if bastion != nil {
 		bastion.Remembered = r.HostKey
-		c.Hop = r.Hops.Dialer(bastion)
+		c.Hop = r.hops.Dialer(bastion)
 	}
 	if err != nil || c.Server == "" && c.User == nil && !in.Spec.Has(HostKey) {
 		return c, err
@@ -74,9 +73,9 @@ func resolveCluster(ctx context.Context, kind source.Kind, in source.Input, r Re
 	return c, nil
 }
 
-// find returns the cluster before the spec's own keys are applied to it.
-func find(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin) (Cluster, error) {
-	s := in.Spec
+// foundCluster returns the cluster before the spec's own keys are applied to it.
+func (l layer) foundCluster(ctx context.Context, pin recipe.Pin, needed bool) (Cluster, error) {
+	kind, in, s := l.kind, l.input, l.input.Spec
 	switch {
 	case s.Has(KubeconfigKey, PathKey):
 		return fromKubeconfig(s, in.Env, pin)
@@ -84,7 +83,7 @@ func find(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin
 		return Cluster{}, diagnose.Usage("%s is set without {kubeconfig} or {config_path}",
 			diagnose.Key(s.Given(ContextKey, contextClusterKey, contextUserKey)[0]))
 	case kind.LookUp != nil:
-		found, err := lookUp(ctx, kind, in, pin)
+		found, err := lookUp(ctx, kind, in, pin, needed)
 		return Cluster{Cluster: found, Pin: recipe.Pin{CA: found.CA}}, err
 	case s.Has(HostKey):
 		return Cluster{}, nil
@@ -98,7 +97,7 @@ func find(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin
 }
 
 // lookUp asks the source's service, unless the spec, the recipe or the client has said it already.
-func lookUp(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin) (credential.Cluster, error) {
+func lookUp(ctx context.Context, kind source.Kind, in source.Input, pin recipe.Pin, needed bool) (credential.Cluster, error) {
 	s := in.Spec
 	switch {
 	case s.Has(HostKey) && (s.Has(caKey) || s.Bool(insecureKey)):
@@ -107,12 +106,10 @@ func lookUp(ctx context.Context, kind source.Kind, in source.Input, pin recipe.P
 		return credential.Cluster{Server: pin.Server, CA: pin.CA}, nil
 	case in.Client.Cluster != nil:
 		return *in.Client.Cluster, nil
-	}
-	found, err := kind.LookUp(ctx, in)
-	if errors.Is(err, source.ErrNothingToLookUp) {
+	case !needed:
 		return credential.Cluster{}, nil
 	}
-	return found, err
+	return kind.LookUp(ctx, in)
 }
 
 func errMoved(was, now string) error {

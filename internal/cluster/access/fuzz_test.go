@@ -24,7 +24,7 @@ func FuzzKeys(f *testing.F) {
 		if err != nil || !utf8.ValidString(value) {
 			return
 		}
-		_, _ = resolveCluster(t.Context(), static.Kind, source.Input{Spec: s.With(spec.Spec{"host": "a"})}, Request{})
+		_, _ = layer{kind: static.Kind, input: source.Input{Spec: s.With(spec.Spec{"host": "a"})}}.findCluster(t.Context(), Request{}, true)
 		_ = RecipeSchema.Masked(s)
 		public, _ := RecipeSchema.Split(s)
 		again, err := recipe.Parse(recipe.Recipe{Spec: public}.Args(RecipeSchema), RecipeSchema)

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/broker"
-	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/auth/source"
 	"github.com/kubemint/kubemint/internal/auth/source/kubeuser"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
@@ -19,8 +19,8 @@ import (
 	"github.com/kubemint/kubemint/internal/cluster/narrow"
 )
 
-// An Identity is an account on a cluster, as its spec and files describe it now.
-type Identity struct {
+// An identity is an account on a cluster, as its spec and files describe it now.
+type identity struct {
 	source.Identity
 	// Broker has the account's credentials, through the cache.
 	Broker  *broker.Broker
@@ -32,15 +32,15 @@ type Identity struct {
 	UserFault error
 }
 
-// ErrNoCluster is for a spec that needs a cluster and names none.
-func ErrNoCluster() error {
+// errNoCluster is for a spec that needs a cluster and names none.
+func errNoCluster() error {
 	return diagnose.Usage("the spec names no cluster: {host}, {kubeconfig} and {config_path} are all empty").
 		Fix("Set one of them. kubemint does not guess from ~/.kube/config or KUBECONFIG here.")
 }
 
-// Resolve checks the request and reads the files that it names. It contacts nothing, except a
+// resolve checks the request and reads the files that it names. It contacts nothing, except a
 // source's service to look the cluster up, and that only if the cluster is needed.
-func Resolve(ctx context.Context, r Request, needCluster bool) (*Identity, error) {
+func resolve(ctx context.Context, r Request, needCluster bool) (*identity, error) {
 	layers, err := readLayers(ctx, r, needCluster || narrow.Asked(r.Spec))
 	if err != nil {
 		return nil, err
@@ -52,13 +52,13 @@ func Resolve(ctx context.Context, r Request, needCluster bool) (*Identity, error
 	}
 	outer := layers[0]
 	if needCluster && outer.cluster.Server == "" {
-		return nil, ErrNoCluster()
+		return nil, errNoCluster()
 	}
 	account, err = narrowAll(account, layers)
 	if err != nil {
 		return nil, err
 	}
-	id := &Identity{Identity: account, Cluster: outer.cluster, As: outer.clientImpersonation(), Store: outer.input.Store}
+	id := &identity{Identity: account, Cluster: outer.cluster, As: outer.clientImpersonation(), Store: outer.input.Store}
 	if outer.kind.Name == kubeuser.Kind.Name {
 		id.UserFault = kubeuser.Validate(outer.cluster.User)
 	}
@@ -83,17 +83,17 @@ func openSource(layers []layer) (source.Identity, []layer, error) {
 
 // narrowAll applies each layer's narrowing, from the inside out.
 func narrowAll(account source.Identity, layers []layer) (source.Identity, error) {
-	var last narrow.Request
+	var last narrow.Narrowing
 	for _, l := range slices.Backward(layers) {
 		s := l.request.Spec
 		switch {
 		case !narrow.Asked(s):
 			continue
-		case narrow.ID(s) == account.ID && l.as.UserName == "":
+		case narrow.Account(s) == account.Narrowed && l.as.UserName == "":
 			// An account can seldom mint for itself, so its parent mints again, for this layer's lifetime.
 			last.TTL = cmp.Or(s.Duration(narrow.TTLKey), min(last.TTL, narrow.DefaultTTL))
 		case l.cluster.Server == "":
-			return account, ErrNoCluster()
+			return account, errNoCluster()
 		default:
 			parent, err := broker.New(account.Source, l.brokerConfig(account))
 			if err != nil {
@@ -101,7 +101,7 @@ func narrowAll(account source.Identity, layers []layer) (source.Identity, error)
 			}
 			target := l.cluster.Target()
 			target.As = l.as
-			last = narrow.Request{
+			last = narrow.Narrowing{
 				Spec: s, TTL: cmp.Or(s.Duration(narrow.TTLKey), narrow.DefaultTTL), Parent: account,
 				Scope:  l.cluster.Key() + ImpersonationID(l.as),
 				Client: kube.NewClient(kube.NewTransport(target, parent)), Warn: l.request.Warn,
@@ -121,7 +121,7 @@ func minTTL(layers []layer) (longest time.Duration) {
 
 func (l layer) brokerConfig(account source.Identity) broker.Config {
 	config := broker.Config{
-		Label: Label(account, l.cluster.Cluster),
+		Label: label(account, l.cluster.Server),
 		Dir:   l.request.Env.Vars.Get(environ.CacheDirVar),
 		Store: l.input.Store.Mode(),
 		// The longest that the holder's mint can take.
@@ -134,10 +134,6 @@ func (l layer) brokerConfig(account source.Identity) broker.Config {
 	return config
 }
 
-// Label names an account and its cluster to a person.
-func Label(account source.Identity, c credential.Cluster) string {
-	if c.Server == "" {
-		return account.Label
-	}
-	return account.Label + " at " + c.Server
+func label(account source.Identity, server string) string {
+	return strings.TrimSuffix(account.Label+" at "+server, " at ")
 }

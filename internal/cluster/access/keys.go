@@ -43,8 +43,12 @@ var (
 
 // RecipeSchema holds the keys that name a cluster and an identity. They are the ones that a recipe carries.
 var RecipeSchema = func() spec.Schema {
-	t := append(slices.Clone(clusterSchema), spec.Group{Title: "Identity",
-		Keys: []spec.Key{sourceKey, plugin.TimeoutKey, cachekey.EnvKey, cachekey.FilesKey, minTTLKey}})
+	t := spec.Schema{
+		{Title: "Cluster", Keys: []spec.Key{HostKey, caKey, serverNameKey, proxyKey, insecureKey, NamespaceKey}},
+		{Title: "From a kubeconfig", Keys: []spec.Key{KubeconfigKey, PathKey, ContextKey, contextClusterKey, contextUserKey}},
+		{Title: "Through a bastion", Keys: hop.Keys},
+		{Title: "Identity", Keys: []spec.Key{sourceKey, plugin.TimeoutKey, cachekey.EnvKey, cachekey.FilesKey, minTTLKey}},
+	}
 	shared := []spec.Key{source.ClientIDKey, source.ClientSecretKey, source.IssuerCAKey}
 	for _, kind := range sources {
 		own := slices.DeleteFunc(slices.Clone(kind.Keys), func(k spec.Key) bool {
@@ -95,3 +99,30 @@ func SourceKeys(s spec.Spec) []string {
 var Schema = append(slices.Clone(RecipeSchema), spec.Group{Title: "Behaviour",
 	Keys: []spec.Key{spec.NameKey, spec.WaitKey, spec.AfterKey, spec.IncludeKey, RequireContextKey,
 		spec.RefuseKey, spec.RequireExecKey}})
+
+// The keys that say where a cluster is.
+var (
+	HostKey = spec.Key{Name: "host", Type: spec.Text, Help: "URL of the API server; `https://` may be left out"}
+	caKey   = spec.Key{Name: "cluster_ca_certificate", Type: spec.PEM,
+		Help: "CA that signed the server's certificate (default: the system's)"}
+	serverNameKey = spec.Key{Name: "tls_server_name", Type: spec.Text,
+		Help: "Name to expect on the server's certificate, when `host` is a forwarded port"}
+	proxyKey = spec.Key{Name: "proxy_url", Type: spec.Text, SecretIf: hasLogin,
+		Help: "HTTP, HTTPS or SOCKS5 proxy to the server. With a login it is a secret"}
+	insecureKey  = spec.Key{Name: "insecure", Type: spec.Bool, Help: "Do not verify the server's certificate"}
+	NamespaceKey = spec.Key{Name: "namespace", Type: spec.Text, Short: "n",
+		Check: spec.Short(63, spec.Matches(`[a-z0-9]([-a-z0-9]*[a-z0-9])?`, "a namespace's name, in lower case")),
+		Help:  "Namespace (default: the context's, else `default`)"}
+
+	KubeconfigKey = spec.Key{Name: "kubeconfig", Type: spec.Document, Secret: true, Help: "Text of a kubeconfig"}
+	PathKey       = spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig",
+		Help: "Path of a kubeconfig, or several as in KUBECONFIG"}
+	ContextKey        = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
+	contextClusterKey = spec.Key{Name: "config_context_cluster", Type: spec.Text, Help: "Cluster to use in place of the context's"}
+	contextUserKey    = spec.Key{Name: "config_context_auth_info", Type: spec.Text, Help: "User to use in place of the context's"}
+	RequireContextKey = spec.Key{Name: "require_context", Type: spec.Bool, Scope: spec.Terraform,
+		Help: "Fail if the kubeconfig has several contexts and `config_context` is unset"}
+)
+
+// Named returns the keys by which s names a cluster itself, as against leaving that to its source.
+func Named(s spec.Spec) []string { return s.Given(HostKey, KubeconfigKey, PathKey) }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
 	"github.com/kubemint/kubemint/internal/auth/source"
 	"github.com/kubemint/kubemint/internal/auth/source/incluster"
@@ -46,7 +45,7 @@ func readLayers(ctx context.Context, r Request, needCluster bool) ([]layer, erro
 			return nil, err
 		}
 		if len(layers) > 0 {
-			if err := CheckCarried(l.clientImpersonation(), r.Carried); err != nil {
+			if err := CheckCarried(l.clientImpersonation(), r.carried); err != nil {
 				return nil, err
 			}
 		}
@@ -88,11 +87,7 @@ func readLayer(ctx context.Context, r Request, needCluster bool) (l layer, err e
 	if err != nil {
 		return l, err
 	}
-	kind := l.kind
-	if kind.LookUp != nil && !needCluster {
-		kind.LookUp = func(context.Context, source.Input) (credential.Cluster, error) { return credential.Cluster{}, nil }
-	}
-	l.cluster, err = resolveCluster(ctx, kind, l.input, r)
+	l.cluster, err = l.findCluster(ctx, r, needCluster)
 	if err != nil {
 		return l, err
 	}
@@ -151,7 +146,7 @@ func (l layer) inner(ctx context.Context, command plugin.Command) (Request, erro
 		return r, err
 	}
 	r.Spec = l.handDown(r.Spec, command)
-	r.Client, r.Stderr, r.Hops = command.Request(l.request.Client), l.request.Stderr, l.request.Hops
+	r.Client, r.Stderr, r.hops = command.Request(l.request.Client), l.request.Stderr, l.request.hops
 	r.run = l.request.run
 	if l.cluster.Hop == nil {
 		r.HostKey = l.request.HostKey

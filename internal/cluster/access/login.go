@@ -15,7 +15,7 @@ import (
 )
 
 // credentialOf asks whoever is at the terminal if it takes a sign-in, or else says how to make one.
-func credentialOf(ctx context.Context, id *Identity, r Request) (credential.Credential, error) {
+func credentialOf(ctx context.Context, id *identity, r Request) (credential.Credential, error) {
 	asked := time.Now()
 	c, err := id.Broker.Credential(ctx)
 	if !r.Interactive || !needsPerson(id, err) {
@@ -28,12 +28,12 @@ func credentialOf(ctx context.Context, id *Identity, r Request) (credential.Cred
 	return c, withLoginCommand(ctx, id, r, err)
 }
 
-func needsPerson(id *Identity, err error) bool {
+func needsPerson(id *identity, err error) bool {
 	return id.SignIn != nil && errors.Is(err, diagnose.ErrSignIn)
 }
 
 // withLoginCommand adds a command that works in any folder. An inline secret is stored for it.
-func withLoginCommand(ctx context.Context, id *Identity, r Request, err error) error {
+func withLoginCommand(ctx context.Context, id *identity, r Request, err error) error {
 	if !needsPerson(id, err) {
 		return err
 	}

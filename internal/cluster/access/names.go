@@ -16,15 +16,14 @@ func (a *Access) CacheKey() string { return a.identity.Key().Entry(a.request.run
 // Fingerprint is the same for two accesses only if they name one identity on one
 // cluster, and renew it from the same places.
 func (a *Access) Fingerprint() string {
-	r, id := a.request, a.identity.ID
+	r := a.request
 	s := RecipeSchema.Only(r.Spec)
 	for _, key := range RecipeSchema.Keys() {
 		if key.Type.Name == spec.Path.Name && key.Name != plugin.CommandKey.Name && s.Has(key) {
 			s[key.Name] = r.Env.Abs(s.Get(key))
 		}
 	}
-	who := text.Digest(id.Source, id.Issuer, id.Account, ImpersonationID(a.identity.As), a.identity.Key().Settings())
-	return text.Digest(who, a.ClusterKey(), r.Pin.Context, s.Hash())
+	return text.Digest(ImpersonationID(a.identity.As), a.identity.Key().Settings(), a.ClusterKey(), r.Pin.Context, s.Hash())
 }
 
 // StableKey tells accesses apart by all but their secrets, so it survives rotation.

@@ -29,7 +29,7 @@ func FromRecipe(ctx context.Context, r recipe.Recipe, env environ.Environment) (
 		env.Dir = env.Abs(r.Dir)
 	}
 	s, err := recipeSpec(ctx, r, env)
-	return Request{Spec: s, Env: env, Pin: recipe.Pin{Server: r.Server, CA: r.CA}, Carried: r.Impersonation, RelayPort: r.RelayPort}, err
+	return Request{Spec: s, Env: env, Pin: recipe.Pin{Server: r.Server, CA: r.CA}, carried: r.Impersonation, RelayPort: r.RelayPort}, err
 }
 
 func recipeSpec(ctx context.Context, r recipe.Recipe, env environ.Environment) (spec.Spec, error) {

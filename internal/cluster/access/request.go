@@ -28,12 +28,8 @@ type Request struct {
 	Client credential.Request
 	// HostKey, if set, is the only key that ssh_accept_new takes from an unknown bastion.
 	HostKey string `json:",omitempty"`
-	// Hops lets every reading of the spec share its logins to bastions.
-	Hops *hop.Pool `json:"-"`
 	// RelayPort is the recipe's, if the request stems from one.
 	RelayPort int `json:"-"`
-	// Carried is the ImpersonationID of what the client sends by itself.
-	Carried string `json:"-"`
 	// Stderr, if set, shows warnings and what a plugin says.
 	Stderr io.Writer `json:"-"`
 	// Wording is how those warnings, and a command's own reports, name keys.
@@ -45,8 +41,11 @@ type Request struct {
 	// Caller names the client process, so that its asking again is taken for a refusal.
 	Caller string `json:"-"`
 
-	// run is shared by every reading of the spec for one Access.
-	run *run
+	// carried is the ImpersonationID of what the client sends by itself.
+	carried string
+	// Every reading of the spec for one Access shares its logins to bastions, and its run.
+	hops *hop.Pool
+	run  *run
 	// outerHop leads to Client.Cluster, for a recipe that has no cluster of its own.
 	outerHop *hop.Dialer
 }

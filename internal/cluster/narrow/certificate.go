@@ -101,7 +101,7 @@ func newKey(subjectText string) (key, request []byte, err error) {
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: request}), err
 }
 
-func (r Request) certificate(ctx context.Context, subject string) (credential.Credential, error) {
+func (r Narrowing) certificate(ctx context.Context, subject string) (credential.Credential, error) {
 	csr := signingRequest{APIVersion: "certificates.k8s.io/v1", Kind: "CertificateSigningRequest"}
 	key, asked, err := newKey(subject)
 	if err != nil {
@@ -141,7 +141,7 @@ func (r Request) certificate(ctx context.Context, subject string) (credential.Cr
 }
 
 // approve returns the certificate once it is signed.
-func (r Request) approve(ctx context.Context, path string) ([]byte, error) {
+func (r Narrowing) approve(ctx context.Context, path string) ([]byte, error) {
 	approval := map[string]signingStatus{"status": {Conditions: []condition{{Type: "Approved", Status: "True", Reason: "KubemintApprove"}}}}
 	var csr signingRequest
 	err := persist(ctx, http.StatusConflict, func() (err error) {
@@ -165,7 +165,7 @@ func (r Request) approve(ctx context.Context, path string) ([]byte, error) {
 	return csr.Status.Certificate, err
 }
 
-func (r Request) remove(ctx context.Context, name string) {
+func (r Narrowing) remove(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalWait)
 	defer cancel()
 	if err := kube.Delete(ctx, r.Client, requestsPath+"/"+name); kube.Code(err) != 0 && kube.Code(err) != http.StatusNotFound {

@@ -38,16 +38,16 @@ var (
 // Asked reports whether s narrows its source.
 func Asked(s spec.Spec) bool { return s.Has(AccountKey, SubjectKey) }
 
-// ID is the account that s narrows to.
-func ID(s spec.Spec) source.ID {
+// Account names the account that s narrows to.
+func Account(s spec.Spec) string {
 	if s.Has(SubjectKey) {
-		return source.ID{Source: SubjectKey.Name, Account: s.Get(SubjectKey)}
+		return "certificate for " + s.Get(SubjectKey)
 	}
-	return source.ID{Source: AccountKey.Name, Account: s.Get(AccountKey)}
+	return "service account " + s.Get(AccountKey)
 }
 
-// A Request asks for the account that Spec narrows to.
-type Request struct {
+// A Narrowing asks for the account that Spec narrows to.
+type Narrowing struct {
 	Spec   spec.Spec
 	TTL    time.Duration
 	Parent source.Identity
@@ -59,16 +59,15 @@ type Request struct {
 }
 
 // Identity returns that account. It makes no contact.
-func (r Request) Identity() source.Identity {
-	id := ID(r.Spec)
-	mint, label := r.token, "service account "+id.Account
-	if id.Source == SubjectKey.Name {
-		mint, label = r.certificate, "certificate for "+id.Account
+func (r Narrowing) Identity() source.Identity {
+	key, mint := AccountKey, r.token
+	if r.Spec.Has(SubjectKey) {
+		key, mint = SubjectKey, r.certificate
 	}
 	return source.Identity{
-		ID: id, Label: label, Minted: true, SignIn: r.Parent.SignIn,
+		Narrowed: Account(r.Spec), Label: Account(r.Spec), Minted: true, SignIn: r.Parent.SignIn,
 		Key: func() cachekey.Key {
-			return cachekey.New(id.Source, id.Account, r.TTL.String(), r.Scope).With(r.Parent.Key())
+			return cachekey.New(key.Name, r.Spec.Get(key), r.TTL.String(), r.Scope).With(r.Parent.Key())
 		},
 		Source: credential.SourceFunc(func(ctx context.Context) (credential.Credential, error) {
 			defer r.Client.CloseIdleConnections()
@@ -78,7 +77,7 @@ func (r Request) Identity() source.Identity {
 			}
 			ctx, cancel := context.WithTimeout(ctx, Timeout)
 			defer cancel()
-			return mint(ctx, id.Account)
+			return mint(ctx, r.Spec.Get(key))
 		}),
 	}
 }

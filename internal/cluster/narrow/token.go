@@ -24,7 +24,7 @@ type tokenRequest struct {
 	} `json:"status,omitzero"`
 }
 
-func (r Request) token(ctx context.Context, account string) (credential.Credential, error) {
+func (r Narrowing) token(ctx context.Context, account string) (credential.Credential, error) {
 	namespace, name, _ := strings.Cut(account, "/")
 	path := fmt.Sprintf("/api/v1/namespaces/%s/serviceaccounts/%s/token", namespace, name)
 	asked := tokenRequest{APIVersion: "authentication.k8s.io/v1", Kind: "TokenRequest"}

@@ -64,8 +64,9 @@ type launch struct {
 
 // Start joins or starts a's relay, which lives as long as owner or, without one, until it is
 // idle. It listens on port, or near Port if that is 0. It makes no contact with the cluster.
+// If a needs no relay, the lease is empty, and so is its port.
 func Start(ctx context.Context, a *access.Access, owner proc.ID, port int) (daemon.Lease, error) {
-	if err := Check(a); err != nil {
+	if err := Check(a); err != nil || !a.Route().NeedsRelay() {
 		return daemon.Lease{}, err
 	}
 	l := launch{Request: a.Request(), Port: daemon.Port{Number: port, Exact: true}}

@@ -72,15 +72,10 @@ func open(in source.Input) (source.Identity, error) {
 	if err != nil {
 		return source.Identity{}, err
 	}
-	account := cmp.Or(s.client, s.resourceID)
-	label := strings.TrimSpace("Entra " + s.login + " " + account)
-	if s.login == deviceCode {
-		account = "" // the client only acts for a person
-	}
+	label := strings.TrimSpace("Entra " + s.login + " " + cmp.Or(s.client, s.resourceID))
 	key := cachekey.New("aks", s.login, s.tenant, s.client, s.resourceID, s.subscription, s.server, s.authority, s.ca)
 	return source.Identity{
 		Source: m.source, SignIn: m.signIn, Minted: true, Label: label,
-		ID:  source.ID{Source: "aks", Issuer: s.authority + "/" + s.tenant, Account: account},
 		Key: func() cachekey.Key { return key.With(m.key()) },
 	}, nil
 }

@@ -131,7 +131,7 @@ func (s settings) pipeline() (method, error) {
 	query.Set("api-version", cmp.Or(query.Get("api-version"), "7.1"))
 	query.Set("serviceConnectionId", connection)
 	address.RawQuery = query.Encode()
-	request := issuer.Request{URL: address.String(), Body: []byte{}, Header: http.Header{
+	request := issuer.JSONCall{URL: address.String(), Body: []byte{}, Header: http.Header{
 		"Authorization":         {"Bearer " + jobToken},
 		"X-Tfs-Fedauthredirect": {"Suppress"}, // or a refusal is a redirect to a sign-in page
 	}}

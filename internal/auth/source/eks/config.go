@@ -17,6 +17,7 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/source"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
 )
 
 const containerTokenVar = "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"
@@ -140,7 +141,7 @@ func (c *caller) withSharedFiles(ctx context.Context, load func(config.LoadShare
 			return diagnose.Usage("the AWS file %s is not open in this process", path).
 				Fix("A shell's <(command) reaches only the program that the shell starts. Use a file, or credential_process.")
 		}
-		if !source.IsPipe(path) {
+		if !fsutil.IsStream(path) {
 			continue
 		}
 		data, err := source.ReadFile(ctx, path)

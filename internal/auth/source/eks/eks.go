@@ -75,7 +75,6 @@ func open(in source.Input) (source.Identity, error) {
 	}
 	return source.Identity{
 		Source: c, Minted: true, Label: "AWS " + cmp.Or(c.role, c.profile, "credentials") + " for EKS cluster " + c.cluster,
-		ID:  source.ID{Source: "eks", Account: cmp.Or(c.role, c.profile)},
 		Key: c.key,
 	}, nil
 }

@@ -169,7 +169,7 @@ func TestTheLookUpHonoursTheProfile(t *testing.T) {
 		st.Write(t, in, "ca.pem", ca)
 		c, _ := newCaller(in)
 		// First, so that a fault here sends nothing to the real EKS.
-		if s, err := c.newSession(t.Context()); err != nil || s.eksEndpoint != address {
+		if s, err := c.newSigner(t.Context()); err != nil || s.eksEndpoint != address {
 			t.Fatalf("the endpoint is %q: %v", s.eksEndpoint, err)
 		}
 		looksUp(t, in)
@@ -186,7 +186,7 @@ func TestOutposts(t *testing.T) {
 
 	c, _ := newCaller(in)
 	got, err := c.Credential(t.Context())
-	s, _ := c.newSession(t.Context())
+	s, _ := c.newSigner(t.Context())
 	want, _ := s.token(t.Context(), "the-id", got.Expiry.Add(-tokenLife))
 	if err != nil || got.Token != want.Token {
 		t.Errorf("the token does not name the ID: %v", err)

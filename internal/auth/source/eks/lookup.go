@@ -32,7 +32,7 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 	if err != nil {
 		return credential.Cluster{}, err
 	}
-	s, err := c.newSession(ctx)
+	s, err := c.newSigner(ctx)
 	if err != nil {
 		return credential.Cluster{}, err
 	}
@@ -45,7 +45,7 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 		return credential.Cluster{}, err
 	}
 	client := issuer.New("EKS", s.ca)
-	reply, err := issuer.Call[description](ctx, client, issuer.Request{URL: address, Header: req.Header})
+	reply, err := issuer.Call[description](ctx, client, issuer.JSONCall{URL: address, Header: req.Header})
 	found := reply.Cluster
 	switch {
 	case client.Refused().Status == http.StatusNotFound:
@@ -62,7 +62,7 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 	return credential.Cluster{Server: found.Endpoint, CA: found.CertificateAuthority.Data}, err
 }
 
-func (s session) eksHost() string {
+func (s signer) eksHost() string {
 	name := "eks"
 	// GovCloud's ordinary host is the FIPS one.
 	if s.fips && !strings.HasPrefix(s.region, "us-gov-") {

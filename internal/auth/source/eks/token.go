@@ -20,14 +20,14 @@ const (
 )
 
 func (c *caller) Credential(ctx context.Context) (credential.Credential, error) {
-	s, err := c.newSession(ctx)
+	s, err := c.newSigner(ctx)
 	if err != nil {
 		return credential.Credential{}, err
 	}
 	return s.token(ctx, cmp.Or(c.clusterID, c.cluster), time.Now())
 }
 
-func (s session) token(ctx context.Context, cluster string, now time.Time) (credential.Credential, error) {
+func (s signer) token(ctx context.Context, cluster string, now time.Time) (credential.Credential, error) {
 	address := "https://" + s.sts + "/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60"
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {

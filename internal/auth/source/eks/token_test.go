@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheVector(t *testing.T) {
-	s := session{region: "us-east-1", keys: aws.Credentials{AccessKeyID: "AKIDEXAMPLE", SecretAccessKey: "secret"}}
+	s := signer{region: "us-east-1", keys: aws.Credentials{AccessKeyID: "AKIDEXAMPLE", SecretAccessKey: "secret"}}
 	if err := s.locate(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func TestEveryPartition(t *testing.T) {
 		"eu-west-1": "amazonaws.com", "us-gov-west-1": "amazonaws.com", "cn-north-1": "amazonaws.com.cn", "eusc-de-east-1": "amazonaws.eu",
 		"us-iso-east-1": "c2s.ic.gov", "us-isob-east-1": "sc2s.sgov.gov", "eu-isoe-west-1": "cloud.adc-e.uk", "us-isof-south-1": "csp.hci.ic.gov",
 	} {
-		s := session{region: region}
+		s := signer{region: region}
 		if err := s.locate(t.Context()); err != nil || s.sts != "sts."+region+"."+domain || s.eksHost() != "eks."+region+"."+domain {
 			t.Errorf("%s has the hosts %s and %s: %v", region, s.sts, s.eksHost(), err)
 		}

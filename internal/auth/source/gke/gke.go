@@ -66,7 +66,6 @@ func open(in source.Input) (source.Identity, error) {
 	}
 	return source.Identity{
 		Source: a, Minted: true, Label: "Google account " + cmp.Or(a.impersonate, "of the credentials"),
-		ID:  source.ID{Source: "gke", Account: a.impersonate},
 		Key: func() cachekey.Key { return in.SecretKey(credentialsKey, a.text).With(a.key()) },
 	}, nil
 }
@@ -152,7 +151,7 @@ func (a *account) Credential(ctx context.Context) (credential.Credential, error)
 	reply, err := issuer.Call[struct {
 		AccessToken string
 		ExpireTime  time.Time
-	}](ctx, c, issuer.Request{
+	}](ctx, c, issuer.JSONCall{
 		URL:    a.iam + "/v1/projects/-/serviceAccounts/" + a.impersonate + ":generateAccessToken",
 		Header: http.Header{"Authorization": {"Bearer " + token.AccessToken}},
 		Body:   []byte(`{"scope":` + spec.JSON(scopes) + `}`),

@@ -50,7 +50,6 @@ func (m mount) cluster(env environ.Environment) (credential.Cluster, string, err
 func (m mount) open(source.Input) (source.Identity, error) {
 	token, err := m.read("token")
 	id := static.Identity(credential.Credential{Token: token}, "the pod's service account", true)
-	id.ID = source.ID{Source: "in-cluster"}
 	id.Key = func() cachekey.Key {
 		return cachekey.New("in-cluster", string(m)).With(cachekey.Machine(), cachekey.Contents(token))
 	}

@@ -42,16 +42,15 @@ func newServer(in source.Input) (server, error) {
 	return server{url: strings.TrimRight(in.Spec.Get(urlKey), "/"), key: key, ca: in.Spec.Get(source.IssuerCAKey)}, err
 }
 
-func (s server) request(path string, body []byte) issuer.Request {
+func (s server) request(path string, body []byte) issuer.JSONCall {
 	header := http.Header{"Authorization": {"Bearer " + s.key}, "Infra-Version": {apiVersion}}
-	return issuer.Request{URL: s.url + path, Body: body, Header: header}
+	return issuer.JSONCall{URL: s.url + path, Body: body, Header: header}
 }
 
 func open(in source.Input) (source.Identity, error) {
 	s, err := newServer(in)
 	return source.Identity{
 		Source: s, Minted: true, Label: "an access key of " + s.url,
-		ID:  source.ID{Source: "infra", Issuer: s.url},
 		Key: func() cachekey.Key { return cachekey.New("infra", s.url, s.ca).With(in.SecretKey(accessKey, s.key)) },
 	}, err
 }
@@ -83,7 +82,7 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 	}
 	name := in.Spec.Get(destinationKey)
 	if name == "" {
-		return credential.Cluster{}, source.ErrNothingToLookUp
+		return credential.Cluster{}, nil
 	}
 	c := issuer.New("Infra", s.ca)
 	reply, err := issuer.Call[struct{ Items []destination }](ctx, c, s.request("/api/destinations?name="+url.QueryEscape(name), nil))

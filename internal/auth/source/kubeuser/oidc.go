@@ -47,10 +47,10 @@ func openOIDC(in source.Input, certificate credential.Credential) source.Identit
 		certificate: certificate, env: in.Env, store: in.Store,
 	}
 	return source.Identity{
-		ID: source.ID{Source: "kubeconfig", Issuer: u.config["idp-issuer-url"], Account: u.name}, Source: u, Label: "the kubeconfig's user",
+		Source: u, Label: "the kubeconfig's user",
 		Key: func() cachekey.Key {
 			tokens := cachekey.Contents(u.config[idTokenField], u.config[refreshTokenField])
-			return cachekey.New("auth-provider", u.file, certificate.Certificate).With(tokens)
+			return cachekey.New("auth-provider", u.file, u.name, u.config["idp-issuer-url"], certificate.Certificate).With(tokens)
 		},
 	}
 }

@@ -34,13 +34,9 @@ func open(in source.Input) (source.Identity, error) {
 		in.SecretKey(source.ClientSecretKey, c.secret), in.SecretKey(refreshKey, c.refresh), in.SecretKey(subjectKey, c.subject))
 	id := source.Identity{
 		Source: credential.SourceFunc(c.mint), Minted: true,
-		ID:    source.ID{Source: "oidc", Issuer: own.Get(IssuerKey)},
 		Label: "OIDC client " + own.Get(source.ClientIDKey) + " of " + own.Get(IssuerKey),
 	}
 	switch c.grant {
-	case clientCredentials:
-		// Under the other grants the client only acts for somebody.
-		id.ID.Account = own.Get(source.ClientIDKey)
 	case githubActions:
 		id.Source, id.Label = credential.SourceFunc(c.mintAtGitHub), "the GitHub Actions job"
 	case refreshToken, deviceCode, browser:

@@ -114,8 +114,7 @@ func Open(c Command, in source.Input) (source.Identity, error) {
 		return source.Identity{}, diagnose.Failure("%s calls kubemint for the very credential it is minting", p.name()).
 			Fix("Give the plugin an identity of its own, for example by setting KUBECONFIG in its env.")
 	}
-	id := source.ID{Source: "exec", Issuer: path}
-	return source.Identity{ID: id, Source: p, Key: p.key, Label: p.label(), Minted: true}, nil
+	return source.Identity{Source: p, Key: p.key, Label: p.label(), Minted: true}, nil
 }
 
 func find(name string, env environ.Environment) (string, error) {

@@ -51,7 +51,6 @@ func open(in source.Input) (source.Identity, error) {
 func Identity(c credential.Credential, label string, fromFile bool) source.Identity {
 	return source.Identity{
 		Label: label,
-		ID:    source.ID{Source: "static"},
 		Key:   func() cachekey.Key { return cachekey.New("static", c.Token, c.Certificate, c.Key) },
 		Source: credential.SourceFunc(func(context.Context) (credential.Credential, error) {
 			c := c

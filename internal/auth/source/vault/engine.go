@@ -46,7 +46,7 @@ func (e *engine) call(ctx context.Context, c *issuer.Client, token, path string,
 	if e.namespace != "" {
 		header.Set("X-Vault-Namespace", e.namespace)
 	}
-	return issuer.Call[answer](ctx, c, issuer.Request{URL: e.address + "/v1/" + path, Header: header, Body: body})
+	return issuer.Call[answer](ctx, c, issuer.JSONCall{URL: e.address + "/v1/" + path, Header: header, Body: body})
 }
 
 func (e *engine) Credential(ctx context.Context) (credential.Credential, error) {

@@ -4,7 +4,6 @@ package vault
 import (
 	"cmp"
 	"errors"
-	"path"
 	"strconv"
 	"strings"
 
@@ -72,7 +71,6 @@ func open(in source.Input) (source.Identity, error) {
 	key := cachekey.New("vault", e.address, e.namespace, e.ca, e.loginPath, s.Get(authRoleKey), e.credsPath, e.credsBody).With(proof)
 	return source.Identity{
 		Source: e, Minted: true, Label: "Vault role " + s.Get(roleKey),
-		ID:  source.ID{Source: "vault", Issuer: e.address, Account: path.Join(e.namespace, e.credsPath, in.Namespace)},
 		Key: func() cachekey.Key { return key },
 	}, nil
 }

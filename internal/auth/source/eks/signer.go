@@ -18,8 +18,8 @@ import (
 	"github.com/kubemint/kubemint/internal/base/redact"
 )
 
-// A session is keys to sign with, and where they are good.
-type session struct {
+// A signer is keys to sign with, and where they are good.
+type signer struct {
 	keys   aws.Credentials
 	region string
 	domain string // of the region's partition, such as amazonaws.com.cn
@@ -29,25 +29,25 @@ type session struct {
 	eksEndpoint, ca string
 }
 
-func (c *caller) newSession(ctx context.Context) (session, error) {
+func (c *caller) newSigner(ctx context.Context) (signer, error) {
 	cfg, err := c.loadConfig(ctx)
 	if err != nil {
-		return session{}, c.explain(err)
+		return signer{}, c.explain(err)
 	}
 	if cfg.Region == "" {
-		return session{}, diagnose.Usage("source eks needs {region}").Fix("Set it, or AWS_REGION, or give the profile one.")
+		return signer{}, diagnose.Usage("source eks needs {region}").Fix("Set it, or AWS_REGION, or give the profile one.")
 	}
 	if usesProcess(cfg.Credentials) {
 		cfg.Credentials, err = c.fromProcess(ctx, cfg.Config, &cfg.profile)
 		if err != nil {
-			return session{}, err
+			return signer{}, err
 		}
 	}
 	client := sts.NewFromConfig(cfg.Config)
 	if c.role != "" {
 		cfg.Credentials = assumeRole(client, c.role, c.session, c.external, time.Hour)
 	}
-	s := session{
+	s := signer{
 		region: cfg.Region, ca: cfg.ca, eksEndpoint: c.eksEndpoint(ctx, cfg),
 		fips: client.Options().EndpointOptions.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled,
 	}
@@ -76,7 +76,7 @@ func assumeRole(client *sts.Client, role, sessionName, externalID string, life t
 }
 
 // locate ignores endpoint overrides: EKS takes only the partition's own STS hosts.
-func (s *session) locate(ctx context.Context) error {
+func (s *signer) locate(ctx context.Context) error {
 	endpoint, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sts.EndpointParameters{Region: &s.region, UseFIPS: &s.fips})
 	if err != nil {
 		return diagnose.Usage("{region}: %w", err)
