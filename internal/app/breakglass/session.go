@@ -18,6 +18,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
+	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
@@ -81,7 +82,10 @@ type session struct {
 }
 
 func open(ctx context.Context, o Options) (*session, error) {
-	a, err := access.Open(ctx, o.Request)
+	// The session is one run, so its engines and kubectl share an unknown plugin's credential.
+	r := o.Request
+	r.Env.Vars = append(slices.Clone(r.Env.Vars), environ.RunVar+"="+proc.NewRun())
+	a, err := access.Open(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,7 @@ func apiServer(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Impersonate-User") != "" {
 		user = r.Header.Get("Impersonate-User")
 	}
+	w.Header().Set("Content-Type", "application/json")
 	switch {
 	case !known:
 		w.WriteHeader(http.StatusUnauthorized)
@@ -57,7 +58,8 @@ func apiServer(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"status": {"resourceRules": [{"resources": ["pods"]}]}}`)
 	case strings.HasSuffix(r.URL.Path, "/selfsubjectreviews") && user != "old":
 		groups, _ := json.Marshal(append(r.Header.Values("Impersonate-Group"), "system:authenticated"))
-		fmt.Fprintf(w, `{"status": {"userInfo": {"username": %q, "groups": %s}}}`, user, groups)
+		fmt.Fprintf(w, `{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview",
+			"status": {"userInfo": {"username": %q, "groups": %s}}}`, user, groups)
 	default:
 		w.WriteHeader(http.StatusNotFound)
 	}
