@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 )
 
@@ -56,6 +58,9 @@ func TestAdoptAStackAndLeaveAgain(t *testing.T) {
 		p := providerProject(t, engine, "test").on(c, "").with("TF_VAR_secret=" + c.Secret)
 		p.write("providers.tf", directProviders(c, p.path("mints")))
 		p.write("workloads.tf", workloads)
+		if engine == "terraform" { // OpenTofu 1.11 is refused with these
+			p.dependentModules()
+		}
 		p.tf("fmt").ok()
 		direct := contents(p.path("providers.tf"))
 		// In two steps, so that no provider is ever without a host.
@@ -69,8 +74,10 @@ func TestAdoptAStackAndLeaveAgain(t *testing.T) {
 		p.tf("fmt", "-check", "-diff").ok()
 		first := p.init().apply().ok()
 		contains(t, first, "0 changed, 0 destroyed")
-		lacks(t, "the first apply", first, "will be read during apply")
+		lacks(t, "the first apply", first, "Warning", "will be read during apply")
 		equal(t, "changes to the cluster", c.changes(), before)
+		equal(t, "there is an import", exists(p.path("kubemint_import.tf")), engine == "terraform")
+		check(t, os.RemoveAll(p.path("kubemint_import.tf")))
 		p.planIsEmpty()
 
 		// This is the change that the direct wiring cannot plan.
@@ -88,9 +95,80 @@ resource "terraform_data" "script" {
 		equal(t, "greetings", c.greetings("app", "plain", "raw", "script"), []string{"again", "again", "again", "again"})
 		equal(t, "writers", c.writers(), []string{"admin-" + c.namespace})
 
+		elsewhere := p.in("..")
+		got := elsewhere.run(kubemintPath(), "run", "--stack", "test", "--", "kubectl", "auth", "whoami").ok()
+		contains(t, got, "admin-"+c.namespace)
+
 		p.tf("state", "rm", "module.cluster", "terraform_data.script").ok()
 		p.write("providers.tf", direct)
 		p.run("rm", "-r", "kubemint.tf", "local.tf", "modules").ok()
 		p.init().planIsEmpty()
 	})
+}
+
+// The first unit stands in for a cloud's cluster. The second has the wiring from the guide.
+func TestTerragruntWithADependency(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t)
+	p := providerProject(t, "terraform", "test").on(c, c.token("admin-"+c.namespace)).with("TG_TF_PATH=terraform", "TG_NO_COLOR=true")
+	p.write("live/cluster/terragrunt.hcl", "")
+	p.write("live/cluster/main.tf", `
+variable "host" {}
+variable "ca" {}
+output "host" { value = var.host }
+output "ca" { value = base64encode(var.ca) }`)
+	p.write("apps/main.tf", `
+terraform {
+  required_providers {
+    helm = { source = "hashicorp/helm" }
+  }
+}`+strings.Replace(workloads, "../chart", p.path("../chart"), 1))
+	p.write("live/apps/terragrunt.hcl", `
+terraform { source = "../../apps" }
+dependency "cluster" {
+  config_path  = "../cluster"
+  mock_outputs = { host = "https://127.0.0.1:1", ca = "bW9jaw==" }
+}
+generate "providers" {
+  path      = "providers.tf"
+  if_exists = "overwrite"
+  contents  = <<-EOF
+    provider "kubemint" {
+      host                   = "${dependency.cluster.outputs.host}"
+      cluster_ca_certificate = base64decode("${dependency.cluster.outputs.ca}")
+      token_env              = "TF_VAR_token"
+    }
+    module "cluster" { source = "./modules/cluster-state" }
+    ephemeral "kubemint_endpoint" "main" { cluster = module.cluster.ref }
+    provider "helm" { kubernetes = ephemeral.kubemint_endpoint.main.helm }
+    provider "kubernetes" {
+      host                   = ephemeral.kubemint_endpoint.main.host
+      token                  = ephemeral.kubemint_endpoint.main.token
+      cluster_ca_certificate = ephemeral.kubemint_endpoint.main.cluster_ca_certificate
+    }
+  EOF
+}
+generate "kubemint" {
+  path      = "kubemint_override.tf"
+  if_exists = "overwrite"
+  contents  = <<-EOF
+    terraform {
+      required_providers {
+        kubemint = { source = "kubemint/kubemint" }
+      }
+    }
+  EOF
+}`)
+	live := p.in("live")
+	check(t, os.CopyFS(live.path("apps/modules"), os.DirFS(p.path("../../modules"))))
+	all := func(args ...string) string {
+		t.Helper()
+		return live.run("terragrunt", append([]string{"run", "--all", "--non-interactive", "--"}, args...)...).ok()
+	}
+	contains(t, all("plan"), "3 to add")
+	all("apply")
+	equal(t, "greetings", c.greetings("app", "plain"), []string{"hello", "hello"})
+	contains(t, live.run(kubemintPath(), "whoami", "--stack", "apps").ok(), "admin-"+c.namespace)
+	all("destroy")
+	equal(t, "ConfigMaps", c.configMaps(), nil)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/kubemint/kubemint/internal/app/wiring"
 )
 
-// hclwrite does this file's job, but what it imports would add a fifth to the time of every cached credential.
+// hclwrite does this file's job, but what it imports would add over a millisecond to the start of every call.
 
 // An entry is an argument or a nested block, with its comments.
 type entry struct {

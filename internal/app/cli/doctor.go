@@ -29,6 +29,7 @@ had. The output holds no secret.`,
   kubemint doctor --context prod -n db svc/postgres`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
+	bindStack(cmd)
 	flags := bindSpec(cmd, append(slices.Clone(access.RecipeSchema), spec.Group{Keys: []spec.Key{tunnel.TargetKey}}))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 {

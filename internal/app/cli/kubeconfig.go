@@ -25,6 +25,7 @@ cache folder if not, or with --all-contexts.`,
 		Args: noArgs,
 	}
 	all := cmd.Flags().Bool("all-contexts", false, allContextsHelp)
+	bindStack(cmd)
 	flags := bindSpec(cmd, access.Schema.For(spec.WritingCommand))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := typedRequest(cmd, flags, false)

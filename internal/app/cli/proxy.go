@@ -24,6 +24,7 @@ nothing else.`,
   kubemint run --proxy -- terraform apply    # the same, for one command`,
 		Args: noArgs,
 	}
+	bindStack(cmd)
 	flags := bindSpec(cmd, access.Schema.For(spec.WritingCommand))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := typedRequest(cmd, flags, false)

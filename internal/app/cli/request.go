@@ -79,6 +79,9 @@ func typedRequest(cmd *cobra.Command, flags spec.Flags, optional bool) (r access
 	if err != nil {
 		return r, err
 	}
+	if cmd.Flags().Changed(stackFlag) {
+		return onStack(cmd, r)
+	}
 	if optional && len(access.RecipeSchema.Only(r.Spec)) == 0 {
 		r.Spec = nil
 		return r, nil

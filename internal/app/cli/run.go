@@ -35,6 +35,7 @@ kubemint's made. If no cluster is named, it leaves COMMAND's environment as it i
 	cmd.Flags().BoolVar(&o.Proxy, "proxy", false, "Send the command's requests through an endpoint, which repeats one that was refused")
 	cmd.Flags().BoolVar(&o.AllContexts, "all-contexts", false, allContextsHelp)
 	forwards := cmd.Flags().StringArray("forward", nil, "Open this `tunnel` first; may be repeated")
+	bindStack(cmd)
 	flags := bindSpec(cmd, tunnel.Schema.For(spec.RunCommand))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		switch {

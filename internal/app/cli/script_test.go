@@ -54,6 +54,8 @@ func apiServer(w http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 	case r.URL.Path == "/api":
 		fmt.Fprint(w, `{"kind": "APIVersions"}`)
+	case r.URL.Path == "/api/v1/namespaces/kube-system":
+		fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "the-only-cluster"}}`)
 	case strings.HasSuffix(r.URL.Path, "/selfsubjectrulesreviews"):
 		fmt.Fprint(w, `{"status": {"resourceRules": [{"resources": ["pods"]}]}}`)
 	case strings.HasSuffix(r.URL.Path, "/selfsubjectreviews") && user != "old":

@@ -74,6 +74,7 @@ and the API server restarts.`,
 		Example: `  kubemint tunnel -n db svc/postgres 5432
   kubemint tunnel --context prod deploy/vault 8200:http`,
 	}
+	bindStack(cmd)
 	flags := bindSpec(cmd, tunnel.Schema.For(spec.TunnelCommand))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 2 {

@@ -29,6 +29,7 @@ cluster at once, never prompts, and exits 1 if any gave no answer.`,
 	all := cmd.Flags().Bool("all-contexts", false, "Ask for every context of the kubeconfig")
 	timeout := cmd.Flags().Duration("timeout", 20*time.Second, "With --all-contexts, how long each context may take")
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
+	bindStack(cmd)
 	flags := bindSpec(cmd, access.RecipeSchema)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := typedRequest(cmd, flags, false)

@@ -24,8 +24,8 @@ const (
 	useShim = "Set TG_TF_PATH to a script that runs the engine under `kubemint run --plan`."
 )
 
-// rootModule returns the folder in which command will run Terraform or OpenTofu.
-func rootModule(ctx context.Context, command []string, env environ.Environment) (string, error) {
+// RootModule returns the folder in which command will run Terraform or OpenTofu.
+func RootModule(ctx context.Context, command []string, env environ.Environment) (string, error) {
 	if program(command) == "terragrunt" {
 		return terragruntFolder(ctx, command, env)
 	}

@@ -25,7 +25,7 @@ func (s *setup) restorePlan(ctx context.Context, o Options) error {
 	if len(reads) == 0 {
 		return nil
 	}
-	env.Dir, err = rootModule(ctx, o.Command, env)
+	env.Dir, err = RootModule(ctx, o.Command, env)
 	if err != nil {
 		return err
 	}

@@ -98,11 +98,11 @@ func TestTerragruntFlags(t *testing.T) {
 
 func TestRootModule(t *testing.T) {
 	env := environ.Environment{Dir: t.TempDir()}
-	dir, err := rootModule(t.Context(), []string{"terraform", "-chdir=sub", "apply"}, env)
+	dir, err := RootModule(t.Context(), []string{"terraform", "-chdir=sub", "apply"}, env)
 	if err != nil || dir != filepath.Join(env.Dir, "sub") {
 		t.Errorf("got %s, %v", dir, err)
 	}
-	_, err = rootModule(t.Context(), []string{filepath.Join(env.Dir, "terragrunt"), "apply"}, env)
+	_, err = RootModule(t.Context(), []string{filepath.Join(env.Dir, "terragrunt"), "apply"}, env)
 	if err == nil {
 		t.Error("a Terragrunt that gave no answer was passed over")
 	}
