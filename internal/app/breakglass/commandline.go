@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
@@ -15,6 +16,7 @@ func (s *session) commandLine(flags ...string) string {
 	r := s.access.Request()
 	keys, _ := access.RecipeSchema.Split(r.Spec)
 	keys["config_context"], keys["namespace"] = r.Pin.Context, s.ref.Namespace
+	keys[plugin.EnvKey.Name] = r.Spec.Get(plugin.EnvKey) // it was a flag, unless it goes below
 	// What KUBEMINT_SPEC gives stays there, with its secrets.
 	inherited, _ := access.Amend(spec.Spec{}, r.Env.Vars)
 	maps.DeleteFunc(keys, func(name, value string) bool { return value == inherited[name] })

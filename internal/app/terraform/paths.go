@@ -3,6 +3,7 @@ package terraform
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -40,7 +41,8 @@ func fileName(a *access.Access, owner string) string {
 // cluster can tell that from a secret that has rotated. It returns "" if the other keys name the identity.
 func ownerOf(ctx context.Context, a *access.Access, contact bool) (string, error) {
 	s := a.Request().Spec
-	if _, secret := access.RecipeSchema.Split(s); !s.Has(spec.NameKey) || len(secret) == 0 || narrow.Asked(s) || !contact {
+	noSecret := maps.Equal(access.RecipeSchema.Masked(s), access.RecipeSchema.Only(s))
+	if !s.Has(spec.NameKey) || noSecret || narrow.Asked(s) || !contact {
 		return "", nil
 	}
 	user, err := access.Whoami(ctx, a.Client())

@@ -231,7 +231,7 @@ func TestRecipesSurviveAnyText(t *testing.T) {
 			{"-c", "login --pin SECRET"},
 			{"-H", "X-Vault-Token: SECRET"}, {"-c", "curl -H 'Authorization: Bearer SECRET-SECRET'"},
 			{"-d", "grant_type=client_credentials&client_secret=SECRET"}, {"-u", "me:SECRET"}, {"-d", `{"password": "SECRET"}`}}[random.IntN(10)]
-		vars := []raw{{"REGION": text()}, {"AWS_SECRET_ACCESS_KEY": "SECRET" + text()}}[random.IntN(2)]
+		vars := []raw{{"REGION": text()}, {"AWS_SECRET_ACCESS_KEY": "SECRET" + text()}, {"LOGIN": "SECRET"}}[random.IntN(3)]
 		a := open(t, env, raw{"host": "a.invalid", "command": self, "args": spec.JSON(args), "env": spec.JSON(vars)})
 		path := kubeconfigPath(a, "")
 		if err := publish.Kubeconfig(t.Context(), a, path, publish.Options{Write: fsutil.Keep}); err != nil {

@@ -18,6 +18,7 @@ var (
 	// The credentials that debug output and error pages tend to hold.
 	tokenShape = pattern(`eyJ[\w-]+\.[\w-]+\.[\w-]*|k8s-aws-v1\.[\w-]+|ya29\.[\w.-]+|hv[sb]\.[\w-]{20,}` +
 		`|(?i:bearer|authorization\W{1,4}basic) [\w.~+/=-]{12,}|"(?:\w*[tT]oken|clientKeyData)" *: *"[^"]*"?`)
+	plainName = pattern(`(?i)(^|_)(profile|region|home|dir|file|path)$`)
 	jsonField = pattern(`"([-\w]+)" *: *"([^"]+)`)
 	// A line that is a header or a setting.
 	settingLine = pattern(`^[<>*]? *([-\w]+) *[:=] +(\S+(?: \S+)?)$`)
@@ -39,6 +40,9 @@ func Args(args []string) []string {
 func Variable(name, value string) bool {
 	return LooksSecret(name, value) || len(embedded(value)) > 0
 }
+
+// PlainVariable reports whether a variable's name shows that it holds no secret.
+func PlainVariable(name string) bool { return plainName().MatchString(name) }
 
 // Variables returns the secret-looking words in a list of NAME=value.
 func Variables(entries []string) (secrets []string) {

@@ -28,6 +28,8 @@ type Key struct {
 	Secret bool
 	// SecretIf, if set, says which values of another key are inline secrets all the same.
 	SecretIf func(value string) bool
+	// Variables marks an object of environment variables. A recipe is a command line, so it holds only plain ones.
+	Variables bool
 	// Flag and Short replace the flag's usual name, to match kubectl.
 	Flag, Short string
 	// Check vets a value that already has the right type.

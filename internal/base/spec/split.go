@@ -9,15 +9,17 @@ import (
 // Split divides the schema's keys in s into those that may be shown and the
 // inline secrets. A list or object with one secret-looking entry is secret whole.
 func (t Schema) Split(s Spec) (public, secret Spec) {
-	return t.split(s, redact.Args, redact.Variable)
+	return t.split(s, redact.Args, func(key Key, name, value string) bool {
+		return redact.Variable(name, value) || key.Variables && !redact.PlainVariable(name)
+	})
 }
 
 // splitFormat1 is Split by the narrower guess that released recipes and paths rest on.
 func (t Schema) splitFormat1(s Spec) (public, secret Spec) {
-	return t.split(s, redact.ArgsFormat1, redact.LooksSecret)
+	return t.split(s, redact.ArgsFormat1, func(_ Key, name, value string) bool { return redact.LooksSecret(name, value) })
 }
 
-func (t Schema) split(s Spec, secretArgs func([]string) []string, secretEntry func(name, value string) bool) (public, secret Spec) {
+func (t Schema) split(s Spec, secretArgs func([]string) []string, secretEntry func(key Key, name, value string) bool) (public, secret Spec) {
 	public, secret = t.Only(s), Spec{}
 	for _, key := range t.Keys() {
 		if public[key.Name] == "" {
@@ -29,7 +31,7 @@ func (t Schema) split(s Spec, secretArgs func([]string) []string, secretEntry fu
 			isSecret = len(secretArgs(s.List(key))) > 0
 		case Object.Name:
 			for name, value := range s.Object(key) {
-				isSecret = isSecret || secretEntry(name, value)
+				isSecret = isSecret || secretEntry(key, name, value)
 			}
 		}
 		if isSecret {

@@ -24,7 +24,7 @@ const maxCallers = 4
 var (
 	CommandKey = spec.Key{Name: "command", Type: spec.Path, Help: "Exec credential plugin to run"}
 	argsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments"}
-	EnvKey     = spec.Key{Name: "env", Type: spec.Object, Help: "Variables to add for the plugin"}
+	EnvKey     = spec.Key{Name: "env", Type: spec.Object, Variables: true, Help: "Variables to add for the plugin"}
 	versionKey = spec.Key{Name: "api_version", Type: spec.Text, Check: checkVersion,
 		Help: "Exec version to ask the plugin for: `v1` or `v1beta1` (default: the client's)"}
 	TimeoutKey = spec.Key{Name: "exec_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second),
