@@ -59,14 +59,13 @@ test-cert-manager: node-lab
 test-arm64:
 	CGO_ENABLED=0 GOARCH=arm64 go test -exec qemu-aarch64 -skip TestScripts $$(go list ./... | grep -v /internal/serve/daemon)
 
-bench:
-	scripts/lab.sh test
-	scripts/debian.sh
+bench: node-lab
 	go test ./kubeconfig ./internal/base/redact -run='^$$' -bench=.
 	status=0; \
 	go test -C e2e -run='^$$' -bench=StartUp -benchtime=200x || status=1; \
 	go test -C e2e -run='^$$' -bench=Endpoint -benchtime=15x || status=1; \
-	go test -C e2e -run='^$$' -bench='Tunnel|Recovery' -benchtime=5x || status=1; \
+	go test -C e2e -run='^$$' -bench=Recovery -benchtime=5x || status=1; \
+	$(ON_NODE) -run='^$$' -bench=NodeTunnel -benchtime=5x . || status=1; \
 	exit $$status
 
 soak:

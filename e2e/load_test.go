@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -36,9 +37,9 @@ func echo(address string, seed byte, size int64, connected func()) error {
 	wrote := make(chan error, 1)
 	go func() {
 		_, err := io.CopyN(io.MultiWriter(conn, sent), rand.NewChaCha8([32]byte{seed}), size)
-		wrote <- errors.Join(err, conn.CloseWrite())
+		wrote <- err
 	}()
-	n, err := io.Copy(received, conn)
+	n, err := io.CopyN(received, conn, size)
 	if err = errors.Join(err, <-wrote); err == nil && (n != size || sent.Sum32() != received.Sum32()) {
 		return fmt.Errorf("sent %d bytes with sum %x, and got %d with sum %x", size, sent.Sum32(), n, received.Sum32())
 	}
@@ -89,7 +90,8 @@ func TestTunnelStaysFlatOver10000Connections(t *testing.T) {
 		for i := range connections {
 			s.expectPod(address, "one")
 			if i%20 == 0 { // the unclean path must not leak either
-				_, _ = answer(must(connect(address, "reset"))(t))
+				conn := must(connect(address, "reset"))(t)
+				go func() { _, _ = answer(conn) }() // the node takes a second to report it
 			}
 		}
 		s.awaitConnections(0)
@@ -104,3 +106,5 @@ func TestTunnelStaysFlatOver10000Connections(t *testing.T) {
 		t.Error("usage grew")
 	}
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -101,7 +101,7 @@ func TestTunnelMovesOnWithoutCuttingConnections(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).withApp()
 	address := s.address(s.query())
-	old := must(connect(address, "count"))(t)
+	old := must(connect(address, "count 5"))(t)
 	s.awaitConnections(1)
 	s.runPod("a-newcomer")
 	s.expectPod(address, "one")

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/e2e/lab"
+	"github.com/kubemint/kubemint/e2e/podapp"
 	"github.com/kubemint/kubemint/internal/serve/daemon"
 )
 
@@ -97,35 +97,10 @@ func (s site) withApp() site {
 	return s
 }
 
-// listenIn starts a server in a pod. A client's first line says what it does.
+// listenIn starts podapp's server in a pod.
 func (s site) listenIn(pod string, port int) {
-	s.node.Bind(s.namespace+"/"+pod, port, serve(s.t, func(conn *net.TCPConn) {
-		in := bufio.NewReader(conn)
-		switch command, _ := in.ReadString('\n'); command {
-		case "name\n":
-			fmt.Fprintln(conn, pod)
-		case "echo\n":
-			_, _ = io.Copy(conn, in)
-		case "count\n":
-			n, _ := io.Copy(io.Discard, in)
-			fmt.Fprintln(conn, n)
-		case "listen\n": // closes its side first
-			_ = conn.CloseWrite()
-			last, _ := in.ReadString('\n')
-			s.m.write("heard", last)
-		case "send\n":
-			_, _ = io.CopyN(conn, zeros{}, transfer)
-		case "flood\n":
-			_, _ = io.Copy(conn, zeros{})
-		case "reset\n":
-			_ = conn.SetLinger(0)
-		}
-	}))
+	s.node.Bind(s.namespace+"/"+pod, port, serve(s.t, func(conn *net.TCPConn) { podapp.Serve(conn, pod) }))
 }
-
-type zeros struct{}
-
-func (zeros) Read(p []byte) (int, error) { return len(p), nil }
 
 // serve returns the address of a server that lasts as long as the test.
 func serve(t testing.TB, handle func(*net.TCPConn)) string {

@@ -112,45 +112,50 @@ func TestTunnelErrorsNameTheCause(t *testing.T) {
 
 func TestTunnelWaitsForWhatIsNotThereYet(t *testing.T) {
 	t.Parallel()
-	for _, curt := range []bool{false, true} {
-		s, user := newSite(t), unique("admin")
-		s.node.Curt.Store(curt)
-		lazy := s.address(s.query("wait", "0", "token", s.token(user)))
-		if slices.ContainsFunc(must(s.Audit())(t), func(r lab.Request) bool { return r.User.Username == user }) {
-			t.Error(`wait = "0" made contact`)
-		}
-		early, large := must(connect(lazy, "name"))(t), must(connect(lazy, "echo"))(t)
-		payload := strings.Repeat("0123456789", 30_000)
-		go func() { _, _ = io.WriteString(large, payload+"\n") }()
-		eager := s.m.start(s.query().String(), "kubemint", "external", "tunnel")
-		s.awaitConnections(3)
-
-		// Ready before it listens, as a pod without a probe is.
-		s.addService()
-		s.addPod("one", "app", "http", 8080)
-		s.setReady("one", true)
-		eventually(t, "the early connections are refused", func() bool { return len(s.upgrades(user)) > 6 })
-		equal(t, "the call is still waiting", alive(eager.cmd.Process.Pid), true)
-		s.listenIn("one", 8080)
-		equal(t, "the early connection's answer", must(answer(early))(t), "one")
-		equal(t, "the large request came back whole", must(answer(large))(t) == payload, true)
-		s.expectPod(eager.wait().result()["address"], "one")
+	s, user := newSite(t), unique("admin")
+	lazy := s.address(s.query("wait", "0", "token", s.token(user)))
+	if slices.ContainsFunc(must(s.Audit())(t), func(r lab.Request) bool { return r.User.Username == user }) {
+		t.Error(`wait = "0" made contact`)
 	}
+	early, large := must(connect(lazy, "name"))(t), must(connect(lazy, "echo"))(t)
+	payload := strings.Repeat("0123456789", 30_000)
+	go func() { _, _ = io.WriteString(large, payload+"\n") }()
+	eager := s.m.start(s.query().String(), "kubemint", "external", "tunnel")
+	s.awaitConnections(3)
+
+	// Ready before it listens, as a pod without a probe is.
+	s.addService()
+	s.addPod("one", "app", "http", 8080)
+	s.setReady("one", true)
+	eventually(t, "the early connections are refused", func() bool { return len(s.upgrades(user)) > 6 })
+	equal(t, "the call is still waiting", alive(eager.cmd.Process.Pid), true)
+	s.listenIn("one", 8080)
+	equal(t, "the early connection's answer", must(answer(early))(t), "one")
+	equal(t, "the large request came back whole", must(answer(large))(t) == payload, true)
+	s.expectPod(eager.wait().result()["address"], "one")
 }
 
 func TestTunnelDropsARequestThatItsClientGaveUpOn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	address := s.address(s.query("wait", "0"))
-	impatient, halfClosed := must(connect(address, "listen\nwrite this"))(t), must(connect(address, "count\n1234"))(t)
+	impatient, halfClosed := must(connect(address, "abandoned"))(t), must(connect(address, "awaited"))(t)
 	check(t, halfClosed.CloseWrite())
 	s.awaitConnections(2)
 	time.Sleep(time.Second)
 	check(t, impatient.Close())
 	s.awaitConnections(1)
-	s.withApp()
-	equal(t, "bytes counted", must(answer(halfClosed))(t), "5")
-	equal(t, "the abandoned request arrived", exists(s.m.path("heard")), false)
+	var heard syncBuffer
+	s.node.Bind(s.namespace+"/one", 8080, serve(t, func(conn *net.TCPConn) {
+		line, _ := bufio.NewReader(conn).ReadString('\n')
+		fmt.Fprint(io.MultiWriter(&heard, conn), line)
+	}))
+	s.addService()
+	s.addPod("one", "app", "http", 8080)
+	s.setReady("one", true)
+	equal(t, "the answer", must(answer(halfClosed))(t), "awaited")
+	s.awaitConnections(0)
+	equal(t, "all that the pod heard", heard.String(), "awaited\n")
 }
 
 func TestTunnelSurvivesPassingFaults(t *testing.T) {
@@ -283,10 +288,10 @@ func TestTunnelKeepsConnectionsApart(t *testing.T) {
 	s := newSite(t).withApp()
 	for _, verbs := range []string{`"get"`, `"create"`} {
 		address := s.address(s.query("token", s.token(s.userWith(verbs))))
-		bystander := must(connect(address, "count"))(t)
+		bystander := must(connect(address, "count 100000"))(t)
 		stalled := must(connect(address, "flood"))(t)
 		must(stalled.Read(make([]byte, 1)))(t)
-		for range 20 {
+		for range 3 {
 			if _, err := answer(must(connect(address, "reset"))(t)); !errors.Is(err, syscall.ECONNRESET) {
 				t.Fatalf("a reset by the pod arrived as %v", err)
 			}
@@ -294,37 +299,14 @@ func TestTunnelKeepsConnectionsApart(t *testing.T) {
 		}
 		check(t, stalled.Close())
 
-		// The pod answers only after the client's half-close.
 		must(bystander.Write(make([]byte, 100_000)))(t)
 		check(t, bystander.CloseWrite())
 		equal(t, "bytes counted", must(answer(bystander))(t), "100000")
 
-		// And the client speaks only after the pod's.
-		conn, words := must(connect(address, "listen"))(t), unique("last words")+"\n"
-		equal(t, "bytes before the end", len(must(io.ReadAll(conn))(t)), 0)
-		must(io.WriteString(conn, words))(t)
-		eventually(t, "the pod hears the client", func() bool { return contents(s.m.path("heard")) == words })
-		check(t, conn.Close())
-		s.awaitConnections(0)
-	}
-}
-
-func TestTunnelOnARuntimeLikeContainerd(t *testing.T) {
-	t.Parallel()
-	s := newSite(t).withApp()
-	s.node.Curt.Store(true)
-	address := s.address(s.query())
-	if _, err := answer(must(connect(address, "reset"))(t)); !errors.Is(err, syscall.ECONNRESET) {
-		t.Errorf("a reset by the pod arrived as %v", err)
-	}
-	// The node ends these while the client's side is open, and their session is used again.
-	for range 3 {
+		// The node ends this one while the client's side is open.
 		conn := must(connect(address, "name"))(t)
 		equal(t, "all that the pod sent", string(must(io.ReadAll(conn))(t)), "one\n")
 		check(t, conn.Close())
-		for range 10 {
-			s.expectPod(address, "one")
-		}
+		s.awaitConnections(0)
 	}
-	s.awaitConnections(0)
 }

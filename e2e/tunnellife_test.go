@@ -148,7 +148,7 @@ func TestTunnelWithoutTerraformEndsWhenIdle(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).withApp()
 	address := s.address(s.query("idle_timeout", "2s"))
-	open := must(connect(address, "count"))(t)
+	open := must(connect(address, "echo"))(t)
 	time.Sleep(3 * time.Second)
 	s.expectPod(address, "one")
 	check(t, open.Close())

@@ -66,7 +66,9 @@ func runInjector(ctx context.Context) error {
 			return err
 		}
 	}
-	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{})
+	config := ctrl.GetConfigOrDie()
+	config.UserAgent = "cert-manager-cainjector" // its field manager
+	manager, err := ctrl.NewManager(config, ctrl.Options{})
 	if err != nil {
 		return err
 	}

@@ -1,18 +1,16 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
-	"syscall"
 	"time"
 
 	"k8s.io/cri-streaming/pkg/streaming/portforward"
@@ -24,10 +22,6 @@ import (
 // the runtimes' own library, and connects them to servers on loopback.
 type Node struct {
 	Name string
-	// Curt makes it end connections as containerd and CRI-O do: it passes on no
-	// half-close, allows the other direction one more second, and closes the data
-	// stream before it reports an error.
-	Curt atomic.Bool
 
 	server   *http.Server
 	backends sync.Map // namespace/pod:port → address
@@ -67,15 +61,27 @@ func (n *Node) Bind(pod string, port int, address string) {
 	n.backends.Store(fmt.Sprint(pod, ":", port), address)
 }
 
-// PortForward carries one connection.
+// sandboxID and netnsPath are as long as containerd's, which its errors quote.
+const (
+	sandboxID = "5f1c0e7a9b3d4c2e8f6a1b0d9c7e5a3f2b4d6c8e0a1f3b5d7c9e2a4b6d8f0c1e"
+	netnsPath = "/var/run/netns/cni-0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d"
+)
+
+// PortForward carries one connection as containerd does. It passes on no half-close, gives the
+// other direction one more second, and closes the data stream before it reports an error.
 func (n *Node) PortForward(ctx context.Context, pod, _ string, port int32, stream io.ReadWriteCloser) error {
-	curt := n.Curt.Load()
-	if curt {
-		defer stream.Close()
+	defer stream.Close()
+	if err := n.carry(ctx, pod, port, stream); err != nil {
+		return fmt.Errorf("failed to execute portforward in network namespace %q: %w", netnsPath, err)
 	}
+	return nil
+}
+
+func (n *Node) carry(ctx context.Context, pod string, port int32, stream io.ReadWriter) error {
 	address, ok := n.backends.Load(fmt.Sprint(pod, ":", port))
 	if !ok {
-		return fmt.Errorf("failed to connect to localhost:%d: %w", port, syscall.ECONNREFUSED)
+		return fmt.Errorf("failed to connect to localhost:%d inside namespace %q, IPv4: dial tcp4 127.0.0.1:%[1]d: connect: connection refused "+
+			"IPv6 dial tcp6 [::1]:%[1]d: connect: connection refused", port, sandboxID)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.(string))
 	if err != nil {
@@ -83,26 +89,17 @@ func (n *Node) PortForward(ctx context.Context, pod, _ string, port int32, strea
 	}
 	defer conn.Close()
 	ended := make(chan error, 2)
-	carry := func(to io.Writer, from io.Reader, closeWrite func() error) {
+	pass := func(to io.Writer, from io.Reader) {
 		_, err := io.Copy(to, from)
-		if err == nil && !curt {
-			_ = closeWrite()
-		}
 		ended <- err
 	}
-	go carry(conn, stream, conn.(*net.TCPConn).CloseWrite)
-	go carry(stream, conn, stream.Close)
+	go pass(conn, stream)
+	go pass(stream, conn)
 	err = <-ended
-	if curt {
-		select {
-		case other := <-ended:
-			return errors.Join(err, other)
-		case <-time.After(time.Second):
-			return err
-		}
-	}
-	if err != nil {
+	select {
+	case other := <-ended:
+		return cmp.Or(err, other)
+	case <-time.After(time.Second):
 		return err
 	}
-	return <-ended
 }

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -33,10 +35,7 @@ var nodeSettings embed.FS
 
 // A RealNode is a cluster with its controllers, a scheduler and one node that runs pods in containerd.
 // Only a command of scripts/node.sh can start one, and everything ends with that command.
-type RealNode struct {
-	*Cluster
-	containerd *testutil.Process
-}
+type RealNode struct{ *Cluster }
 
 // StartRealNode returns once pods can be scheduled. pause is the image for their sandboxes.
 func StartRealNode(ctx context.Context, dir string, pause Image) (*RealNode, error) {
@@ -51,7 +50,7 @@ func StartRealNode(ctx context.Context, dir string, pause Image) (*RealNode, err
 	if err := n.writeSettings(); err != nil {
 		return nil, err
 	}
-	n.containerd, err = n.startInside("containerd", "--config="+nodeDir+"/containerd.toml")
+	containerd, err := n.startInside("containerd", "--config="+nodeDir+"/containerd.toml")
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +58,7 @@ func StartRealNode(ctx context.Context, dir string, pause Image) (*RealNode, err
 		return nil, err
 	}
 	pause.Name = "lab.test/pause:1"
-	if err := n.containerd.Await(ctx, func() error { return n.Import(ctx, pause) }); err != nil {
+	if err := containerd.Await(ctx, func() error { return n.Import(ctx, pause) }); err != nil {
 		return nil, err
 	}
 	if _, err := n.startInside("kube-proxy", "--config="+nodeDir+"/kube-proxy.yaml"); err != nil {
@@ -163,9 +162,31 @@ func (n *RealNode) KillSandbox(ctx context.Context, podUID string) error {
 	return err
 }
 
-// RuntimePID returns the number of containerd's process.
-func (n *RealNode) RuntimePID() (string, error) {
-	// It is the one child of nsenter.
-	children, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", n.containerd.PID()))
-	return strings.TrimSpace(string(children)), err
+// RuntimeMemory returns the MB of heap and stack that containerd is using. Its resident size would keep an earlier peak.
+func (n *RealNode) RuntimeMemory(ctx context.Context) (float64, error) {
+	client := http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", "/run/containerd/debug.sock")
+		},
+	}}
+	var vars struct{ MemStats runtime.MemStats }
+	// The first two collect garbage. Pooled buffers outlive one collection.
+	for _, path := range []string{"pprof/heap?gc=1", "pprof/heap?gc=1", "vars"} {
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://containerd/debug/"+path, nil)
+		if err != nil {
+			return 0, err
+		}
+		resp, err := client.Do(req)
+		if err != nil {
+			return 0, err
+		}
+		if path == "vars" {
+			err = json.NewDecoder(resp.Body).Decode(&vars)
+		}
+		if err := errors.Join(err, resp.Body.Close()); err != nil {
+			return 0, err
+		}
+	}
+	return float64(vars.MemStats.HeapAlloc+vars.MemStats.StackInuse) / 1e6, nil
 }

@@ -47,9 +47,6 @@ func StartProcess(log string, adjust func(*exec.Cmd), name string, args ...strin
 	return p, nil
 }
 
-// PID returns the process's number.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
-
 // Await returns once ready succeeds, or with the end of the log if it never does.
 func (p *Process) Await(ctx context.Context, ready func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)

@@ -709,7 +709,7 @@ variable "allow_unready" {
 }
 
 variable "connection_wait" {
-  description = "How long each connection waits for a ready pod (default `2m`)."
+  description = "How long each connection waits for a ready pod and its first byte (default `2m`)."
   type        = string
   default     = null
 }

@@ -5,7 +5,6 @@ package portforward
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -27,18 +26,27 @@ const (
 	slowAfter = 10 * time.Second
 	// probeWindow is how long a check waits for a refusal. Nothing says that a dial succeeded.
 	probeWindow = 100 * time.Millisecond
+	// reuseTimeout is how long a connection waits for a session that exists, before it gets another.
+	reuseTimeout = 2 * time.Second
 )
+
+var errNotOpened = errors.New("the API server or the node was too slow to open a port-forward")
 
 // A Forwarder is safe for concurrent use.
 type Forwarder struct {
+	// Waiting, if set before the first Check, hears each reason that a Check waits for.
+	Waiting func(reason error)
+
 	client *kube.Client
 	target pods.Target
 	report func(error)
 
-	view     func() *pods.View
-	dial     func(ctx context.Context, path string) (io.ReadWriteCloser, error)
-	throttle throttle
-	pool     pool
+	view         func() *pods.View
+	startSession func(*session)
+	dialer       dialer
+	throttle     throttle
+	pool         pool
+	podWatchers  podWatchers
 	// current is the UID of the pod in use. A client that writes to one replica
 	// expects to read from the same.
 	current atomic.Value
@@ -47,14 +55,16 @@ type Forwarder struct {
 // New makes no contact until the first connection or check, and stops when ctx
 // ends. report hears of connections that wait long or fail.
 func New(ctx context.Context, client *kube.Client, target pods.Target, report func(error)) *Forwarder {
-	f := &Forwarder{client: client, target: target, report: report, dial: (&dialer{client: client}).dial}
-	context.AfterFunc(ctx, f.pool.reset)
+	f := &Forwarder{client: client, target: target, report: report, dialer: dialer{client: client}}
+	f.podWatchers.byUID = map[string]*podWatcher{}
 	watcher := pods.NewWatcher(client, target)
 	start := sync.OnceFunc(func() { go watcher.Run(ctx) })
 	f.view = func() *pods.View {
 		start()
 		return watcher.View()
 	}
+	// Several connections may wait for one dial, so it does not end with the first of them.
+	f.startSession = func(s *session) { go f.runSession(ctx, s) }
 	return f
 }
 
@@ -66,39 +76,43 @@ func (f *Forwarder) Reset() {
 
 // Check returns once a pod accepts a connection on the port.
 func (f *Forwarder) Check(ctx context.Context, timeout time.Duration) error {
+	told := map[string]bool{pods.ErrNoView.Error(): true}
 	return f.connect(ctx, request{
 		timeout: timeout,
 		remedy:  "Raise wait, or set it to 0 so that each connection waits instead. If an apply installs the target, `after` also works.",
-		sink:    discard{},
-		use:     f.probe,
-		waiting: func(error) {},
+		use:     awaitRefusal,
+		waiting: func(reason error) {
+			if f.Waiting != nil && pods.Retryable(reason) && !told[reason.Error()] {
+				told[reason.Error()] = true
+				f.Waiting(reason)
+			}
+		},
 	})
 }
 
-func (f *Forwarder) probe(s *session, stream *spdy.Stream) error {
-	_ = stream.CloseWrite()
+func awaitRefusal(l link) error {
 	select {
-	case <-stream.Done():
-		f.pool.put(s)
-		return nodeFault(stream)
-	case <-time.After(probeWindow + s.latency):
-		s.Close()
+	case <-l.stream.Done():
+		return nodeFault(l.stream)
+	case <-time.After(probeWindow + l.session.latency):
 		return nil
 	}
 }
 
-type discard struct{}
-
-func (discard) Write(p []byte) (int, error) { return len(p), nil }
-func (discard) CloseWrite() error           { return nil }
-
 // A request asks for a stream to a pod.
 type request struct {
-	timeout time.Duration // bounds the search for a pod, and not use
-	remedy  string        // for when that runs out
-	sink    spdy.Sink
-	use     func(*session, *spdy.Stream) error // an error makes the search go on
-	waiting func(reason error)                 // is called before each pause
+	timeout time.Duration      // bounds the search for a pod, and not use
+	remedy  string             // for when that runs out
+	sink    spdy.Sink          // nil for a probe
+	use     func(link) error   // an error makes the search go on
+	waiting func(reason error) // is called before each pause
+}
+
+// A link is an open stream, and its session.
+type link struct {
+	session *session
+	stream  *spdy.Stream
+	release func() // gives the session back to the pool; it may be called again
 }
 
 // connect opens streams and hands them to r.use, until that returns nil.
@@ -108,6 +122,7 @@ func (f *Forwarder) connect(ctx context.Context, r request) error {
 	grace := retry.Grace{Period: refusalGrace}
 	pauses := retry.NewBackoff(25*time.Millisecond, 500*time.Millisecond)
 	var last error
+	attempted := false // last is a pod's answer, which says more than an attempt that time cut short
 	for {
 		view := f.view()
 		err := view.Err
@@ -117,8 +132,8 @@ func (f *Forwarder) connect(ctx context.Context, r request) error {
 		if err == nil {
 			return nil
 		}
-		if last == nil || ctx.Err() == nil {
-			last = err
+		if !attempted || ctx.Err() == nil {
+			last, attempted = err, view.Err == nil
 		}
 		final := !pods.Retryable(err)
 		inGrace := grace.Allows(final)
@@ -130,9 +145,17 @@ func (f *Forwarder) connect(ctx context.Context, r request) error {
 		case <-view.Changed:
 		case <-time.After(pauses.Next(nil)): // the watcher and the throttle honour Retry-After for everyone
 		case <-ctx.Done():
-			return diagnose.Failure("%s port %s was not reachable within %s: %w", f.target, f.target.Port, r.timeout, last).Fix("%s", r.remedy)
+			return f.timedOut(r, last)
 		}
 	}
+}
+
+func (f *Forwarder) timedOut(r request, last error) error {
+	err := diagnose.Failure("%s port %s was not reachable within %s: %w", f.target, f.target.Port, r.timeout, last)
+	if diagnose.Has[pods.PendingError](last) && diagnose.Explain(last).Remedy != "" {
+		return err // a longer wait is not what it needs
+	}
+	return err.Fix("%s", r.remedy)
 }
 
 func (f *Forwarder) attempt(ctx context.Context, endpoints []pods.Endpoint, r request) error {
@@ -140,9 +163,10 @@ func (f *Forwarder) attempt(ctx context.Context, endpoints []pods.Endpoint, r re
 	i := max(0, slices.IndexFunc(endpoints, func(e pods.Endpoint) bool { return e.UID == current }))
 	endpoint := endpoints[i]
 	f.current.Store(endpoint.UID)
-	s, stream, err := f.open(ctx, endpoint, r.sink)
+	l, err := f.open(ctx, endpoint, r.sink)
 	if err == nil {
-		err = r.use(s, stream)
+		err = r.use(l)
+		l.release()
 	}
 	if err == nil {
 		return nil
@@ -154,34 +178,66 @@ func (f *Forwarder) attempt(ctx context.Context, endpoints []pods.Endpoint, r re
 	if !aboutThePod(err) {
 		return f.target.ExplainRefusal(ctx, f.client, err)
 	}
-	state := "running"
-	if endpoint.Ready {
-		state = "Ready"
-	}
-	return pods.PendingError(fmt.Sprintf("pod %s is %s, but its port %d cannot be reached: %v", endpoint.Pod, state, endpoint.Port, err))
+	return unreachable(endpoint, err)
 }
 
-func (f *Forwarder) open(ctx context.Context, to pods.Endpoint, sink spdy.Sink) (*session, *spdy.Stream, error) {
-	if s := f.pool.take(to.UID); s != nil {
-		// An idle session may have died without a word. Nothing is sent before the
-		// node answers, so a new one can take its place.
-		stream, err := s.open(ctx, time.Second+s.latency, to.Port, sink)
-		if err == nil {
-			return s, stream, nil
+// open tries the pool's sessions until one works, or a new one has failed. A session may have died or
+// stalled without a word. Nothing is sent before the node answers, so another can take its place.
+func (f *Forwarder) open(ctx context.Context, to pods.Endpoint, sink spdy.Sink) (link, error) {
+	for {
+		s, isNew := f.pool.take(to)
+		reused := s.ready()
+		if isNew {
+			f.startSession(s)
 		}
-		f.pool.reset()
+		l := link{session: s, release: sync.OnceFunc(func() { f.pool.release(s) })}
+		var err error
+		if l.stream, err = s.open(ctx, reused, to.Port, sink); err == nil {
+			return l, nil
+		}
+		l.release()
+		if !reused || s.err != nil || ctx.Err() != nil {
+			return link{}, err
+		}
+		f.pool.dropIdle()
 	}
-	if err := f.throttle.admit(); err != nil {
-		return nil, nil, err
+}
+
+func (s *session) open(ctx context.Context, reused bool, port int, sink spdy.Sink) (*spdy.Stream, error) {
+	select {
+	case <-s.dialled:
+	case <-ctx.Done():
+		return nil, errNotOpened
 	}
-	s := &session{podUID: to.UID, started: time.Now(), generation: f.pool.generation.Load()}
-	wire, err := f.dial(ctx, f.target.PodsPath()+"/"+to.Pod+"/portforward")
-	f.throttle.record(err)
-	if err != nil {
-		return nil, nil, err
+	if s.err != nil {
+		return nil, s.err
 	}
-	s.Session = spdy.New(wire)
-	s.latency = min(time.Since(s.started), 2*time.Second)
-	stream, err := s.open(ctx, dialTimeout, to.Port, sink)
-	return s, stream, err
+	timeout := dialTimeout
+	if reused {
+		timeout = reuseTimeout + s.latency
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	stream, err := s.Open(ctx, port, sink)
+	if err != nil && ctx.Err() != nil {
+		return nil, errNotOpened
+	}
+	return stream, err
+}
+
+// runSession dials s, and guards it until it ends.
+func (f *Forwarder) runSession(ctx context.Context, s *session) {
+	start := time.Now()
+	var wire io.ReadWriteCloser
+	if s.err = f.throttle.admit(); s.err == nil {
+		wire, s.err = f.dialer.dial(ctx, f.target.PodsPath()+"/"+s.to.Pod+"/portforward")
+		f.throttle.record(s.err)
+	}
+	if s.err != nil {
+		close(s.dialled)
+		return
+	}
+	s.Session, s.latency = spdy.New(wire), min(time.Since(start), 2*time.Second)
+	close(s.dialled)
+	f.guard(ctx, s)
 }

@@ -16,11 +16,14 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/serve/portforward/pods"
+	"github.com/kubemint/kubemint/internal/serve/portforward/spdy"
 	"github.com/kubemint/kubemint/internal/testutil/kubetest"
 )
 
 // A cluster has the pods a and b behind svc/app. Each answers one request with "POD TOKEN REQUEST".
+// After the request "stay" the connection stays open, and "ignore" gets no answer.
 type cluster struct {
 	kubetest.Objects
 	token    atomic.Value
@@ -32,6 +35,11 @@ type cluster struct {
 	failure map[string]string
 	// busy is how long the node takes to report that, after it has closed the data.
 	busy time.Duration
+	// sandboxEnded makes the node refuse each new stream at once.
+	sandboxEnded atomic.Bool
+	// changed ends the watches, so that the pods are listed again.
+	changed atomic.Pointer[chan struct{}]
+	reports chan error
 }
 
 func (c *cluster) Credential(context.Context) (credential.Credential, error) {
@@ -45,15 +53,40 @@ func (c *cluster) forwarder(t *testing.T) *Forwarder {
 	c.Put("/api/v1/namespaces/ns/services", `{"metadata": {"name": "app"},
 		"spec": {"selector": {"app": "app"}, "ports": [{"protocol": "TCP", "port": 80, "targetPort": 8080}]}}`)
 	for _, name := range []string{"a", "b"} {
-		c.Put("/api/v1/namespaces/ns/pods", `{"metadata": {"name": %q, "uid": %[1]q, "labels": {"app": "app"}},
-			"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`, name)
+		c.putPod(name, "app", "Running", "first")
 	}
 	target, _ := pods.ParseTarget("svc/app")
 	target.Namespace, target.Port = "ns", "80"
-	return New(t.Context(), kubetest.ClientAs(t, c, c), target, func(error) {})
+	c.reports = make(chan error, 100)
+	return New(t.Context(), kubetest.ClientAs(t, c, c), target, func(err error) { c.reports <- err })
+}
+
+func (c *cluster) putPod(name, app, phase, container string) {
+	c.Put("/api/v1/namespaces/ns/pods", `{"metadata": {"name": %q, "uid": %[1]q, "labels": {"app": %q}}, "status": {"phase": %q,
+		"conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [{"containerID": %q}]}}`, name, app, phase, container)
+	if old := c.changed.Swap(new(make(chan struct{}))); old != nil {
+		close(*old)
+	}
+}
+
+// reported returns all that the forwarder has reported since the last call.
+func (c *cluster) reported() (text string) {
+	synctest.Wait()
+	for len(c.reports) > 0 {
+		text += diagnose.Explain(<-c.reports).Text("")
+	}
+	return text
 }
 
 func (c *cluster) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	if req.URL.Query().Has("watch") {
+		_ = http.NewResponseController(w).Flush()
+		select {
+		case <-*c.changed.Load():
+		case <-req.Context().Done():
+		}
+		return
+	}
 	if path.Base(req.URL.Path) != "portforward" {
 		c.Objects.ServeHTTP(w, req)
 		return
@@ -80,7 +113,7 @@ func (c *cluster) node(conn net.Conn, pod, token string) {
 		header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, first), flags|uint32(len(body)))
 		_, _ = conn.Write(append(header, body...))
 	}
-	var ended uint32
+	ended := map[uint32]bool{}
 	for {
 		var header struct{ First, Length uint32 }
 		if binary.Read(conn, binary.BigEndian, &header) != nil {
@@ -91,15 +124,22 @@ func (c *cluster) node(conn net.Conn, pod, token string) {
 		switch id := header.First; {
 		case id == synStream:
 			send(synReply, 0, string(body[:4]))
+			if opened := binary.BigEndian.Uint32(body); opened%4 == 3 && c.sandboxEnded.Load() {
+				send(opened-2, fin, `failed to find sandbox "1f2e" in store: not found`)
+			} else if opened%4 == 3 && header.Length&fin != 0 && c.failure[pod] != "" {
+				send(opened-2, fin, c.failure[pod])
+			}
 		case id == ping:
 			send(ping, 0, string(body))
-		case id == ended:
+		case ended[id], string(body) == "ignore":
 		case c.failure[pod] != "":
-			ended = id
+			ended[id] = true
 			send(id, fin, "")
 			time.AfterFunc(c.busy, func() { send(id-2, fin, c.failure[pod]) })
+		case string(body) == "stay":
+			send(id, 0, pod)
 		case len(body) > 0:
-			ended = id
+			ended[id] = true
 			send(id, fin, fmt.Sprintf("%s %s %s", pod, token, body))
 			send(id-2, fin, "")
 		}
@@ -241,4 +281,104 @@ func TestResetLeavesNoSessionOfTheOldAccount(t *testing.T) {
 		}
 		expectAnswer(t, f, "a second hello")
 	})
+}
+
+// stay makes a connection that reaches its pod. The channel is closed when it ends.
+func stay(t *testing.T, f *Forwarder) <-chan struct{} {
+	conn, ended := send(t, f, "stay"), make(chan struct{})
+	if _, err := conn.Read(make([]byte, 1)); err != nil {
+		t.Error(err)
+	}
+	go func() {
+		_, _ = conn.Read(make([]byte, 1))
+		close(ended)
+	}()
+	return ended
+}
+
+func TestOnlyABurstSharesSessions(t *testing.T) {
+	for pause, want := range map[time.Duration]int32{time.Millisecond: burstSessions, time.Second: 40} {
+		synctest.Test(t, func(t *testing.T) {
+			c := new(cluster)
+			f := c.forwarder(t)
+			stay(t, f) // no burst joins this one
+			time.Sleep(burstWindow)
+			for range 40 {
+				stay(t, f)
+				time.Sleep(pause)
+			}
+			if n := c.sessions.Load() - 1; n != want {
+				t.Errorf("%d sessions for connections that came %s apart, want %d", n, pause, want)
+			}
+		})
+	}
+}
+
+func TestAConnectionEndsWithItsPodOrSandbox(t *testing.T) {
+	for name, test := range map[string]struct {
+		app, phase, container string
+		sandboxEnded          bool
+		report                string
+	}{
+		"the pod ends":           {"app", "Failed", "first", false, "a connection to pod a was reset: pod a has ended\n"},
+		"the sandbox ends":       {"app", "Running", "second", true, "a connection to pod a was reset: the sandbox of pod a has ended\n"},
+		"a container restarts":   {"app", "Running", "second", false, ""},
+		"the pod leaves svc/app": {"blue", "Running", "first", false, ""},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c := new(cluster)
+			ended := stay(t, c.forwarder(t))
+			synctest.Wait()
+			c.sandboxEnded.Store(test.sandboxEnded)
+			c.putPod("a", test.app, test.phase, test.container)
+			limit := 5 * time.Second
+			if test.report == "" {
+				limit = time.Hour
+			}
+			select {
+			case <-ended:
+			case <-time.After(limit):
+			}
+			if got := c.reported(); got != test.report {
+				t.Errorf("%s: reported %q, want %q", name, got, test.report)
+			}
+		})
+	}
+}
+
+func TestConnectionWaitBoundsTheWaitForAFirstByte(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := new(cluster)
+		conn, start := send(t, c.forwarder(t), "ignore"), time.Now()
+		time.Sleep(30 * time.Second)
+		_, _ = io.WriteString(conn, "ignore") // a client that sends is not waiting
+		_, _ = io.ReadAll(conn)
+		if took, got := time.Since(start), c.reported(); took != 90*time.Second || !strings.Contains(got, "sent nothing within connection_wait") {
+			t.Errorf("after %s: %s", took, got)
+		}
+	})
+}
+
+func TestASlowUpgradeIsNotBlamedOnTheCredential(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &cluster{intercept: func(_ http.ResponseWriter, req *http.Request) bool {
+			<-req.Context().Done()
+			return true
+		}}
+		if err := c.forwarder(t).Check(t.Context(), 5*time.Second); err == nil || !strings.Contains(err.Error(), errNotOpened.Error()) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestTheNodesErrorsInBrief(t *testing.T) {
+	const preamble = `error forwarding port 80 to pod 1f2e, uid : failed to execute portforward in network namespace "/run/netns/cni-1": `
+	for text, want := range map[string]string{
+		"read tcp4 127.0.0.1:1->127.0.0.1:80: read: connection timed out": "the pod's network is gone",
+		"something new": "something new",
+	} {
+		if got := inBrief(spdy.RemoteError(preamble + text)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

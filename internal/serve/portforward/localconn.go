@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/serve/portforward/spdy"
@@ -25,40 +27,75 @@ const (
 // answers, since the node reports a failed dial only after it has taken those bytes.
 type localConn struct {
 	net.Conn
-	stream        *spdy.Stream
 	refusalWindow time.Duration
-	commitAt      time.Time // when a refusal of stream would have come
+	lastHeard     atomic.Pointer[time.Time]
 
+	reading   sync.Mutex // is held by an upload while it reads
 	sent      []byte
 	committed bool // sent is incomplete, so no other pod can be tried
 	ended     bool // it has closed its side
-	lastHeard time.Time
 	watching  chan struct{}
 }
 
+func newLocalConn(conn net.Conn) *localConn {
+	c := &localConn{Conn: conn, refusalWindow: refusalWindow}
+	c.lastHeard.Store(new(time.Now()))
+	return c
+}
+
 func (c *localConn) Read(p []byte) (int, error) {
-	if !c.committed && !c.stream.Answered() {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.lastHeard.Store(new(time.Now()))
+	}
+	return n, err
+}
+
+// silence is how long the client has sent nothing.
+func (c *localConn) silence() time.Duration { return time.Since(*c.lastHeard.Load()) }
+
+func (c *localConn) record(p []byte) (int, error) {
+	n, err := c.Read(p[:min(len(p), maxReplay-len(c.sent))])
+	c.sent = append(c.sent, p[:n]...)
+	c.ended = errors.Is(err, io.EOF)
+	return n, err
+}
+
+// An upload reads from the client for one stream, until that stream ends.
+type upload struct {
+	conn     *localConn
+	stream   *spdy.Stream
+	commitAt time.Time // when a refusal of stream would have come
+}
+
+func (u upload) Read(p []byte) (int, error) {
+	c := u.conn
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	select {
+	case <-u.stream.Done():
+		return 0, os.ErrDeadlineExceeded
+	default:
+	}
+	if !c.committed && !u.stream.Answered() {
 		if len(c.sent) < maxReplay {
 			return c.record(p)
 		}
 		select {
-		case <-c.stream.Done():
+		case <-u.stream.Done():
 			return 0, os.ErrDeadlineExceeded
-		case <-time.After(time.Until(c.commitAt)):
+		case <-time.After(time.Until(u.commitAt)):
 		}
 	}
 	c.committed, c.sent = true, nil
-	return c.Conn.Read(p)
+	return c.Read(p)
 }
 
-func (c *localConn) record(p []byte) (int, error) {
-	n, err := c.Conn.Read(p[:min(len(p), maxReplay-len(c.sent))])
-	if n > 0 {
-		c.sent = append(c.sent, p[:n]...)
-		c.lastHeard = time.Now()
-	}
-	c.ended = errors.Is(err, io.EOF)
-	return n, err
+// stopUpload returns once the upload of a stream that has ended reads no more. It may still be stuck in a write.
+func (c *localConn) stopUpload() {
+	_ = c.SetReadDeadline(time.Now())
+	c.reading.Lock()
+	defer c.reading.Unlock()
 }
 
 // watch calls gaveUp if the client leaves while it waits for a pod. Its request
@@ -77,7 +114,7 @@ func (c *localConn) watch(gaveUp func()) {
 		for err == nil && len(c.sent) < maxReplay {
 			_, err = c.record(buffer)
 		}
-		halfClosed := c.ended && time.Since(c.lastHeard) < halfCloseWindow
+		halfClosed := c.ended && c.silence() < halfCloseWindow
 		if err != nil && !halfClosed && !errors.Is(err, os.ErrDeadlineExceeded) {
 			gaveUp()
 		}
@@ -90,14 +127,6 @@ func (c *localConn) unwatch() {
 		<-c.watching
 		c.watching = nil
 	}
-}
-
-// CloseWrite passes the pod's half-close on, if the connection is of a kind that has one.
-func (c *localConn) CloseWrite() error {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		return tcp.CloseWrite()
-	}
-	return c.Close()
 }
 
 // resetOnClose keeps the client from taking a part of the answer for the whole.

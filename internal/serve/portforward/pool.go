@@ -1,77 +1,122 @@
 package portforward
 
 import (
-	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/kubemint/kubemint/internal/serve/portforward/pods"
 	"github.com/kubemint/kubemint/internal/serve/portforward/spdy"
 )
 
 const (
-	maxIdle = 16 // above Terraform's ten operations at once
+	// A connection has a session to itself, so that it can stall no other. But a session costs the
+	// node far more than a connection does, so those that come within burstWindow share burstSessions.
+	burstSessions = 8
+	burstWindow   = 2 * time.Second
+	maxIdle       = 16 // above Terraform's ten operations at once
 	// A session is authorised only when it starts, so none is reused for long.
 	maxAge = 5 * time.Minute
 )
 
-// A session is an upgraded request to one pod. It carries one connection at a time.
+// A session is an upgraded request to one pod.
 type session struct {
+	to pods.Endpoint
+
+	dialled chan struct{} // closed once the next three are set
 	*spdy.Session
-	podUID     string
-	started    time.Time
-	latency    time.Duration // how long dialling it took
-	generation int64         // the pool's, when the dial began
+	err     error
+	latency time.Duration // how long dialling took
+
+	// The pool's lock guards these.
+	users int
+	taken time.Time // when its first user came
 }
 
-func (s *session) open(ctx context.Context, timeout time.Duration, port int, sink spdy.Sink) (*spdy.Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return s.Open(ctx, port, sink)
+func (s *session) ready() bool {
+	select {
+	case <-s.dialled:
+		return true
+	default:
+		return false
+	}
 }
 
-// A pool holds the sessions that no connection is using.
+func (s *session) spent() bool { return s.ready() && (s.err != nil || s.Retired()) }
+
+// retire ends s once it has no connections.
+func (s *session) retire() {
+	<-s.dialled
+	if s.err == nil {
+		s.Retire()
+	}
+}
+
+// A pool holds the sessions that new connections may use.
 type pool struct {
-	mu         sync.Mutex
-	idle       []*session
-	generation atomic.Int64 // counts the resets
+	mu       sync.Mutex
+	sessions []*session
 }
 
-// take returns the most recently used session to the pod, or nil. It closes
-// those that it passes over.
-func (p *pool) take(podUID string) *session {
+// take returns a session for one more connection, which must release it. If that is a new one, the caller must dial it.
+func (p *pool) take(to pods.Endpoint) (s *session, isNew bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.idle) > 0 {
-		last := len(p.idle) - 1
-		s := p.idle[last]
-		p.idle = slices.Delete(p.idle, last, last+1)
-		if s.podUID == podUID && s.Reusable() && time.Since(s.started) < maxAge {
-			return s
+	p.sessions = slices.DeleteFunc(p.sessions, (*session).spent)
+	var burst []*session
+	for _, candidate := range p.sessions {
+		switch {
+		case candidate.to.UID != to.UID:
+		case candidate.users == 0 && candidate.ready():
+			candidate.users, candidate.taken = 1, time.Now()
+			return candidate, false
+		case time.Since(candidate.taken) < burstWindow:
+			burst = append(burst, candidate)
 		}
-		go s.Close()
 	}
-	return nil
+	if len(burst) >= burstSessions {
+		s = slices.MinFunc(burst, func(a, b *session) int { return a.users - b.users })
+		s.users++
+		return s, false
+	}
+	s = &session{to: to, dialled: make(chan struct{}), users: 1, taken: time.Now()}
+	p.sessions = append(p.sessions, s)
+	return s, true
 }
 
-func (p *pool) put(s *session) {
+func (p *pool) release(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !s.Reusable() || len(p.idle) == maxIdle || s.generation != p.generation.Load() {
-		go s.Close()
-		return
-	}
-	p.idle = append(p.idle, s)
+	s.users--
+	idle := 0
+	p.retireIf(func(s *session) bool {
+		if s.users == 0 {
+			idle++
+		}
+		return s.users == 0 && idle > maxIdle
+	})
 }
 
-// reset closes the idle sessions now, and the busy ones when they come back.
+// dropIdle is for when an idle session was found dead, since the others will be too.
+func (p *pool) dropIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.retireIf(func(s *session) bool { return s.users == 0 })
+}
+
+// reset gives no new connection to any session that exists.
 func (p *pool) reset() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.generation.Add(1)
-	for _, s := range p.idle {
-		go s.Close()
-	}
-	p.idle = nil
+	p.retireIf(func(*session) bool { return true })
+}
+
+func (p *pool) retireIf(unwanted func(*session) bool) {
+	p.sessions = slices.DeleteFunc(p.sessions, func(s *session) bool {
+		if !unwanted(s) {
+			return false
+		}
+		go s.retire()
+		return true
+	})
 }

@@ -11,22 +11,25 @@ import (
 	"os"
 	"time"
 
+	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/serve/portforward/spdy"
 )
 
-const clientCheck = 30 * time.Second
+const raiseConnectionWait = "If it only needs longer, raise connection_wait."
 
-// ServeConn forwards conn, waiting up to timeout for a pod, and closes it.
+var errNoFirstByte = diagnose.Failure("the pod sent nothing within connection_wait").Fix(raiseConnectionWait)
+
+// ServeConn forwards conn, waiting up to timeout for a pod's first byte, and closes it.
 func (f *Forwarder) ServeConn(ctx context.Context, conn net.Conn, timeout time.Duration) {
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c := &localConn{Conn: conn, refusalWindow: refusalWindow, lastHeard: time.Now()}
+	c := newLocalConn(conn)
 	slow := time.Now().Add(slowAfter)
 	var broken error
 	err := f.connect(ctx, request{
 		timeout: timeout,
-		remedy:  "If it only needs longer, raise connection_wait.",
+		remedy:  raiseConnectionWait,
 		sink:    c,
 		waiting: func(reason error) {
 			c.watch(cancel)
@@ -36,20 +39,21 @@ func (f *Forwarder) ServeConn(ctx context.Context, conn net.Conn, timeout time.D
 				f.report(fmt.Errorf("a connection is waiting: %w", reason))
 			}
 		},
-		use: func(s *session, stream *spdy.Stream) error {
+		use: func(l link) error {
 			c.unwatch()
 			if ctx.Err() != nil {
-				s.Close()
+				l.stream.Abort(ctx.Err())
 				return ctx.Err()
 			}
-			broken = c.relay(ctx, s, stream)
-			f.pool.put(s)
-			fault := nodeFault(stream)
-			if fault != nil && (c.committed || !mentions(fault, notDialled)) {
-				f.report(fault) // but sending again might repeat a request
-				return nil
+			broken = c.relay(ctx, l, timeout)
+			if c.unseenBy(l.stream) {
+				return broken
 			}
-			return fault
+			if ctx.Err() == nil && worthReporting(broken) {
+				f.report(diagnose.Failure("a connection to pod %s was reset: %s", l.session.to.Pod, inBrief(broken)).
+					Fix("%s", diagnose.Explain(broken).Remedy))
+			}
+			return nil
 		},
 	})
 	if err != nil && ctx.Err() == nil {
@@ -61,51 +65,59 @@ func (f *Forwarder) ServeConn(ctx context.Context, conn net.Conn, timeout time.D
 	}
 }
 
-// relay returns when both directions have ended, with nil if they did so cleanly.
-func (c *localConn) relay(ctx context.Context, s *session, stream *spdy.Stream) error {
-	c.stream = stream
-	c.commitAt = time.Now().Add(c.refusalWindow + s.latency)
-	_ = c.SetDeadline(time.Time{})
-	abort := func() {
-		s.Close()
-		_ = c.SetDeadline(time.Now())
+// unseenBy reports whether the stream broke before its pod saw a byte, so that trying again repeats no request.
+func (c *localConn) unseenBy(stream *spdy.Stream) bool {
+	if c.committed || stream.Answered() {
+		return false
 	}
-	defer context.AfterFunc(ctx, abort)()
+	if fault := nodeFault(stream); fault != nil {
+		return mentions(fault, notDialled)
+	}
+	return len(c.sent) == 0 && diagnose.Has[endedError](stream.Err())
+}
 
-	uploaded := make(chan struct{})
+// relay returns when the connection has ended, with nil if the pod closed it.
+func (c *localConn) relay(ctx context.Context, l link, firstByte time.Duration) error {
+	stream := l.stream
+	_ = c.SetReadDeadline(time.Time{})
+	defer context.AfterFunc(ctx, func() { stream.Abort(ctx.Err()) })()
+
+	rest := upload{conn: c, stream: stream, commitAt: time.Now().Add(c.refusalWindow + l.session.latency)}
+	request := io.MultiReader(bytes.NewReader(c.sent), rest)
 	go func() {
-		defer close(uploaded)
-		err := stream.Send(io.MultiReader(bytes.NewReader(c.sent), c))
-		if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
-			_ = stream.CloseWrite()
-		} else if !errors.Is(err, spdy.ErrLost) { // if so, the reader still has the pod's last bytes to deliver
-			abort()
+		switch err := stream.Send(request); {
+		case err == nil:
+			stream.CloseWrite()
+			l.release() // the node ends it within a second, so it cannot stall another connection
+		case errors.Is(err, os.ErrDeadlineExceeded): // the stream has ended
+			stream.CloseWrite()
+		case !errors.Is(err, spdy.ErrLost): // if so, the reader still has the pod's last bytes to deliver
+			stream.Abort(err)
 		}
 	}()
 
-	select {
-	case <-stream.Done():
-	case <-uploaded:
-		c.awaitPod(stream, abort)
-	}
-	// The node takes no more, so stop the upload, by force if it is stuck.
-	_ = c.SetReadDeadline(time.Now())
-	defer time.AfterFunc(time.Second, s.Close).Stop()
-	<-uploaded
+	c.awaitEnd(stream, firstByte)
+	c.stopUpload()
 	return stream.Err()
 }
 
-// awaitPod waits out a half-close, during which only a write can show that the
-// client has gone for good.
-func (c *localConn) awaitPod(stream *spdy.Stream, abort func()) {
+// awaitEnd counts the wait for a first byte from the client's last, since a client that is sending is not waiting.
+func (c *localConn) awaitEnd(stream *spdy.Stream, firstByte time.Duration) {
+	// A request that reached a pod at the last moment still gets time for its answer.
+	timer := time.NewTimer(max(firstByte-c.silence(), longRefusalWindow))
+	defer timer.Stop()
 	for {
 		select {
 		case <-stream.Done():
 			return
-		case <-time.After(clientCheck):
-			if _, err := c.Write(nil); err != nil {
-				abort()
-			}
+		case <-timer.C:
+		}
+		switch left := firstByte - c.silence(); {
+		case stream.Answered():
+		case left > 0:
+			timer.Reset(left)
+		default:
+			stream.Abort(errNoFirstByte)
 		}
 	}
 }

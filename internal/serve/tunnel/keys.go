@@ -27,7 +27,7 @@ var (
 		Help: "While no pod is Ready, use one that is running, such as a sealed Vault"}
 	connectionWaitKey = spec.Key{Name: "connection_wait", Type: spec.Duration, Check: spec.AtLeast(time.Second),
 		Scope:   inTerraform | spec.TunnelCommand | spec.RunCommand,
-		Default: "2m", Help: "How long each connection waits for a ready pod"}
+		Default: "2m", Help: "How long each connection waits for a ready pod and its first byte"}
 	IdleKey = spec.Key{Name: "idle_timeout", Type: spec.Duration, Check: spec.AtLeast(time.Second), Scope: spec.Query,
 		Default: "10m", Help: "How long a tunnel that no Terraform asked for lives without a connection"}
 )

@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strconv"
 	"time"
 
+	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/proc"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/text"
@@ -22,8 +24,9 @@ import (
 type Tunnel struct {
 	Access *access.Access
 
-	spec   spec.Spec
-	target pods.Target
+	spec    spec.Spec
+	target  pods.Target
+	waiting func(reason error) // may be nil
 }
 
 // Open checks the request, which must have been parsed by Schema.
@@ -88,8 +91,11 @@ func (t *Tunnel) Listen(ctx context.Context) (*daemon.Server, error) {
 }
 
 // Foreground runs the tunnel in this process until ctx ends or it is stopped.
-// It prints the address on stdout once a pod can be reached.
+// It prints the address on stdout once a pod can be reached, and on stderr what it waits for until then.
 func (t *Tunnel) Foreground(ctx context.Context, stdout, stderr io.Writer) error {
+	t.waiting = func(reason error) {
+		fmt.Fprint(stderr, diagnose.Report{Cause: reason.Error()}.Text("kubemint: waiting: "))
+	}
 	return t.config().Foreground(ctx, stdout, stderr)
 }
 
@@ -112,7 +118,9 @@ func (t *Tunnel) config() daemon.Config {
 		IdleTimeout:    t.spec.Duration(IdleKey),
 		Record:         func(ctx context.Context, err error) { _ = r.Record(ctx, err) },
 		NewService: func(ctx context.Context, report func(error)) daemon.Service {
-			return service{portforward.New(ctx, a.Client(), target, report), a}
+			f := portforward.New(ctx, a.Client(), target, report)
+			f.Waiting = t.waiting
+			return service{f, a}
 		},
 	}
 }

@@ -44,8 +44,18 @@ type condition struct {
 }
 
 type containerStatus struct {
-	Name  string
-	State struct{ Waiting *explanation }
+	Name, ContainerID string
+	Ready             bool
+	State, LastState  containerState
+}
+
+type containerState struct {
+	Waiting    *explanation
+	Running    *struct{}
+	Terminated *struct {
+		ExitCode int
+		Reason   string
+	}
 }
 
 // An Endpoint is a port on a pod that can take connections.
@@ -53,6 +63,10 @@ type Endpoint struct {
 	Pod, UID string
 	Port     int
 	Ready    bool
+	// Containers changes whenever one of the pod's containers starts or ends.
+	Containers string
+	// Crash says which container has failed, if one has.
+	Crash string
 }
 
 func (e explanation) String() string { return strings.Trim(e.Reason+": "+e.Message, ": ") }
@@ -63,10 +77,52 @@ func (p pod) ready() bool {
 	return slices.ContainsFunc(p.Status.Conditions, func(c condition) bool { return c.Type == "Ready" && c.Status == "True" })
 }
 
+func (p pod) ended() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
+
+func (p pod) containers() string {
+	var states []string
+	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		states = append(states, fmt.Sprint(c.ContainerID, c.State.Running != nil))
+	}
+	return strings.Join(states, " ")
+}
+
+// crash describes the first container that has failed and is not running again.
+func (p pod) crash() string {
+	for i, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		exit := c.State.Terminated
+		if c.State.Waiting != nil && c.State.Waiting.Reason == "CrashLoopBackOff" {
+			exit = c.LastState.Terminated
+		}
+		if exit == nil || exit.ExitCode == 0 && c.State.Waiting == nil {
+			continue
+		}
+		kind := "container"
+		if i < len(p.Status.InitContainerStatuses) {
+			kind = "init container"
+		}
+		return fmt.Sprintf("%s %s exited with code %d (%s)", kind, c.Name, exit.ExitCode, exit.Reason)
+	}
+	return ""
+}
+
+// Crashed is a PendingError for a container that has failed.
+func Crashed(text string) error {
+	return diagnose.Failure("%w", PendingError(text)).Fix("`kubectl logs` shows why the container exits.")
+}
+
 func (p pod) whyNotReady() string {
 	status := p.Status
 	if p.Metadata.DeletionTimestamp != "" {
 		return "terminating"
+	}
+	if crash := p.crash(); crash != "" {
+		return status.Phase + ", " + crash
+	}
+	for _, c := range status.InitContainerStatuses {
+		if c.State.Running != nil && status.Phase == "Pending" && !c.Ready {
+			return fmt.Sprintf("Pending, init container %s is still running", c.Name)
+		}
 	}
 	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
 		if c.State.Waiting != nil {
@@ -110,17 +166,18 @@ func (s selection) inspect(p pod) (port int, ready, selected bool) {
 func (t Target) endpoints(pods map[string]pod, s selection) ([]Endpoint, error) {
 	var ready, unready []Endpoint
 	var reasons []string
-	withoutPort := 0
+	withoutPort, crashed := 0, false
 	for _, name := range slices.Sorted(maps.Keys(pods)) {
 		p := pods[name]
 		port, isReady, selected := s.inspect(p)
 		if !selected {
 			continue
 		}
-		endpoint := Endpoint{Pod: name, UID: p.Metadata.UID, Port: port, Ready: isReady}
+		endpoint := Endpoint{Pod: name, UID: p.Metadata.UID, Port: port, Ready: isReady, Containers: p.containers(), Crash: p.crash()}
 		switch {
 		case !p.running() || !isReady && !s.allowUnready:
 			reasons = append(reasons, fmt.Sprintf("pod %s: %.300s", name, p.whyNotReady()))
+			crashed = crashed || endpoint.Crash != "" && p.Metadata.DeletionTimestamp == ""
 		case port == 0:
 			reasons = append(reasons, fmt.Sprintf("pod %s: has no TCP port named %s", name, s.port.StrVal))
 			withoutPort++
@@ -140,6 +197,8 @@ func (t Target) endpoints(pods map[string]pod, s selection) ([]Endpoint, error) 
 	case withoutPort == len(reasons):
 		return nil, diagnose.Failure("%w to %s:\n%s", errUnusable, t, firstLines(reasons)).
 			Fix("Use a name from the containers' ports, or a number.")
+	case crashed:
+		return nil, Crashed("no pod is ready:\n" + firstLines(reasons))
 	}
 	return nil, PendingError("no pod is ready:\n" + firstLines(reasons))
 }
@@ -148,6 +207,8 @@ func (t Target) noPods(s selection) error {
 	switch {
 	case t.isPod():
 		return t.missing()
+	case s.whyNoPods != "":
+		return PendingError(fmt.Sprintf("%s has no pods: %.300s", t, s.whyNoPods))
 	case s.members != nil:
 		return PendingError(fmt.Sprintf("the EndpointSlices of %s lead to no pod in namespace %s", t, t.Namespace))
 	}

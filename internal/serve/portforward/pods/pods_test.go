@@ -185,3 +185,35 @@ func TestTheWatcherHonoursRetryAfter(t *testing.T) {
 		}
 	})
 }
+
+func TestTheCauseOfHavingNoPod(t *testing.T) {
+	const (
+		exited  = `{"terminated": {"exitCode": 1, "reason": "Error"}}`
+		backOff = `"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": ` + exited
+		waiting = `"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": "PodInitializing"}}}]`
+	)
+	for want, status := range map[string]string{
+		"init container a exited with code 1 (Error)\n  `kubectl logs`": `"initContainerStatuses": [{"name": "a", "state": ` + exited + `}], ` + waiting,
+		"init container b exited with code 1":                           `"initContainerStatuses": [{"name": "b", ` + backOff + `}], ` + waiting,
+		"init container c is still running":                             `"initContainerStatuses": [{"name": "c", "state": {"running": {}}}], ` + waiting,
+		"Pending, container d exited with code":                         `"containerStatuses": [{"name": "d", ` + backOff + `}]`,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			api := new(kubetest.Objects)
+			api.Put(podsPath, `{"metadata": {"name": "p"}, "status": {"phase": "Pending", %s}}`, status)
+			expect(t, watch(t, api, "p 80")(), want)
+		})
+	}
+	for want, fields := range map[string]string{
+		"deploy/d has no pods: it is scaled to 0": `"replicas": 0}`,
+		"deploy/d has no pods: no quota": `"replicas": 1},
+			"status": {"conditions": [{"type": "ReplicaFailure", "status": "True", "message": "no quota"}]}`,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			api := new(kubetest.Objects)
+			api.Put("/apis/apps/v1/namespaces/ns/deployments", `{"metadata": {"name": "d"},
+				"spec": {"selector": {"matchLabels": {"app": "d"}}, %s}`, fields)
+			expect(t, watch(t, api, "deploy/d 80")(), want)
+		})
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,6 +57,12 @@ func ParseTarget(text string) (Target, error) {
 
 func (t Target) String() string { return t.kind.names[0] + "/" + t.name }
 
+// Pod returns the target that is only e, in t's namespace.
+func (t Target) Pod(e Endpoint) Target {
+	i := slices.IndexFunc(kinds, func(k kind) bool { return k.resource == "pods" })
+	return Target{Namespace: t.Namespace, Port: strconv.Itoa(e.Port), kind: &kinds[i], name: e.Pod}
+}
+
 // PodsPath is the API path of the pods in t's namespace.
 func (t Target) PodsPath() string { return "/api/v1/namespaces/" + t.Namespace + "/pods" }
 
@@ -77,6 +84,8 @@ type selection struct {
 	allowUnready bool
 	// members is set for a service without a selector. It narrows the query, and has each pod's port.
 	members []member
+	// whyNoPods is a workload's own reason, if it has one.
+	whyNoPods string
 }
 
 func byName(pod string) string { return "fieldSelector=" + url.QueryEscape("metadata.name="+pod) }
@@ -92,7 +101,7 @@ func (t Target) resolve(ctx context.Context, client *kube.Client) (selection, er
 	case t.isService():
 		s, err = t.resolveService(ctx, client)
 	default:
-		s.query, err = t.resolveWorkload(ctx, client)
+		s.query, s.whyNoPods, err = t.resolveWorkload(ctx, client)
 	}
 	if kube.Code(err) == http.StatusNotFound {
 		return s, t.missing()
@@ -100,22 +109,45 @@ func (t Target) resolve(ctx context.Context, client *kube.Client) (selection, er
 	return s, err
 }
 
-func (t Target) resolveWorkload(ctx context.Context, client *kube.Client) (query string, err error) {
-	type workload struct {
-		Spec struct{ Selector metav1.LabelSelector }
+type workload struct {
+	Spec struct {
+		Selector metav1.LabelSelector
+		Replicas *int
 	}
+	Status struct {
+		Replicas   int
+		Conditions []condition
+	}
+}
+
+func (w workload) whyNoPods() string {
+	if w.Status.Replicas > 0 {
+		return ""
+	}
+	if w.Spec.Replicas != nil && *w.Spec.Replicas == 0 {
+		return "it is scaled to 0"
+	}
+	for _, c := range w.Status.Conditions {
+		if c.Type == "ReplicaFailure" && c.Status == "True" {
+			return c.Message
+		}
+	}
+	return ""
+}
+
+func (t Target) resolveWorkload(ctx context.Context, client *kube.Client) (query, whyNoPods string, err error) {
 	w, err := kube.Get[workload](ctx, client, "/apis/apps/v1/namespaces/"+t.Namespace+"/"+t.kind.resource+"/"+t.name)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&w.Spec.Selector)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	if selector.Empty() {
-		return "", fmt.Errorf("%w to %s: it has no selector", errUnusable, t)
+		return "", "", fmt.Errorf("%w to %s: it has no selector", errUnusable, t)
 	}
-	return byLabels(selector.String()), nil
+	return byLabels(selector.String()), w.whyNoPods(), nil
 }
 
 func (t Target) missing() error {

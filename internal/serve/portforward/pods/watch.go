@@ -24,10 +24,15 @@ const (
 	watchLife = 5 * time.Minute
 )
 
+// ErrNoView is the error of a Watcher's first View.
+const ErrNoView = PendingError("there is no credential or no answer from the API server yet")
+
 // A View is what is known at one moment: endpoints, or why there are none.
 type View struct {
 	Endpoints []Endpoint
 	Err       error
+	// Containers has Endpoint.Containers for each pod that has not ended, by UID. It is nil if the pods are not known.
+	Containers map[string]string
 	// Changed is closed once there is a newer View.
 	Changed chan struct{}
 }
@@ -42,17 +47,27 @@ type Watcher struct {
 // NewWatcher makes no contact until Run is called.
 func NewWatcher(client *kube.Client, target Target) *Watcher {
 	w := &Watcher{client: client, target: target}
-	pending := PendingError("there is no credential or no answer from the API server yet")
-	w.view.Store(&View{Err: pending, Changed: make(chan struct{})})
+	w.view.Store(&View{Err: ErrNoView, Changed: make(chan struct{})})
 	return w
 }
 
 // View returns the newest View.
 func (w *Watcher) View() *View { return w.view.Load() }
 
-func (w *Watcher) publish(endpoints []Endpoint, err error) {
-	old := w.view.Swap(&View{Endpoints: endpoints, Err: err, Changed: make(chan struct{})})
-	close(old.Changed)
+func (w *Watcher) publish(view View) {
+	view.Changed = make(chan struct{})
+	close(w.view.Swap(&view).Changed)
+}
+
+func (t Target) view(pods map[string]pod, s selection) View {
+	view := View{Containers: map[string]string{}}
+	view.Endpoints, view.Err = t.endpoints(pods, s)
+	for _, p := range pods {
+		if !p.ended() {
+			view.Containers[p.Metadata.UID] = p.containers()
+		}
+	}
+	return view
 }
 
 // Retryable reports whether waiting may mend err.
@@ -67,7 +82,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			return
 		}
 		if err != nil {
-			w.publish(nil, w.target.ExplainRefusal(ctx, w.client, err))
+			w.publish(View{Err: w.target.ExplainRefusal(ctx, w.client, err)})
 		}
 		retry.Sleep(ctx, pauses.next(err))
 	}
@@ -128,7 +143,7 @@ func (w *Watcher) follow(ctx context.Context) error {
 	limited := &io.LimitedReader{R: stream}
 	events := json.NewDecoder(limited)
 	for {
-		w.publish(w.target.endpoints(pods, selected))
+		w.publish(w.target.view(pods, selected))
 		var event struct {
 			Type   string
 			Object json.RawMessage

@@ -1,28 +1,19 @@
-// Package spdy is the client's side of Kubernetes port-forwarding, for one
-// connection at a time.
+// Package spdy is the client's side of Kubernetes port-forwarding.
 //
-// SPDY can carry many connections, but the servers' implementation has no flow
-// control, so one stalled connection stops the others. A session for each avoids
-// that. client-go's SPDY library does not suit such use: it keeps a compressor
-// of about a megabyte for every session, and reports a reset as a clean end.
+// A session can carry many connections, but the servers' implementation has no flow
+// control, so one that stalls stops the others. health.go limits how long that lasts.
+// client-go's SPDY library cannot do that. It also keeps a compressor of about a
+// megabyte for every session, and reports a reset as a clean end.
 package spdy
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
-)
-
-const (
-	// Pings keep load balancers and the runtime from ending a quiet session.
-	pingPeriod = 5 * time.Second
-	// Behind a local hop, TCP never notices that the far side is gone.
-	maxMissedPings = 6
-	// A node stops answering pings while its pod is behind on a large upload.
-	largeUpload = 64 << 10
 )
 
 // ErrLost means that the session ended beneath a connection.
@@ -33,45 +24,89 @@ type RemoteError string
 
 func (e RemoteError) Error() string { return string(e) }
 
-// A Session is one upgraded request to a pod's portforward endpoint.
+// A Session is one upgraded request to a pod's portforward endpoint. It is safe for concurrent use.
 type Session struct {
 	wire    io.ReadWriteCloser
 	writing sync.Mutex
-	nextID  uint32
-	stream  atomic.Pointer[Stream]
+	opening sync.Mutex // streams must be opened in the order of their IDs
+	health  health
 
-	missed     atomic.Int32 // pings since the last frame
-	delivering atomic.Bool  // the reader may be waiting for the sink
+	mu      sync.Mutex
+	streams map[uint32]*Stream // by errorID
+	nextID  uint32
+	retired atomic.Bool
 
 	closing sync.Once
 	done    chan struct{}
-	ended   chan struct{} // closed once the reader has stopped, for the reason in err
-	err     error
+	cause   error // why done was closed
 }
 
 // New takes over wire. Closing wire must end its reads and writes at once.
 func New(wire io.ReadWriteCloser) *Session {
-	s := &Session{wire: wire, nextID: 1, done: make(chan struct{}), ended: make(chan struct{})}
+	s := &Session{wire: wire, nextID: 1, streams: map[uint32]*Stream{}, done: make(chan struct{})}
 	go s.read()
-	go s.ping()
+	go s.monitor()
 	return s
 }
 
-// Close ends the session and the connection on it.
-func (s *Session) Close() {
+// Close ends the session and the connections on it.
+func (s *Session) Close() { s.fail(ErrLost) }
+
+func (s *Session) fail(cause error) {
 	s.closing.Do(func() {
+		s.retired.Store(true)
+		s.cause = cause
 		close(s.done)
-		_ = s.wire.Close()
+		// A TLS connection writes as it closes, which takes seconds if the server reads nothing.
+		go s.wire.Close()
 	})
+	for _, stream := range s.openStreams() {
+		stream.finish(s.cause)
+	}
 }
 
-// Reusable reports whether Open may be called again.
-func (s *Session) Reusable() bool {
-	select {
-	case <-s.done:
-		return false
-	default:
-		return s.nextID < 1<<30
+// Done is closed when the session has ended.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Retire closes the session as soon as it carries no connection.
+func (s *Session) Retire() {
+	s.retired.Store(true)
+	if len(s.openStreams()) == 0 {
+		s.Close()
+	}
+}
+
+// Retired reports whether new connections should go elsewhere.
+func (s *Session) Retired() bool { return s.retired.Load() }
+
+func (s *Session) openStreams() []*Stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.streams))
+}
+
+// stream returns the connection that id belongs to, or nil. Error IDs are 1, 5, 9 and so on, and each data ID is 2 more.
+func (s *Session) stream(id uint32) *Stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.streams[id&^2]
+}
+
+func (s *Session) add(stream *Stream) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stream.errorID, stream.dataID = s.nextID, s.nextID+2
+	s.nextID += 4
+	s.streams[stream.errorID] = stream
+}
+
+func (s *Session) remove(stream *Stream) {
+	s.mu.Lock()
+	delete(s.streams, stream.errorID)
+	unused := len(s.streams) == 0
+	s.mu.Unlock()
+	if unused && s.Retired() {
+		s.Close()
 	}
 }
 
@@ -84,45 +119,18 @@ func (s *Session) write(frames []byte) error {
 	return nil
 }
 
-func (s *Session) ping() {
-	ticker := time.NewTicker(pingPeriod)
-	defer ticker.Stop()
-	for id := uint32(1); ; id += 2 {
-		select {
-		case <-s.done:
-			return
-		case <-ticker.C:
-		}
-		stream := s.stream.Load()
-		if s.delivering.Load() || stream != nil && stream.unanswered.Load() >= largeUpload {
-			s.missed.Store(0)
-		}
-		if s.missed.Add(1) > maxMissedPings {
-			s.Close()
-		}
-		_ = s.write(pingFrame(id))
-	}
-}
-
 func (s *Session) read() {
+	defer s.Close()
 	var header [headerSize]byte
-	var err error
-	for err == nil {
-		err = s.readFrame(header[:])
+	for s.readFrame(header[:]) == nil {
+		s.health.silentPeriods.Store(0)
 	}
-	s.Close()
-	if stream := s.stream.Load(); stream != nil {
-		stream.finish(err)
-	}
-	s.err = err
-	close(s.ended)
 }
 
 func (s *Session) readFrame(header []byte) error {
 	if _, err := io.ReadFull(s.wire, header); err != nil {
-		return ErrLost
+		return err
 	}
-	s.missed.Store(0)
 	first, flags, length := be.Uint32(header), header[4], int(be.Uint32(header[4:])&0xffffff)
 	if first&controlBit != 0 {
 		return s.readControl(first&0xffff, length)
@@ -131,18 +139,16 @@ func (s *Session) readFrame(header []byte) error {
 }
 
 // readPayload passes the next length bytes to use, in pieces.
-func (s *Session) readPayload(length int, use func([]byte) error) error {
+func (s *Session) readPayload(length int, use func([]byte)) error {
 	buffer := buffers.Get().(*buffer)
 	defer buffers.Put(buffer)
 	for length > 0 {
 		piece := buffer[:min(length, len(buffer))]
 		if _, err := io.ReadFull(s.wire, piece); err != nil {
-			return ErrLost
-		}
-		length -= len(piece)
-		if err := use(piece); err != nil {
 			return err
 		}
+		length -= len(piece)
+		use(piece)
 	}
 	return nil
 }
@@ -150,44 +156,43 @@ func (s *Session) readPayload(length int, use func([]byte) error) error {
 func (s *Session) readControl(kind uint32, length int) error {
 	// Only the leading ID matters. Replies carry no headers that we need.
 	var id uint32
-	err := s.readPayload(length, func(piece []byte) error {
+	err := s.readPayload(length, func(piece []byte) {
 		if id == 0 && len(piece) >= 4 {
 			id = be.Uint32(piece)
 		}
-		return nil
 	})
-	stream := s.stream.Load()
+	stream := s.stream(id)
 	switch {
 	case err != nil:
 		return err
 	case kind == typeGoAway:
 		return ErrLost
-	case kind == typePing && id%2 == 0:
+	case kind == typePing && id%2 == 1:
+		s.health.unansweredPings.Add(-1)
+	case kind == typePing:
 		// Not here: the write may wait for the server, which may wait for us to read.
 		go func() { _ = s.write(pingFrame(id)) }()
-	case kind == typeSynReply && stream.owns(id):
+	case kind == typeSynReply && stream != nil:
 		stream.replied()
-	case kind == typeReset && stream.owns(id):
-		return RemoteError("the node reset the connection")
+	case kind == typeReset && stream != nil:
+		stream.Abort(RemoteError("the node reset the connection"))
 	}
 	return nil
 }
 
 func (s *Session) readData(id uint32, fin bool, length int) error {
-	stream := s.stream.Load()
-	err := s.readPayload(length, func(piece []byte) error {
+	stream := s.stream(id)
+	err := s.readPayload(length, func(piece []byte) {
 		switch {
-		case !stream.owns(id):
-			return nil
+		case stream == nil:
 		case id == stream.errorID:
-			return RemoteError(fmt.Sprintf("%.1000s", piece))
+			stream.Abort(RemoteError(fmt.Sprintf("%.1000s", piece)))
+		default:
+			stream.deliver(piece)
 		}
-		s.delivering.Store(true)
-		defer s.delivering.Store(false)
-		return stream.deliver(piece)
 	})
-	if err == nil && fin && stream.owns(id) {
-		stream.closed(id)
+	if err == nil && fin && stream != nil {
+		stream.closed()
 	}
 	return err
 }

@@ -13,8 +13,8 @@ import (
 
 type nowhere struct{}
 
-func (nowhere) Write(p []byte) (int, error) { return len(p), nil }
-func (nowhere) CloseWrite() error           { return nil }
+func (nowhere) Write(p []byte) (int, error)      { return len(p), nil }
+func (nowhere) SetWriteDeadline(time.Time) error { return nil }
 
 func reply(id uint32) []byte { return appendControl(nil, typeSynReply, 0, be.AppendUint32(nil, id)) }
 
