@@ -7,7 +7,7 @@ QUICK   := CGO_ENABLED=0 GOGC=400 GOFLAGS="-trimpath '-gcflags=all=-N -l -dwarf=
 RACE    := GOFLAGS='-race -vet=off -count=1 -gcflags=all=-dwarf=false -gcflags=compress/flate=-race=false'
 ON_NODE := go test -C e2e -tags node -exec '"$(CURDIR)/scripts/node.sh"'
 
-.PHONY: build provider install-provider openapi demo test node-lab test-node test-cert-manager test-arm64 bench soak fuzz lint dist generate clean
+.PHONY: build provider install-provider openapi demo test node-lab test-node test-cert-manager test-arm64 bench soak fuzz lint cross dist generate clean
 
 build:
 	$(STATIC) go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/kubemint ./cmd/kubemint
@@ -89,6 +89,12 @@ lint:
 	$(LAB)/shellcheck .ci/run scripts/*.sh examples/*/*.sh
 	$(LAB)/actionlint -shellcheck $(LAB)/shellcheck .github/workflows/*.yml
 	CHECKPOINT_DISABLE=1 $(LAB)/terraform fmt -check -diff -recursive modules examples
+
+# The archive test builds the other three systems of a release.
+cross:
+	$(QUICK) GOOS=linux GOARCH=arm64 go build ./cmd/...
+	$(QUICK) GOOS=darwin GOARCH=amd64 go build ./cmd/...
+	$(QUICK) GOOS=windows GOARCH=arm64 go build ./cmd/...
 
 dist:
 	scripts/lab.sh test

@@ -199,7 +199,8 @@ func TestRecipePinsItsContextAndServer(t *testing.T) {
 func TestRecipeInASourceIsUnwrapped(t *testing.T) {
 	t.Parallel()
 	c, m := sharedCluster(t), newMachine(t)
-	first := m.external(query{"kubeconfig": c.kubeconfig(c.Plugin("someone", time.Hour, "mints")), "cache_env": `["HOME"]`}).result()["kubeconfig_path"]
+	q := query{"kubeconfig": c.kubeconfig(c.Plugin("someone", time.Hour, "mints")), "cache_env": `["HOME"]`}
+	first := m.external(q).result()["kubeconfig_path"]
 	text := contents(first)
 	second := m.run("kubemint", "kubeconfig", "--kubeconfig", first).ok()
 	equal(t, "the user", m.whoami(second).ok(), "someone")

@@ -45,9 +45,21 @@ jobs:
           go-version: "1.26"
       - run: go test -tags keyring ./...
 
+  cross:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+      - run: make cross
+
   release:
     if: github.ref_type == 'tag'
-    needs: test
+    needs: [test, cross]
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:

@@ -56,7 +56,8 @@ func (s *session) finish(ctx context.Context, e ending) error {
 // tellOfBackup comes last, since the line from the session's start has long scrolled away.
 func (s *session) tellOfBackup() {
 	if _, err := os.Stat(s.lease.Backup); err == nil {
-		s.printf("the backup stays in %s\nIt holds the state's secrets unencrypted, so delete it once you are sure of your change.", s.lease.Backup)
+		s.printf("the backup stays in %s\nIt holds the state's secrets unencrypted, so delete it once you are sure of your change.",
+			s.lease.Backup)
 	}
 }
 

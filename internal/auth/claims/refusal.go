@@ -58,7 +58,8 @@ func WhyRefused(c credential.Credential, ahead time.Duration) error {
 	case f.Type == JWT:
 		return diagnose.Failure("the token has not expired, and has the issuer %.200q and the audience %.200q", f.Issuer,
 			strings.Join(f.Audience, ", ")).
-			Fix("The API server must trust that issuer and list that audience. If it is the wrong audience, set {client_id}, {audience} or {token_type}.")
+			Fix("The API server must trust that issuer and list that audience. " +
+				"If it is the wrong audience, set {client_id}, {audience} or {token_type}.")
 	case f.Type == EKS:
 		return diagnose.Failure("the token was signed with AWS key %.30s in %.30s", f.AccessKeyID, f.Region).
 			Fix("Give that key's user or role an access entry on the cluster, and check {cluster_name}, {profile} and {role_arn}.")

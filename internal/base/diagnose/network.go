@@ -18,7 +18,8 @@ func networkRemedy(err error) message {
 		for _, address := range misnamed.Certificate.IPAddresses {
 			names = append(names, address.String())
 		}
-		return message{"If a proxy or a forwarded port stands in between, set {tls_server_name} to a name on the certificate: %s.", []any{Some(names)}}
+		return message{"If a proxy or a forwarded port stands in between, set {tls_server_name} to a name on the certificate: %s.",
+			[]any{Some(names)}}
 	case Has[x509.CertificateInvalidError](err):
 		return message{format: "Check this machine's clock and the dates on the server's certificate."}
 	case errors.As(err, &untrusted):
@@ -30,7 +31,8 @@ func networkRemedy(err error) message {
 	case Has[*net.DNSError](err):
 		return message{format: "Check the name in {host}. A private cluster needs its VPN, or {proxy_url}."}
 	case dial != nil && dial.Op == "dial":
-		return message{format: "Check the address and port in {host}, and that the cluster is running. A private cluster needs its VPN, or {proxy_url}."}
+		return message{format: "Check the address and port in {host}, and that the cluster is running. " +
+			"A private cluster needs its VPN, or {proxy_url}."}
 	}
 	return message{}
 }
@@ -46,7 +48,8 @@ func caRemedy(chain []*x509.Certificate, roots *x509.CertPool) message {
 		intermediates.AddCert(certificate)
 	}
 	if _, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates}); err == nil {
-		return message{format: "This system's own CAs vouch for the server, as they do for GKE's DNS endpoint. Leave {cluster_ca_certificate} out."}
+		return message{format: "This system's own CAs vouch for the server, as they do for GKE's DNS endpoint. " +
+			"Leave {cluster_ca_certificate} out."}
 	}
 	return message{"The CA is wrong or missing: the server's certificate was signed by %.200q. " +
 		"A recreated cluster has a new CA, often of the same name.\n" + remedy, []any{chain[0].Issuer}}

@@ -36,7 +36,8 @@ func Choose(vars Vars, key spec.Key, given, anchor string, prefixes ...string) (
 		case strings.EqualFold(strings.TrimRight(value, "/"), strings.TrimRight(chosen, "/")):
 			f.prefixes = append(f.prefixes, prefix)
 		case given == "":
-			return "", f, diagnose.Usage("%s%s and %s%[2]s differ", f.prefixes[0], anchor, prefix).Fix("Set %s to the one you mean.", diagnose.Key(key.Name))
+			return "", f, diagnose.Usage("%s%s and %s%[2]s differ", f.prefixes[0], anchor, prefix).
+				Fix("Set %s to the one you mean.", diagnose.Key(key.Name))
 		}
 	}
 	f.prefixes = append(f.prefixes, unanchored...)

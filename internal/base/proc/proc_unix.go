@@ -30,7 +30,9 @@ func OwnGroup(cmd *exec.Cmd) {
 // because only the foreground group may prompt there. Elsewhere it gets a group of its own.
 func Shield(cmd *exec.Cmd) {
 	terminal, err := OpenTerminal()
-	defer terminal.Close()
+	if err == nil {
+		defer terminal.Close()
+	}
 	if err != nil || !terminal.Foreground() {
 		OwnGroup(cmd)
 		return

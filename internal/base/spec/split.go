@@ -19,7 +19,7 @@ func (t Schema) splitFormat1(s Spec) (public, secret Spec) {
 	return t.split(s, redact.ArgsFormat1, func(_ Key, name, value string) bool { return redact.LooksSecret(name, value) })
 }
 
-func (t Schema) split(s Spec, secretArgs func([]string) []string, secretEntry func(key Key, name, value string) bool) (public, secret Spec) {
+func (t Schema) split(s Spec, secretArgs func([]string) []string, secretEntry func(k Key, name, value string) bool) (public, secret Spec) {
 	public, secret = t.Only(s), Spec{}
 	for _, key := range t.Keys() {
 		if public[key.Name] == "" {

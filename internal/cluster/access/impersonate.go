@@ -35,7 +35,8 @@ func (l layer) impersonation() (as kube.Impersonation, err error) {
 	// Only at the first reading: renewals and recipes are pinned.
 	user, first := l.cluster.User, l.request.Pin.Server == ""
 	if user != nil && user.Impersonate != "" && as.UserName == "" && first && !s.Bool(ignoreAsKey) {
-		return as, diagnose.Usage("the kubeconfig's user impersonates %.100q, and source %s would replace that user", user.Impersonate, l.kind.Name).
+		return as, diagnose.Usage("the kubeconfig's user impersonates %.100q, and source %s would replace that user",
+			user.Impersonate, l.kind.Name).
 			Fix("To go on impersonating, set {as} to that name. To act as the source's own identity, set {ignore_as}.")
 	}
 	if as.UserName == "" && len(as.UID)+len(as.Groups)+len(as.Extra) > 0 {

@@ -48,7 +48,8 @@ func (c *Config) withCertificate(signer ssh.Signer) ([]ssh.Signer, error) {
 			return []ssh.Signer{certified, signer}, nil
 		}
 	}
-	return nil, diagnose.Usage("%s is not a readable certificate for the key beside it", path).Fix("Have the key signed again, or remove that file.")
+	return nil, diagnose.Usage("%s is not a readable certificate for the key beside it", path).
+		Fix("Have the key signed again, or remove that file.")
 }
 
 func (c *Config) privateKey() (ssh.Signer, error) {

@@ -32,7 +32,8 @@ func FromSpec(s spec.Spec, env environ.Environment) (*Config, error) {
 	case len(given) == 0:
 		return nil, nil
 	case !s.Has(HostKey):
-		return nil, diagnose.Usage("%s is set without {ssh_host}", diagnose.Key(given[0])).Fix("Name the bastion in {ssh_host}, or remove the ssh keys.")
+		return nil, diagnose.Usage("%s is set without {ssh_host}", diagnose.Key(given[0])).
+			Fix("Name the bastion in {ssh_host}, or remove the ssh keys.")
 	case s.Has(hostKeyKey) && (s.Has(knownHostsKey) || s.Bool(acceptNewKey)):
 		return nil, diagnose.Usage("{ssh_host_key} excludes {ssh_known_hosts} and {ssh_accept_new}").Fix("Keep {ssh_host_key} alone.")
 	case s.Has(passphraseKey) && !s.Has(privateKeyKey):

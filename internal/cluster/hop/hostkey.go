@@ -172,7 +172,8 @@ func (c *Config) checkHost(ctx context.Context, t trust, key ssh.PublicKey) erro
 		return c.accept(ctx, key)
 	}
 	return diagnose.Failure("the host key of the bastion %s is unknown: it shows %s", c.address(), describe(key)).
-		Fix("If that fingerprint is the bastion's, set {ssh_host_key} = %q.\nOr set {ssh_known_hosts}, or {ssh_accept_new} to trust the first contact.",
+		Fix("If that fingerprint is the bastion's, set {ssh_host_key} = %q.\n"+
+			"Or set {ssh_known_hosts}, or {ssh_accept_new} to trust the first contact.",
 			keyLine(key))
 }
 

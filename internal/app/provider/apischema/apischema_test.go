@@ -57,8 +57,8 @@ func TestCRDsAreFoundAsProjectsPublishThem(t *testing.T) {
 		"a List":                 {`{"kind": "List", "items": [` + gearsJSON + `]}`, gears},
 		"an array":               {`[` + gearsJSON + `]`, gears},
 		"megabytes on one line":  {widgetsYAML + "---\n" + hugeGears, widgets + " " + gears},
-		"a typed list": {`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinitionList", "items": [{` +
-			gearsJSON[strings.Index(gearsJSON, `"spec"`):] + `]}`, gears},
+		"a typed list": {`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinitionList", "items": [` +
+			strings.Replace(gearsJSON, `"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",`, "", 1) + `]}`, gears},
 		"YAML 1.2": {"%YAML 1.2\n---\n" + gearsJSON, gears},
 		"indented": {"  " + strings.ReplaceAll(widgetsYAML+"---\n"+gearsJSON, "\n", "\n  "), widgets + " " + gears},
 		"nothing":  {"# only a comment\n", ""},

@@ -31,7 +31,8 @@ func findCredentials(in source.Input) (text, file string, err error) {
 	}
 	text, err = in.Env.Read(in.Spec, credentialsKey)
 	if err == nil && describe(text).Type == "" {
-		err = diagnose.Usage("{credentials} is not the JSON of Google credentials").Fix("It takes the file's text, and {credentials_file} its path.")
+		err = diagnose.Usage("{credentials} is not the JSON of Google credentials").
+			Fix("It takes the file's text, and {credentials_file} its path.")
 	}
 	return text, "", err
 }

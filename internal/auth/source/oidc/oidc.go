@@ -63,7 +63,8 @@ func newClient(in source.Input) (*client, error) {
 		grant string
 	}{{refreshKey, refreshToken}, {subjectKey, tokenExchange}, {subjectTypeKey, tokenExchange}, {redirectKey, browser}} {
 		if s.Has(only.key) && c.grant != only.grant {
-			return nil, diagnose.Usage("{grant} %s does not take %s", c.grant, diagnose.Key(only.key.Name)).Fix("Remove it, or set {grant} to %s.", only.grant)
+			return nil, diagnose.Usage("{grant} %s does not take %s", c.grant, diagnose.Key(only.key.Name)).
+				Fix("Remove it, or set {grant} to %s.", only.grant)
 		}
 	}
 	needs := []spec.Key{IssuerKey, source.ClientIDKey}
