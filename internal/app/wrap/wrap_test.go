@@ -223,6 +223,14 @@ func TestABlocksOwnVariablesStillDecideTheAccount(t *testing.T) {
 	}
 }
 
+func TestCacheFilesAloneLeaveEveryVariableInTheKey(t *testing.T) {
+	path := write(t, filepath.Join(t.TempDir(), "config"), head+"      command: doctl\n      env: [{name: TEAM, value: a}]\n")
+	testutil.Must(Wrap(t.Context(), Options{Paths: []string{path}, CacheFiles: []string{t.TempDir()}}))(t)
+	if text := read(t, path); !strings.Contains(text, "--cache-files") || strings.Contains(text, "--cache-env") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestAKnownPluginThatHandsOverIsSkipped(t *testing.T) {
 	home := t.TempDir()
 	testutil.WriteFile(t, filepath.Join(home, ".aws", "config"), "[profile helped]\ncredential_process = helper\n")

@@ -139,6 +139,9 @@ func TestCredentialProcess(t *testing.T) {
 	st.Write(t, in, "keys", `#!/bin/sh
 echo '{"Version": 1, "AccessKeyId": "'$WHO$KUBEMINT_SPEC'", "SecretAccessKey": "s"}'`)
 	signedBy(t, in, "outer-by-ann+id")
+	if !st.Open(t, Kind, in).Key().Opaque() {
+		t.Error("the helper's credential would be kept between runs")
+	}
 	st.Fails(t, Kind, input(t, spec.Spec{"exec_timeout": "50ms"}, "credential_process=exec sleep 5\n"), 1, "in 50ms, which is exec_timeout")
 	report := st.Fails(t, Kind, input(t, nil, "credential_process=echo MARKED\n"), 1, "gave no credentials")
 	if strings.Contains(report.String(), "MARKED") {
