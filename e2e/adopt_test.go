@@ -76,8 +76,6 @@ func TestAdoptAStackAndLeaveAgain(t *testing.T) {
 		contains(t, first, "0 changed, 0 destroyed")
 		lacks(t, "the first apply", first, "Warning", "will be read during apply")
 		equal(t, "changes to the cluster", c.changes(), before)
-		equal(t, "there is an import", exists(p.path("kubemint_import.tf")), engine == "terraform")
-		check(t, os.RemoveAll(p.path("kubemint_import.tf")))
 		p.planIsEmpty()
 
 		// This is the change that the direct wiring cannot plan.

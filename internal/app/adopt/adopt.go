@@ -112,10 +112,10 @@ func (a *adoption) rewire(moves []*move) {
 	for _, t := range a.targets {
 		text += t.text
 	}
+	text += a.imports(moves)
 	if text != "" {
-		a.addFile("kubemint", text)
+		a.addFile(text)
 	}
-	a.addImports(moves)
 }
 
 // requireProvider adds kubemint to required_providers. If there is no such block, it returns the text of one.
@@ -216,23 +216,22 @@ func firstFree(isFree func(string) bool, names ...string) string {
 	}
 }
 
-// addImports keeps the first plan from creating kubemint_cluster, where that would put off a data source and so change what uses it.
-// Other stacks get no import, since it fails in a workspace that has no cluster yet.
-func (a *adoption) addImports(moves []*move) {
+// imports keeps the first plan from creating kubemint_cluster, where that would put off a data source and so change what uses it.
+func (a *adoption) imports(moves []*move) (text string) {
 	deferrals := a.root.Deferrals(func(o wiring.Object) bool {
 		return slices.ContainsFunc(moves, func(m *move) bool { return m.Object == o })
 	})
-	text := ""
+	if len(deferrals) == 0 {
+		return ""
+	}
+	a.Notes = append(a.Notes, wiring.At(deferrals[0].Cause,
+		"With an endpoint, this line makes OpenTofu 1.11 put off %s in every plan.", deferrals[0].Data.Name()).
+		Fix("With OpenTofu, move to 1.12.6 or later first. Terraform needs nothing."))
 	for _, t := range a.targets {
 		if t.module != "" {
-			text += fmt.Sprintf("import {\n  to = module.%s.kubemint_cluster.this\n  id = \"current\"\n}\n\n", t.module)
+			text += "# Creating this resource would put off the data sources that wait for the cluster's objects.\n" +
+				fmt.Sprintf("import {\n  to = module.%s.kubemint_cluster.this\n  id = \"current\"\n}\n\n", t.module)
 		}
 	}
-	if len(deferrals) == 0 || text == "" {
-		return
-	}
-	name := a.addFile("kubemint_import", "# Delete this file once every existing workspace has been applied with it.\n\n"+text)
-	a.Notes = append(a.Notes, wiring.At(deferrals[0].Cause,
-		"This line makes %s wait for any change to the wiring, so %s imports the cluster in place of adding it.", deferrals[0].Data.Name(), name).
-		Fix("Apply with no other change, and then delete that file. With OpenTofu, first move to 1.12.6 or later."))
+	return text
 }

@@ -62,11 +62,9 @@ func (a *adoption) exists(name string) bool {
 	return err == nil
 }
 
-// addFile returns the name that it found for a new file.
-func (a *adoption) addFile(stem, text string) string {
-	name := firstFree(func(stem string) bool { return !a.exists(stem+".tf") && !a.exists(stem+".tofu") }, stem) + ".tf"
+func (a *adoption) addFile(text string) {
+	name := firstFree(func(stem string) bool { return !a.exists(stem+".tf") && !a.exists(stem+".tofu") }, "kubemint") + ".tf"
 	a.Changes = append(a.Changes, Change{Name: name, New: []byte(strings.TrimSpace(text) + "\n")})
-	return name
 }
 
 // addModule returns the source of a copy of modules/cluster-state, which it adds unless one is there.
