@@ -28,7 +28,7 @@ variable "cluster_gone" {
 
 provider "kubemint" {
   kubeconfig   = local.kubeconfig
-  crds         = [file("operator/templates/crd.yaml")]
+  crds         = [data.helm_template.operator.manifest]
   cluster_gone = var.cluster_gone
 }
 
@@ -43,6 +43,16 @@ provider "kubernetes" {
 }
 
 provider "helm" { kubernetes = ephemeral.kubemint_endpoint.main.helm }
+
+# An alias with no cluster renders the chart, so that the plan knows its CRD.
+provider "helm" { alias = "offline" }
+
+data "helm_template" "operator" {
+  provider     = helm.offline
+  name         = "operator"
+  chart        = "./operator"
+  include_crds = true
+}
 
 resource "helm_release" "operator" {
   name  = "operator"

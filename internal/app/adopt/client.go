@@ -28,7 +28,7 @@ func newMove(client wiring.Client) (*move, *wiring.Finding) {
 	case client.In.Parent != nil:
 		return obstacle(wiring.At(client.Header, "This provider block is inside a module, where an endpoint cannot be.").
 			Fix("Move the block to the root module, give it the module's outputs as its values, and %s", again))
-	case client.UsesAccessModule():
+	case client.AccessModule() != nil:
 		return obstacle(wiring.At(client.Header, "This provider gets its settings from one of kubemint's modules.").
 			Fix("Move that module's arguments into a kubemint provider block, and wire the endpoint by hand: see docs/guides/adopting.md."))
 	case client.Attributes["for_each"] != nil:

@@ -85,9 +85,14 @@ func (c Client) UsesEndpoint() bool {
 	return c.In.Origin(c.Settings()...).Has("ephemeral", endpointType)
 }
 
-// UsesAccessModule reports whether the client is wired to modules/cluster or modules/cluster-ephemeral.
-func (c Client) UsesAccessModule() bool {
-	return slices.ContainsFunc(c.In.Origin(c.Settings()...).Objects, func(o Object) bool { return o.In.isAccessModule() })
+// AccessModule returns the call of modules/cluster or modules/cluster-ephemeral that the client is wired to, or nil.
+func (c Client) AccessModule() *Block {
+	for _, o := range c.In.Origin(c.Settings()...).Objects {
+		if o.In.isAccessModule() {
+			return o.In.Call
+		}
+	}
+	return nil
 }
 
 // isAccessModule knows kubemint's modules for clusters and tunnels by their variables, since a copy may lie anywhere.
@@ -96,6 +101,9 @@ func (m *Module) isAccessModule() bool {
 }
 
 func (c Client) check() (findings []Finding) {
+	if call := c.AccessModule(); call != nil && !c.UsesEndpoint() {
+		return checkAllowUnknown(call)
+	}
 	if !c.UsesEndpoint() {
 		return c.checkDirect()
 	}
@@ -118,10 +126,15 @@ func isUnset(expr hcl.Expression) bool {
 	return !problems.HasErrors() && (value.IsNull() || value.RawEquals(cty.StringVal("")) || value.RawEquals(cty.False))
 }
 
-func (c Client) checkDirect() []Finding {
-	if c.UsesAccessModule() {
+func checkAllowUnknown(call *Block) []Finding {
+	if call.Constant("allow_unknown") != "true" {
 		return nil
 	}
+	return []Finding{At(call.Attributes["allow_unknown"].Range, "This lets a plan go on while the cluster is unknown. %s", dropsReleases).
+		Fix("Remove it, since a provider block uses this module.")}
+}
+
+func (c Client) checkDirect() []Finding {
 	origin := c.In.Origin(c.Settings()...)
 	if token, ok := origin.ShortToken(); ok {
 		return []Finding{At(c.Header, notRenewed, token.Name()).Fix("Run `kubemint adopt`.")}
