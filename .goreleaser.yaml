@@ -21,6 +21,7 @@ archives:
         formats: [zip]
     files:
       - README.md
+      - CHANGELOG.md
       - CONTRIBUTING.md
       - docs/*.md
       - docs/guides/*.md
