@@ -59,7 +59,7 @@ func newSchemas(next http.RoundTripper, folder SchemaFolder) *schemas {
 func (s *schemas) RoundTrip(req *http.Request) (*http.Response, error) {
 	cut, _ := req.Context().Value(cutKey{}).(Cut)
 	if HelmProvider.Sent(req) && strings.HasPrefix(req.URL.Path, "/openapi/v3/") && req.Header.Get("Accept") == jsonType {
-		cut = Cut{Name: "patch parameters", Apply: patchParameters}
+		cut = Cut{Name: "patches", Apply: cutToPatches}
 	}
 	if cut.Name == "" && !isKept(req) || kube.Impersonates(req.Header) {
 		return s.next.RoundTrip(req)

@@ -88,7 +88,7 @@ func TestOnlyTheRememberedClusterIsTouched(t *testing.T) {
 			for _, err := range []error{atPlan, atDestroy, atApply} {
 				fails(t, err, "lead to another", GoneVar+"="+m.ID, "state rm")
 			}
-			fails(t, savedPlan, "lead to another", "Plan again")
+			fails(t, savedPlan, "lead to another", "A new plan")
 		})
 	}
 }

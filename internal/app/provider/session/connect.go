@@ -127,7 +127,7 @@ func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
 func checkPlanned(r ref, found memory.Fingerprint) error {
 	if !r.Cluster.Same(found) {
 		return diagnose.Failure("the plan read the cluster at %s, but the settings now lead to another, at %s. "+
-			"Nothing has been done to that one", r.Cluster.Host, found.Host).Fix("Plan again, which says how to go on.\n%s", aliasRemedy)
+			"Nothing has been done to that one", r.Cluster.Host, found.Host).Fix("A new plan, with a refresh, says how to go on.\n%s", aliasRemedy)
 	}
 	if r.Mode == Live && !r.Silent && r.Cluster.Context != found.Context {
 		return diagnose.Failure("the plan used the context %q, but the current one is now %q", r.Cluster.Context, found.Context).

@@ -12,8 +12,11 @@ import (
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
-// lateGroup is no group of any cluster's.
-const lateGroup = "late.kubemint.invalid"
+const (
+	// lateGroup is no group of any cluster's.
+	lateGroup        = "late.kubemint.invalid"
+	openAPIIndexPath = "/openapi/v3"
+)
 
 // WithLateKinds lets a chart use a named kind that the cluster does not serve yet, while .Capabilities stays true.
 //
@@ -33,7 +36,7 @@ type lateKinds struct {
 func lateGroupVersion(i int) string { return fmt.Sprintf("%s/v%d", lateGroup, i+1) }
 
 func (l *lateKinds) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !endpoint.HelmProvider.Sent(req) || !endpoint.IsSchema(req) {
+	if len(l.kinds) == 0 || !endpoint.HelmProvider.Sent(req) || !endpoint.IsSchema(req) {
 		return l.next.RoundTrip(req)
 	}
 	for i, kind := range l.kinds {
@@ -41,9 +44,53 @@ func (l *lateKinds) RoundTrip(req *http.Request) (*http.Response, error) {
 			return endpoint.JSON(req, resourceList(lateGroupVersion(i), apischema.Kinds{kind}.Resources(kind.GroupVersion())))
 		}
 	}
-	if req.URL.Path != endpoint.GroupsPath {
-		return l.next.RoundTrip(req)
+	switch req.URL.Path {
+	case endpoint.GroupsPath:
+		return l.groups(req)
+	case openAPIIndexPath:
+		return l.openAPIIndex(req)
+	case openAPIIndexPath + "/" + lateGroup:
+		return endpoint.JSON(req, l.openAPI())
 	}
+	return l.next.RoundTrip(req)
+}
+
+// openAPIIndex gives each named group version a document. Without one, helm fetches
+// all of /openapi/v2 and lists the CRDs, which a tenant may not, to learn that it cannot validate the kind.
+func (l *lateKinds) openAPIIndex(req *http.Request) (*http.Response, error) {
+	type entry struct {
+		URL string `json:"serverRelativeURL"`
+	}
+	type index struct {
+		Paths map[string]entry `json:"paths"`
+	}
+	resp, err := l.next.RoundTrip(endpoint.Ask(req, req.URL.RequestURI()))
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return resp, err
+	}
+	return amend(req, resp, func(index *index) {
+		for _, kind := range l.kinds {
+			path := "apis/" + kind.GroupVersion().String()
+			if _, listed := index.Paths[path]; !listed && index.Paths != nil {
+				index.Paths[path] = entry{URL: openAPIIndexPath + "/" + lateGroup}
+			}
+		}
+	})
+}
+
+// openAPI says that the server validates the named kinds' fields, as it does for every CRD.
+func (l *lateKinds) openAPI() endpoint.PatchDocument {
+	document := endpoint.PatchDocument{OpenAPI: "3.0.0", Paths: map[string]endpoint.PathItem{}}
+	for i, kind := range l.kinds {
+		document.Paths["/"+lateGroupVersion(i)] = endpoint.PathItem{Patch: &endpoint.Operation{
+			Kind:       new(metav1.GroupVersionKind(kind.GroupVersionKind)),
+			Parameters: []endpoint.Parameter{{Name: "fieldValidation", In: "query"}},
+		}}
+	}
+	return document
+}
+
+func (l *lateKinds) groups(req *http.Request) (*http.Response, error) {
 	late := l.lateGroups(req)
 	if len(late) == 0 {
 		return l.next.RoundTrip(req)

@@ -38,8 +38,8 @@ func (s StandIn) RoundTrip(req *http.Request) (*http.Response, error) {
 		// The kubectl provider drops an object whose kind discovery lacks, and a data source would report our version.
 		return nil, s.Reason
 	case endpoint.HelmProvider.Sent(req) && endpoint.IsSchema(req):
-		return nil, diagnose.Failure("%w", s.Reason).Fix("With experiments.manifest, helm needs the cluster to plan a release. " +
-			"Give the release a value that is unknown until the cluster exists, such as its ID, and helm waits for the apply.")
+		return nil, diagnose.Failure("%s", s.Reason.Error()).Fix("With experiments.manifest, helm needs the cluster to plan a release. " +
+			"Add an entry to the release's `set` whose value is unknown until the cluster exists, such as its ID, and helm waits for the apply.")
 	case known && endpoint.IsDryRun(req):
 		return echo(req)
 	case req.Method != http.MethodGet || endpoint.IsWatch(req):

@@ -159,10 +159,12 @@ func TestDiscoveryStaysAggregated(t *testing.T) {
 
 func TestHelmCanMapALateKindAndHasNoCapabilityForIt(t *testing.T) {
 	_, crds := fixtures(t)
-	bodies := map[string]string{"/apis": groups}
+	bodies := map[string]string{"/apis": groups, "/openapi/v3": `{"paths": {}}`}
 	view := WithLateKinds(serving(t, bodies), crds.Kinds())
 	expect(t, view, endpoint.HelmProvider,
 		exchange{"GET /apis", 200, `{"name":"example.com","versions":[{"groupVersion":"late.kubemint.invalid/v1","version":"v1"}]`},
+		exchange{"GET /openapi/v3", 200, `"apis/example.com/v1":{"serverRelativeURL":"/openapi/v3/late.kubemint.invalid"}`},
+		exchange{"GET /openapi/v3/late.kubemint.invalid", 200, `"kind":"Widget"},"parameters":[{"name":"fieldValidation"`},
 		exchange{"GET /apis/late.kubemint.invalid/v1", 200, `"kind":"Widget"`})
 	bodies["/apis/example.com/v1"] = strings.Replace(gears, "gears", "widgets", 1)
 	expect(t, view, endpoint.HelmProvider, exchange{"GET /apis", 200, groups})
@@ -196,7 +198,7 @@ func TestOnlyTheProvidersOwnRequestsForSchemasAreCut(t *testing.T) {
 	expect(t, view, manifests,
 		exchange{"GET " + crdsPath, 200, bodies[crdsPath]},
 		exchange{"GET /openapi/v2", 200, field},
-		exchange{"GET " + crdsPath, 200, `}}}]}},{"status":"prose"`})
+		exchange{"GET " + crdsPath, 200, `]}},{"status":"prose"`})
 }
 
 func TestKubernetesManifestIsKnownWithoutItsName(t *testing.T) {
