@@ -29,7 +29,7 @@ type clock struct {
 	since, last time.Time
 	// met holds the kinds of request that the cause has stopped. The success of one of them ends it.
 	met       map[string]bool
-	announced bool
+	announced map[string]bool // by cause
 }
 
 type total struct {
@@ -47,21 +47,29 @@ func kindOf(req *http.Request) string {
 func (c *clocks) meet(req *http.Request, f fault) (lasted time.Duration, news bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	own := c.start(f.cause)
-	own.met[kindOf(req)] = true
-	lasted = time.Since(own.since)
+	kind, key := kindOf(req), f.cause
 	if f.outage {
-		lasted = max(lasted, time.Since(c.start(anyOutage).since))
+		key += kind // while other requests get through, it says nothing of those
 	}
-	news = !own.announced && (!f.routine || lasted >= routineFor)
-	own.announced = own.announced || news
+	own := c.start(key)
+	own.met[kind] = true
+	if f.cause == unreachable {
+		delete(c.running, key) // any answer at all ends that
+	}
+	shared := own
+	if f.outage {
+		shared = c.start(anyOutage)
+	}
+	lasted = max(time.Since(own.since), time.Since(shared.since))
+	news = !shared.announced[f.cause] && (!f.routine || lasted >= routineFor)
+	shared.announced[f.cause] = shared.announced[f.cause] || news
 	return lasted, news
 }
 
 func (c *clocks) start(key string) *clock {
 	running := c.running[key]
 	if running == nil || time.Since(running.last) > forgetAfter {
-		running = &clock{since: time.Now(), met: map[string]bool{}}
+		running = &clock{since: time.Now(), met: map[string]bool{}, announced: map[string]bool{}}
 		c.running[key] = running
 	}
 	running.last = time.Now()

@@ -76,7 +76,7 @@ func (x *exchange) mayRepeat() bool { return x.lost == nil || x.objectPath() != 
 
 func (x *exchange) send(ctx context.Context, req *http.Request) outcome {
 	resp, err := x.hold.next.RoundTrip(req.WithContext(ctx)) //nolint:bodyclose // the outcome owns it
-	f, passing := x.hold.faultOf(req, resp, err)
+	f, passing := x.hold.faultOf(req, resp, err)             // with the client's own context, which an interrupt does not end
 	return outcome{resp: resp, err: err, fault: f, passing: passing}
 }
 
@@ -110,7 +110,7 @@ func (x *exchange) try(ctx context.Context) outcome {
 // the custom kinds for a moment, and the kubectl provider would drop their objects.
 func (x *exchange) tryIdempotent(ctx context.Context) outcome {
 	if x.req.URL.Path == GroupsPath && x.hold.rightsMaySpread() && !x.hold.started.Load() && x.isStarting(ctx) {
-		f := fault{cause: "the API server was starting", limit: x.hold.config.Wait, routine: true}
+		f := fault{cause: starting, limit: x.hold.config.Wait, routine: true}
 		return outcome{err: diagnose.Failure("the API server is still starting"), fault: f, passing: true}
 	}
 	return x.send(ctx, withBody(x.req, x.body))

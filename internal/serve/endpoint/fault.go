@@ -25,8 +25,10 @@ const (
 	rightsLimit = 30 * time.Second
 )
 
-// unreachable is the one cause that any answer at all ends.
-const unreachable = "the API server could not be reached"
+const (
+	unreachable = "the API server could not be reached"
+	starting    = "the API server was starting"
+)
 
 // A fault is a failure that may pass.
 type fault struct {
@@ -71,6 +73,8 @@ func (h *hold) faultOf(req *http.Request, resp *http.Response, err error) (fault
 func (h *hold) faultOfError(req *http.Request, err error) (fault, bool) {
 	f := fault{limit: h.config.Wait}
 	switch {
+	case req.Context().Err() != nil:
+		return f, false // the client has given up, which is no fault of the cluster's
 	case errors.Is(err, diagnose.ErrSignIn), errors.Is(err, diagnose.ErrUsage), kube.Refused(err):
 		return f, false // these need a person
 	case kube.MintFailed(err):
@@ -83,7 +87,7 @@ func (h *hold) faultOfError(req *http.Request, err error) (fault, bool) {
 		if req.Method == http.MethodGet {
 			f.limit = max(f.limit, cutReadLimit)
 		}
-	case kube.Unreachable(err):
+	case kube.Unreachable(err) && (kube.Transient(err) || h.config.NewRights): // a new cluster may not have its certificate yet
 		f.cause, f.outage = unreachable, true
 	default:
 		return f, false
@@ -99,6 +103,8 @@ func (h *hold) refusalOf(req *http.Request, code int, status metav1.Status) (fau
 		return f, false
 	case code == http.StatusTooManyRequests && t.Subresource != "eviction" && t.Subresource != "proxy":
 		f.cause = "the API server was busy"
+	case code == http.StatusServiceUnavailable && strings.Contains(message, "before all known HTTP paths have been installed"):
+		f.cause = starting
 	case code == http.StatusInternalServerError && strings.Contains(message, "failed calling webhook"):
 		f.cause = fmt.Sprintf("the webhook %s could not be called", regexp.MustCompile(`"[^"]{0,253}"`).FindString(message))
 	case code == http.StatusForbidden && strings.Contains(message, "status unknown for quota"), isQuotaRace(t, code, status):

@@ -27,14 +27,22 @@ const (
 	pairedWithin = 10 * time.Second
 )
 
+// HelmOptions say how an endpoint fails the helm provider's look-ups.
+type HelmOptions struct {
+	// Planning says that the endpoint serves only a plan, so that a release with upgrade_install may count as new.
+	Planning bool
+	// OnFailure, if set, hears of the failures that the provider may not print.
+	OnFailure func(error)
+}
+
 // helmGuard keeps a release in the state while the cluster cannot be asked about it.
 //
 // Before it reads or removes a release, the helm provider looks it up twice, each time after asking for /version. Any failure
 // of the first look-up it takes to mean that the release is gone, while it reports a failure of the second. So a first
 // look-up that fails is answered with a placeholder, and the second with the failure.
 type helmGuard struct {
-	next      http.RoundTripper
-	onFailure func(error)
+	next    http.RoundTripper
+	options HelmOptions
 
 	mu        sync.Mutex
 	version   json.RawMessage
@@ -47,8 +55,8 @@ type firstLookUp struct {
 	failure error
 }
 
-func newHelmGuard(next http.RoundTripper, onFailure func(error)) *helmGuard {
-	return &helmGuard{next: next, onFailure: onFailure, firsts: map[string]firstLookUp{}}
+func newHelmGuard(next http.RoundTripper, options HelmOptions) *helmGuard {
+	return &helmGuard{next: next, options: options, firsts: map[string]firstLookUp{}}
 }
 
 func (g *helmGuard) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -129,10 +137,10 @@ func (g *helmGuard) lookUp(req *http.Request, release string) (*http.Response, e
 	case isSecond:
 		return nil, err
 	}
-	if g.onFailure != nil {
-		g.onFailure(err) // an install says only that it cannot re-use the name
+	if g.options.OnFailure != nil {
+		g.options.OnFailure(err) // an install says only that it cannot re-use the name
 	}
-	return JSON(req, placeholder(TargetOf(req), releaseSought(req)))
+	return JSON(req, g.placeholder(TargetOf(req), releaseSought(req)))
 }
 
 func (g *helmGuard) records(req *http.Request) (List, error) {
@@ -160,9 +168,15 @@ func (g *helmGuard) putFirst(release string, failure error) {
 
 // placeholder returns a list with a record that helm can do nothing with. It is uninstalled, so an upgrade has to look
 // further, and it has revision 0, which never exists, so an uninstall fails at its first step.
-func placeholder(t Target, name string) List {
+func (g *helmGuard) placeholder(t Target, name string) List {
+	// Without a version, upgrade_install goes on to an install, which ignores the second look-up's failure.
+	version := "0.0.0"
+	if g.options.Planning {
+		version = ""
+	}
 	// A label's value and a namespace's name need no escapes beyond those of %q.
-	release := fmt.Appendf(nil, `{"name": %q, "namespace": %q, "info": {"status": "uninstalled"}, "chart": {"metadata": {}}}`, name, t.Namespace)
+	release := fmt.Appendf(nil, `{"name": %q, "namespace": %q, "info": {"status": "uninstalled"}, "chart": {"metadata": {"version": %q}}}`,
+		name, t.Namespace, version)
 	kind, data := "ConfigMap", base64.StdEncoding.EncodeToString(release)
 	if t.Resource == "secrets" {
 		kind, data = "Secret", base64.StdEncoding.EncodeToString([]byte(data))

@@ -28,7 +28,7 @@ func newHelmCluster(t *testing.T) *helmCluster {
 		default:
 			answer(200, `{"apiVersion": "v1", "kind": "SecretList", "items": [{"real":true}]}`)(w, r)
 		}
-	}), func(err error) { c.told = append(c.told, err) })
+	}), HelmOptions{OnFailure: func(err error) { c.told = append(c.told, err) }})
 	return c
 }
 

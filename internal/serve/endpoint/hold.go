@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,8 +24,8 @@ type hold struct {
 	config Config
 	clocks clocks
 	memory *semaphore.Weighted
-	// writing has a channel for each object that a write is under way for, which is closed at its end.
-	writing sync.Map
+	// writing keeps two writes to one object apart, so that neither can take the other's result for its own.
+	writing locks
 	// changed is when the cluster or our access last changed, or was away.
 	changed atomic.Pointer[time.Time]
 	// started says that the server has been seen ready since then.
@@ -90,7 +89,7 @@ func (h *hold) carry(req *http.Request) (*http.Response, error) {
 // repeat is the endpoint's one loop that waits.
 func (h *hold) repeat(x *exchange) (*http.Response, error) {
 	ctx := x.req.Context()
-	unlock, err := h.lock(ctx, x.objectPath())
+	unlock, err := h.writing.lock(ctx, x.objectPath())
 	if err != nil {
 		return nil, err
 	}
@@ -160,26 +159,4 @@ func (h *hold) interruptible(parent context.Context) (ctx context.Context, relea
 		}
 	}()
 	return ctx, func() { close(released) }
-}
-
-// lock keeps two writes to one object apart, so that neither can take the other's result for its own.
-func (h *hold) lock(ctx context.Context, path string) (unlock func(), err error) {
-	if path == "" {
-		return func() {}, nil
-	}
-	finished := make(chan struct{})
-	for {
-		other, busy := h.writing.LoadOrStore(path, finished)
-		if !busy {
-			return func() {
-				h.writing.Delete(path)
-				close(finished)
-			}, nil
-		}
-		select {
-		case <-other.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }

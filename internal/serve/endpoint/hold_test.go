@@ -51,6 +51,8 @@ func TestWhatIsRepeated(t *testing.T) {
 		want          string // "200" if the fault is outlasted
 	}{
 		"a webhook":           {create, generated, fail(500, webhookDown), "200"},
+		"a restart":           {create, generated, fail(503, "the request has been made before all known HTTP paths have been installed"), "200"},
+		"a denial as 404":     {create, generated, fail(404, `admission webhook "a" denied the request`), "404"},
 		"429":                 {create, generated, answer(429, "Too many requests"), "200"},
 		"the quota's status":  {create, generated, fail(403, "forbidden: status unknown for quota: q"), "200"},
 		"the quota's race":    {create, generated, refuse(409, "modified", metav1.StatusDetails{Kind: "resourcequotas"}), "200"},
@@ -117,6 +119,25 @@ func TestOneBrokenGroupLeavesTheOthersTheirWait(t *testing.T) {
 		expect(t, outcomeOf(chain, newRequest(t, "GET /apis/metrics.k8s.io/v1/nodes", "")), "503")
 		expect(t, outcomeOf(chain, newRequest(t, "GET "+one, "")), "200")
 		healthy = during(time.Minute, answer(503, ""))
+		expect(t, outcomeOf(chain, newRequest(t, "GET "+one, "")), "200")
+	})
+}
+
+func TestARequestThatEndedBadlyLeavesLaterOnesTheirWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var handler atomic.Pointer[http.HandlerFunc]
+		chain := chainTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) { (*handler.Load())(w, r) })
+		handler.Store(new(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		expect(t, outcomeOf(chain, newRequest(t, "GET "+one, "").WithContext(ctx)), "error")
+		handler.Store(new(http.HandlerFunc(hangUp)))
+		expect(t, outcomeOf(chain, newRequest(t, "POST "+configMaps, generated)), "error: the outcome")
+
+		handler.Store(new(answer(200, anObject)))
+		time.Sleep(wait)
+		expect(t, outcomeOf(chain, newRequest(t, "GET /api/v1/nodes", "")), "200")
+		handler.Store(new(during(time.Minute, hangUp)))
 		expect(t, outcomeOf(chain, newRequest(t, "GET "+one, "")), "200")
 	})
 }

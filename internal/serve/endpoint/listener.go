@@ -29,8 +29,7 @@ type Endpoint struct {
 }
 
 // Start serves next, which is a Chain or a view of one, until Close is called. next never sees the token.
-// onHelmFailure, if set, hears of the failures that the helm provider does not print.
-func Start(next http.RoundTripper, onHelmFailure func(error)) (*Endpoint, error) {
+func Start(next http.RoundTripper, helm HelmOptions) (*Endpoint, error) {
 	ca, key, err := newCertificate()
 	if err != nil {
 		return nil, err
@@ -40,7 +39,7 @@ func Start(next http.RoundTripper, onHelmFailure func(error)) (*Endpoint, error)
 		return nil, err
 	}
 	e := &Endpoint{URL: "https://" + listener.Addr().String(), Token: rand.Text() + rand.Text(), CA: ca, key: key, listener: listener}
-	return e, e.serve(newHelmGuard(next, onHelmFailure))
+	return e, e.serve(newHelmGuard(next, helm))
 }
 
 func (e *Endpoint) serve(next http.RoundTripper) error {

@@ -2,9 +2,11 @@ package endpoint
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -79,15 +81,26 @@ func (o object) content(withStatus bool) fields {
 		// Field 1 is the metadata. Where there is a status, clients send it empty or as they read it.
 		message := splitMessage(envelope.Raw)
 		delete(message, 1)
+		if envelope.APIVersion == "v1" && envelope.Kind == "Secret" {
+			message.foldStringData()
+		}
 		found.addMessage("", message, 0)
 		return found
 	}
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(o.data, &members)
+	var secret struct{ StringData map[string]string }
+	if string(members["kind"]) == `"Secret"` && json.Unmarshal(o.data, &secret) == nil {
+		delete(members, "stringData")
+	}
 	for name, value := range members {
 		if name != "metadata" && name != "apiVersion" && name != "kind" && (name != "status" || withStatus) {
 			found.addJSON("/"+name, value)
 		}
+	}
+	// The server stores a Secret's stringData as data.
+	for key, value := range secret.StringData {
+		found.addTree("/data/"+strconv.Quote(key), base64.StdEncoding.EncodeToString([]byte(value)))
 	}
 	return found
 }
@@ -157,6 +170,17 @@ func splitMessage(data []byte) message {
 		data = data[size:]
 	}
 	return split
+}
+
+// foldStringData puts a Secret's stringData among its data, as the server does.
+func (m message) foldStringData() {
+	const data, stringData = 2, 4
+	entries := slices.Concat(m[data], m[stringData])
+	slices.SortFunc(entries, func(a, b wireValue) int { return bytes.Compare(a.data, b.data) })
+	if len(entries) > 0 {
+		m[data] = entries
+	}
+	delete(m, stringData)
 }
 
 // maxDepth is beyond the nesting of any built-in kind.

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
@@ -38,10 +36,10 @@ func WithCut(req *http.Request, cut Cut) *http.Request {
 // schemas keeps discovery and OpenAPI, so that each document is fetched once. Unless a request names the version that it
 // wants, the server is asked whether the document has changed. So no write to a CRD, by whomever, can leave one outdated.
 type schemas struct {
-	next    http.RoundTripper
-	folder  SchemaFolder
-	fetches singleflight.Group
-	kept    sync.Map // a document for each key
+	next     http.RoundTripper
+	folder   SchemaFolder
+	fetching locks
+	kept     sync.Map // a document for each key
 }
 
 // A document is an answer that can be given again.
@@ -94,19 +92,16 @@ func (s *schemas) load(key string) (kept *document, ofThisRun bool) {
 }
 
 // share lets the requests that come while a document is first fetched wait for that fetch, and then take their usual way.
-func (s *schemas) share(req *http.Request, key string, cut Cut, kept *document) (resp *http.Response, err error) {
-	var ours bool
-	_, _, _ = s.fetches.Do(key, func() (any, error) {
-		ours = true
-		resp, err = s.refresh(req, key, cut, kept) //nolint:bodyclose // it is returned
-		return nil, nil
-	})
-	if ours {
-		return resp, err
+func (s *schemas) share(req *http.Request, key string, cut Cut, kept *document) (*http.Response, error) {
+	unlock, err := s.fetching.lock(req.Context(), key)
+	if err != nil {
+		return nil, err
 	}
 	if _, fetched := s.kept.Load(key); fetched {
+		unlock()
 		return s.RoundTrip(req)
 	}
+	defer unlock()
 	return s.refresh(req, key, cut, kept)
 }
 

@@ -41,8 +41,6 @@ func (w *write) settleCreate(now *object) verdict {
 	}
 	ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == w.manager() }
 	sent, found := w.sent.content(false), now.content(false)
-	// Secrets take stringData and give it back as data.
-	maps.DeleteFunc(sent, func(path, _ string) bool { return strings.HasPrefix(path, "/stringData/") })
 	// Admission may add to a list, as it does with a pod's volumes.
 	maps.DeleteFunc(sent, func(path, _ string) bool { return strings.HasSuffix(path, lengthSuffix) })
 	// An object that has no fields lists no managers, until some controller writes its status.
@@ -73,10 +71,9 @@ func (w *write) settleDelete(now *object) verdict {
 		return notDone
 	case w.before == nil:
 		return cannotTell
-	case now == nil, now.meta.UID != w.before.meta.UID:
+	case now == nil, now.meta.UID != w.before.meta.UID, now.meta.DeletionTimestamp != nil:
 		return done
 	}
-	// An object that is being deleted already takes a second delete without effect.
 	return notDone
 }
 
@@ -88,7 +85,7 @@ func (w *write) settleUpdate(now *object) verdict {
 	if now.meta.ResourceVersion == w.sent.meta.ResourceVersion {
 		return notDone
 	}
-	sent, found := w.sent.content(w.ofStatus()), now.content(w.ofStatus())
+	sent, found := w.sent.content(w.setsStatus(now)), now.content(w.setsStatus(now))
 	if found.has(sent) && sent.has(found) {
 		return done
 	}
@@ -102,7 +99,7 @@ func (w *write) settlePatch(now *object) verdict {
 	if w.before == nil || now == nil || now.meta.UID != w.before.meta.UID {
 		return cannotTell
 	}
-	before, found := w.before.content(w.ofStatus()), now.content(w.ofStatus())
+	before, found := w.before.content(w.setsStatus(now)), now.content(w.setsStatus(now))
 	if maps.Equal(before, found) {
 		return notDone
 	}
@@ -110,7 +107,7 @@ func (w *write) settlePatch(now *object) verdict {
 	if err != nil {
 		return cannotTell
 	}
-	set, removed := before.changesTo(expected.content(w.ofStatus()))
+	set, removed := before.changesTo(expected.content(w.setsStatus(now)))
 	// A patch is carried out whole or not at all, but defaults may fill some of what it removed.
 	someRemoved := slices.ContainsFunc(removed, func(path string) bool { return found[path] == "" })
 	if found.has(set) && (len(set) > 0 || someRemoved) {
@@ -119,7 +116,11 @@ func (w *write) settlePatch(now *object) verdict {
 	return cannotTell
 }
 
-func (w *write) ofStatus() bool { return TargetOf(w.req).Subresource == "status" }
+// setsStatus reports whether the write may change o's status. It cannot where that has a subresource, which its writers then use.
+func (w *write) setsStatus(o *object) bool {
+	apart := slices.ContainsFunc(o.meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "status" })
+	return !apart || TargetOf(w.req).Subresource == "status"
+}
 
 // patched returns o as the write would leave it, before defaults and admission.
 func (w *write) patched(o object) (object, error) {

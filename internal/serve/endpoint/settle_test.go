@@ -14,9 +14,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 type storedObject struct {
@@ -114,7 +118,10 @@ func TestALostWriteIsSettledByLooking(t *testing.T) {
 	put := func(manager string, items ...string) func(*oneObject) {
 		return func(s *oneObject) { s.store(storedObject{Items: items}, manager) }
 	}
-	status := func(s *oneObject) { s.store(storedObject{Items: s.object.Items, Status: 1}, "") }
+	status := func(s *oneObject) {
+		managers := append(s.object.Metadata.ManagedFields, metav1.ManagedFieldsEntry{Manager: "controller", Subresource: "status"})
+		s.store(storedObject{Metadata: metav1.ObjectMeta{ManagedFields: managers}, Items: s.object.Items, Status: 1}, "")
+	}
 	for name, c := range map[string]struct {
 		request, body string
 		before, after func(*oneObject) // the second comes between the lost write and the look
@@ -130,6 +137,7 @@ func TestALostWriteIsSettledByLooking(t *testing.T) {
 		"a patch that was not":          {"PATCH " + one, appendB, put("", "a"), status, false, "200", "1 [a b]"},
 		"a removal that was stored":     {"PATCH " + one, `[{"op": "remove", "path": "/items/0"}]`, put("", "a"), nil, true, "200", "1 []"},
 		"a patch and another's change":  {"PATCH " + one, appendB, put("", "a"), put("", "a", "b", "c"), true, unknown, "1 [a b c]"},
+		"a patch of a plain status":     {"PATCH " + one, `[{"op": "add", "path": "/status", "value": 2}]`, put("", "a"), nil, true, "200", "1 [a]"},
 		"an update that was stored":     {"PUT " + one, updateB, put("", "a"), status, true, "200", "1 [b]"},
 		"an update that was not":        {"PUT " + one, updateB, put("", "a"), nil, false, "200", "1 [b]"},
 		"an update and another's":       {"PUT " + one, updateB, put("", "a"), put("", "b", "c"), false, unknown, "0 [b c]"},
@@ -217,5 +225,26 @@ func TestEachWriteIsDoneOnceWhateverBecomesOfItsCopies(t *testing.T) {
 				t.Fatalf("with the seed %d", seed)
 			}
 		})
+	}
+}
+
+func TestASecretsStringDataCountsAsItsData(t *testing.T) {
+	inProtobuf := func(field protowire.Number, value string) []byte {
+		entry := protowire.AppendString(protowire.AppendTag(nil, 1, protowire.BytesType), "key")
+		entry = protowire.AppendString(protowire.AppendTag(entry, 2, protowire.BytesType), value)
+		envelope := runtime.Unknown{
+			TypeMeta: runtime.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+			Raw:      protowire.AppendBytes(protowire.AppendTag(nil, field, protowire.BytesType), entry),
+		}
+		return append([]byte(protobufMagic), testutil.Must(envelope.Marshal())(t)...)
+	}
+	content := func(data []byte) fields { return testutil.Must(parseObject(data))(t).content(false) }
+	for _, forms := range [][3][]byte{
+		{inProtobuf(4, "ours"), inProtobuf(2, "ours"), inProtobuf(2, "theirs")},
+		{[]byte(`{"kind":"Secret","stringData":{"k":"a"}}`), []byte(`{"kind":"Secret","data":{"k":"YQ=="}}`), []byte(`{"data":{"k":"Yg=="}}`)},
+	} {
+		if sent := content(forms[0]); !content(forms[1]).has(sent) || content(forms[2]).has(sent) {
+			t.Errorf("%q is not told from %q by %v", forms[1], forms[2], sent)
+		}
 	}
 }

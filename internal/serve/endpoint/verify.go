@@ -123,9 +123,9 @@ func (v verify) checkAbsence(req *http.Request, resp *http.Response) error {
 	if status.Details != nil {
 		named = status.Details.Name
 	}
-	namesOurs := named != "" && (named == t.Name || named == t.Namespace)
+	namesOurs := named != "" && (named == t.Name || named == t.Namespace || named == t.Namespace+"/"+t.Name)
 	// A write may be refused for want of some other object, and no client takes that for its own being gone.
-	writeRefused := named != "" && !IsRead(req) && req.Method != http.MethodDelete
+	writeRefused := (named != "" || isDenial(status.Message)) && !IsRead(req) && req.Method != http.MethodDelete
 	if namesOurs || writeRefused || t.Version == "" && t.Group != "" {
 		return nil
 	}

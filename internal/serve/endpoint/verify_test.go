@@ -23,6 +23,7 @@ func TestOnlyTheAPIServersOwnWordPasses(t *testing.T) {
 	}{
 		"an absent object":             {"GET " + widget, routes{widget: absent("one")}, "404"},
 		"an absent namespace":          {"DELETE " + widget, routes{widget: absent("apps")}, "404"},
+		"an absent pod's metrics":      {"GET " + widget, routes{widget: absent("apps/one")}, "404"},
 		"an absent kind":               {"GET /apis/a.test/v1/gears/one", served(nil), "404"},
 		"an absent group":              {"GET /apis/b.test/v1/gears/one", served(nil), "404"},
 		"an absent group's discovery":  {"GET /apis/b.test/v1", served(nil), "404"},

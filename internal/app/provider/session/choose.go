@@ -75,6 +75,7 @@ func (s *Session) chooseLive(ctx context.Context, m *memory.Memory) (*Connection
 	}
 	if err != nil {
 		// A look-up has failed, which matters only to a plan that asks for an object.
+		err = errUnopened(m, err)
 		return s.unlessOff(m, s.without(Live, err), err), nil
 	}
 	u := s.newUpstream(a, m.Fingerprint())
@@ -106,7 +107,7 @@ func (s *Session) unlessOff(m *memory.Memory, c *Connection, reason error) *Conn
 func (s *Session) chooseUnlessGone(ctx context.Context, m *memory.Memory) (*Connection, error) {
 	a, err := s.openLive(ctx, m)
 	if err != nil {
-		return nil, err
+		return nil, errUnopened(m, err)
 	}
 	u := s.newUpstream(a, m.Fingerprint())
 	err = u.await(ctx)

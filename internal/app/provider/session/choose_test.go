@@ -233,10 +233,18 @@ func TestGoneNeedsARefreshAndDeletesNothingFromAnotherCluster(t *testing.T) {
 }
 
 func TestAnApplyStopsIfTheGoneClusterIsAlive(t *testing.T) {
+	for _, uid := range []string{"one", ""} {
+		settings := newCluster(t, uid).settings(t)
+		m := save(t, settings, nil)
+		_, _, err := plan(t, settings.unknown().gone(m), m).apply(t, settings.gone(m))
+		fails(t, err, "it is alive", "state push")
+	}
+}
+
+// A run with -refresh=false finds the first plan's ref in the state.
+func TestARefThatNamesNoClusterLeadsToNone(t *testing.T) {
 	settings := newCluster(t, "one").settings(t)
-	m := save(t, settings, nil)
-	_, _, err := plan(t, settings.unknown().gone(m), m).apply(t, settings.gone(m))
-	fails(t, err, "it is alive", "state push")
+	fails(t, answers(t, start(t, settings), plan(t, settings.unknown(), nil).ref, closed), "without -refresh=false")
 }
 
 func TestGoneNeverCoversARefusalOrAFailedMint(t *testing.T) {
@@ -250,4 +258,7 @@ func TestGoneNeverCoversARefusalOrAFailedMint(t *testing.T) {
 	c.Close()
 	delete(settings.Spec, "token")
 	fails(t, planError(t, settings.with("command", "./no-such-plugin").gone(m), m), "no-such-plugin")
+	// The way on for settings that no longer open.
+	p := plan(t, settings.empty().gone(m), m)
+	_ = answers(t, p.Session, p.ref, emptied)
 }

@@ -97,12 +97,15 @@ func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
 		return s.without(StandIn, diagnose.Failure("%w", errEmpty()).Fix(aliasRemedy)), nil
 	case r.Mode == Gone && s.saved == nil:
 		// A destroy, which must delete nothing from another cluster that happens to answer.
-		return s.without(StandIn, errGone()), nil
+		return s.without(StandIn, diagnose.Failure("%w", errGone()).Fix(refreshRemedy)), nil
 	case s.saved != nil:
 		return s.through(Live, s.saved), checkPlanned(r, s.saved.found)
+	case r.Mode == StandIn:
+		// Nothing says which cluster the state's objects are in. Only a run without a refresh has any.
+		return s.without(StandIn, diagnose.Failure("the last refresh of this state found no cluster").Fix(refreshRemedy)), nil
 	}
 	a, err := s.openLive(ctx, r.memory())
-	if err != nil && (r.Mode == StandIn || r.Silent) {
+	if err != nil && r.Silent {
 		return s.without(StandIn, err), nil
 	}
 	if err != nil {
@@ -111,7 +114,7 @@ func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
 	u := s.newUpstream(a, r.Cluster)
 	u.mismatch = func(found memory.Fingerprint) error { return checkPlanned(r, found) }
 	c := s.through(Live, u)
-	if r.Mode == StandIn || r.Silent {
+	if r.Silent {
 		// The plan needed no cluster, so the apply waits for it only if a provider asks.
 		c.Reason = u.probe(ctx)
 		return c, u.err

@@ -32,14 +32,15 @@ type Endpoints struct {
 // Serve starts the endpoints.
 func (c *Connection) Serve() (*Endpoints, error) {
 	e := &Endpoints{connection: c}
+	helm := endpoint.HelmOptions{Planning: c.Planning, OnFailure: c.tellHelmFailure}
 	var err error
-	e.Main, err = endpoint.Start(c.views(c.session.settings.CRDs), c.tellHelmFailure)
+	e.Main, err = endpoint.Start(c.views(c.session.settings.CRDs), helm)
 	if err != nil {
 		return nil, err
 	}
 	kubeconfig, err := e.Main.Kubeconfig("kubemint", c.namespace())
 	if err == nil {
-		e.Helm, err = endpoint.Start(c.views(nil), c.tellHelmFailure)
+		e.Helm, err = endpoint.Start(c.views(nil), helm)
 	}
 	if err != nil {
 		e.Main.Close()

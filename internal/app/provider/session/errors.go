@@ -11,9 +11,10 @@ import (
 const GoneVar = "KUBEMINT_CLUSTER_GONE"
 
 const (
-	afterRemedy  = "If this apply creates the cluster or our access to it, give the provider a computed value of that resource as `after`."
-	aliasRemedy  = "With several kubemint provider blocks, give this resource the same one as the module that made its ref, with `provider =`."
-	targetRemedy = "To go on, apply the change to the cluster first, with -target, and then plan again."
+	afterRemedy   = "If this apply creates the cluster or our access to it, give the provider a computed value of that resource as `after`."
+	aliasRemedy   = "With several kubemint provider blocks, give this resource the same one as the module that made its ref, with `provider =`."
+	refreshRemedy = "Run this again without -refresh=false."
+	targetRemedy  = "To go on, apply the change to the cluster first, with -target, and then plan again."
 )
 
 func goneRemedy(id string) string {
@@ -44,6 +45,12 @@ func errSilent(m *memory.Memory) func(error) error {
 	}
 }
 
+// errUnopened is for settings that a deleted cluster has broken, as it does a look-up by name.
+func errUnopened(m *memory.Memory, cause error) error {
+	return diagnose.Failure("%w", cause).
+		Fix("If the remembered cluster is gone, take the cluster's settings out of the provider block, and run this once with %s=%s.", GoneVar, m.ID)
+}
+
 func errStillAlive(id, host string) error {
 	return diagnose.Failure("the cluster %s was declared gone, but it is alive at %s. No object in it has been touched", id, host).
 		Fix("Unset %s and cluster_gone. If this was an apply, the cluster's objects have left the state. Get them back from the state as "+
@@ -52,7 +59,7 @@ func errStillAlive(id, host string) error {
 
 func errNotRefreshed() error {
 	return diagnose.Usage("the remembered cluster has been declared gone, but only a refresh takes its objects out of the state").
-		Fix("Run this again without -refresh=false.")
+		Fix(refreshRemedy)
 }
 
 func errGone() error {

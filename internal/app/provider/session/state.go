@@ -102,7 +102,7 @@ func (s *Session) awaitSuccessor(ctx context.Context, previous *memory.Memory) (
 	err = u.await(ctx)
 	switch {
 	case !s.isGone(previous):
-	case err == nil && previous.UID != "" && previous.UID == u.found.UID:
+	case err == nil && previous.Fingerprint().Same(u.found):
 		err = errStillAlive(previous.ID, u.found.Host)
 	case notAnswering(err) && !errors.Is(err, memory.ErrUnidentified) && s.running.Err() == nil:
 		// Saving gives the cluster a new ID, so the declaration cannot cover a later outage.

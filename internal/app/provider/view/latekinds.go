@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"sync"
 
@@ -70,9 +71,9 @@ func (l *lateKinds) openAPIIndex(req *http.Request) (*http.Response, error) {
 	}
 	return amend(req, resp, func(index *index) {
 		for _, kind := range l.kinds {
-			path := "apis/" + kind.GroupVersion().String()
-			if _, listed := index.Paths[path]; !listed && index.Paths != nil {
-				index.Paths[path] = entry{URL: openAPIIndexPath + "/" + lateGroup}
+			key := "apis/" + kind.GroupVersion().String()
+			if _, listed := index.Paths[key]; !listed && index.Paths != nil {
+				index.Paths[key] = entry{URL: openAPIIndexPath + "/" + lateGroup}
 			}
 		}
 	})
@@ -99,7 +100,13 @@ func (l *lateKinds) groups(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	groups.Groups = append(groups.Groups, late...)
+	// client-go fetches resources by a group's name and version, so lateGroup must be listed in its own right too.
+	own := metav1.APIGroup{Name: lateGroup}
+	for _, group := range late {
+		groupVersion := group.PreferredVersion.GroupVersion
+		own.Versions = append(own.Versions, metav1.GroupVersionForDiscovery{GroupVersion: groupVersion, Version: path.Base(groupVersion)})
+	}
+	groups.Groups = slices.Concat(groups.Groups, late, []metav1.APIGroup{own})
 	return endpoint.JSON(req, groups)
 }
 
