@@ -67,7 +67,7 @@ func TestTheCommandStartsLight(t *testing.T) {
 
 func TestOnlyFrontEndsChangeTheProcess(t *testing.T) {
 	processWide := regexp.MustCompile(`os\.(Chdir|Setenv|Unsetenv|Executable|Exit)\(|signal\.(Notify|Ignore\()|debug\.Set|GOMAXPROCS`)
-	frontEnds := []string{"cli", "generate", "docsgen"}
+	frontEnds := []string{"cli", "generate"}
 	for path, p := range listPackages(t) {
 		if onlyForTests(path) || strings.HasPrefix(path, module+"/cmd/") || slices.Contains(frontEnds, filepath.Base(path)) {
 			continue
