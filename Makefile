@@ -34,6 +34,8 @@ test:
 	scripts/lab.sh test
 	scripts/debian.sh
 	go mod download
+	go mod download -C e2e
+	go mod download -C e2e/certmanager github.com/cert-manager/cert-manager
 	$(RACE) go test -tags keyring ./...
 	$(RACE) go test -C e2e -parallel=5 -timeout=30m ./...
 
@@ -66,11 +68,14 @@ bench: node-lab
 	go test -C e2e -run='^$$' -bench=Endpoint -benchtime=15x || status=1; \
 	go test -C e2e -run='^$$' -bench=Recovery -benchtime=5x || status=1; \
 	$(ON_NODE) -run='^$$' -bench=NodeTunnel -benchtime=5x . || status=1; \
+	go test -C e2e -run='^$$' -bench=Apply -benchtime=1x -timeout=1h || status=1; \
 	exit $$status
 
+SEEDS ?= 100
 soak:
 	scripts/lab.sh test
 	go test -C e2e -run='^$$' -bench=Soak -benchtime=1x -timeout=20m
+	go test -C e2e -run='^$$' -bench=Chaos -benchtime=1x -timeout=3h . -seeds=$(SEEDS)
 
 fuzz:
 	scripts/fuzz.sh
@@ -103,7 +108,8 @@ dist:
 
 generate:
 	go run ./internal/app/generate
-	go run ./internal/app/provider/docsgen
+	scripts/lab.sh test
+	go test -C e2e -run=TestTheRegistryPages . -update
 
 clean:
 	rm -rf bin dist .lab

@@ -74,8 +74,10 @@ func runAll(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() {
-		if shared != nil {
-			shared.Stop()
+		for _, started := range []*lab.Cluster{shared, second} {
+			if started != nil {
+				started.Stop()
+			}
 		}
 	}()
 	code = m.Run()

@@ -3,12 +3,8 @@
 package e2e
 
 import (
-	"crypto/tls"
-	"crypto/x509"
+	"net"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"regexp"
 	"strconv"
@@ -44,25 +40,6 @@ func TestProviderWhenTheIdentityLosesItsRole(t *testing.T) {
 	})
 }
 
-// gateway returns the URL of a proxy to c that answers 503 whenever down says so.
-func gateway(c cluster, down func(*http.Request) bool) string {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(c.CA.Certificate))
-	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Host()))(c.t))
-	forward.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if down(r) {
-			http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
-			return
-		}
-		forward.ServeHTTP(w, r)
-	}))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{must(c.Admin.TLS())(c.t)}}
-	server.StartTLS()
-	c.t.Cleanup(server.Close)
-	return server.URL
-}
-
 // writeOutageAtDestroy writes a stack whose destroy creates the file "outage" once the endpoint is in use, just before helm's turn.
 func (p project) writeOutageAtDestroy() {
 	p.write("main.tf", wiring+pendingHost+workloads+`
@@ -96,9 +73,8 @@ func TestProviderKeepsAReleaseThatItCouldNotRemove(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		c := sharedCluster(t)
 		p := providerProject(t, engine, "test").on(c, c.token("admin"))
-		var refused atomic.Int32
 		marker := p.path("outage")
-		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) && refused.Add(1) > 0 }))
+		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) }))
 		p.writeOutageAtDestroy()
 		p.write("late.tf", `
 resource "kubernetes_config_map_v1" "late" {
@@ -127,7 +103,7 @@ resource "kubernetes_config_map_v1" "late" {
 			destroy := p.with("KUBEMINT_LOG="+log).start("", engine, "destroy", "-auto-approve")
 			if during != nil {
 				eventually(t, "helm's look-up is held", func() bool {
-					return regexp.MustCompile(`msg=holding .*/secrets`).MatchString(contents(log))
+					return regexp.MustCompile(`msg=holding .*path=/version`).MatchString(contents(log))
 				})
 				during(destroy)
 			}
@@ -162,4 +138,36 @@ module "cluster" { source = "../../modules/cluster-state" }`)
 			p.tf("plan").fails(1, want, "2: "+argument)
 		}
 	})
+}
+
+func TestTheProviderLogsAndEndsWithAKilledEngine(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t)
+	token := c.token("admin")
+	p := providerProject(t, "terraform", "test").on(c, token)
+	p.write("main.tf", wiring+pendingHost+workloads+`
+resource "terraform_data" "pause" {
+  depends_on = [helm_release.app]
+  provisioner "local-exec" {
+    command     = "echo $ADDRESS >address; while [ -e address ]; do sleep 0.1; done >/dev/null 2>&1"
+    environment = { ADDRESS = ephemeral.kubemint_endpoint.main.host }
+  }
+}`)
+	ours, theirs := p.path("kubemint.log"), p.path("terraform.log")
+	apply := p.init().with("KUBEMINT_LOG="+ours, "TF_LOG_PROVIDER=debug", "TF_LOG_PATH="+theirs).start("", p.engine, "apply", "-auto-approve")
+	t.Cleanup(func() { _ = syscall.Kill(-apply.cmd.Process.Pid, syscall.SIGKILL) }) // the other providers stay
+	eventually(t, "the apply pauses", func() bool { return lines(p.path("address")) > 0 })
+	check(t, apply.cmd.Process.Kill())
+	address := strings.TrimSpace(strings.TrimPrefix(contents(p.path("address")), "https://"))
+	eventually(t, "the endpoint's port is closed", func() bool {
+		conn, err := net.Dial("tcp", address)
+		if err == nil {
+			_ = conn.Close()
+		}
+		return err != nil
+	})
+	for _, log := range []string{contents(ours), contents(theirs)} {
+		contains(t, log, "mode=stand-in", "verb=POST path=/api/v1/namespaces/"+c.namespace+"/secrets status=201 took=")
+		lacks(t, "the log", log, token)
+	}
 }

@@ -37,9 +37,8 @@ func TestProviderTakesOverFromTheModule(t *testing.T) {
 
 func TestProviderAliasesAndWorkspacesNeverCross(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
-		one, two := sharedCluster(t), ownCluster(t)
-		check(t, two.Start(t.Context()))
-		two = two.withNamespace()
+		one := sharedCluster(t)
+		two := one.another()
 		p := providerProject(t, engine, "test")
 		config := `
 terraform {
