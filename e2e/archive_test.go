@@ -68,7 +68,8 @@ func adoptWith(t *testing.T, kubemint, provider string) {
 	c, m := sharedCluster(t), newMachine(t)
 	m = m.with("TF_CLI_CONFIG_FILE="+m.write("empty.tfrc", ""), "PATH="+pathWithoutKubemint())
 	const helm = "registry.terraform.io/hashicorp/helm"
-	m.run("sh", "-ec", `mkdir -p "$1" && cp -Rs "$0"/. "$1"`, labPath("mirror/"+helm), filepath.Join(m.home, ".terraform.d/plugins", helm)).ok()
+	own := filepath.Join(m.home, ".terraform.d/plugins", helm)
+	m.run("sh", "-ec", `mkdir -p "$1" && cp -Rs "$0"/. "$1"`, labPath("mirror/"+helm), own).ok()
 	m.write("kubeconfig", c.kubeconfig(&api.AuthInfo{Token: c.token("admin")}))
 	m.write("main.tf", fmt.Sprintf(`provider "helm" {
   kubernetes = { config_path = "kubeconfig" }
@@ -99,8 +100,9 @@ func TestAnInstallWithGo(t *testing.T) {
 	url := published(dev)
 	// git is sent to the local repository, and the real module cache serves the libraries to an empty one.
 	libraries := "file://" + filepath.Join(dev.run("go", "env", "GOMODCACHE").ok(), "cache", "download")
-	installer := dev.with("GOBIN="+dev.path("gobin"), "GOMODCACHE="+dev.path("modules"), "GOPROXY="+libraries, "GOSUMDB=off", "GOPRIVATE="+module,
-		"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+url+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
+	installer := dev.with("GOBIN="+dev.path("gobin"), "GOMODCACHE="+dev.path("modules"), "GOPROXY="+libraries, "GOSUMDB=off",
+		"GOPRIVATE="+module, "GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url."+url+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 	installer.run("nice", "-n", "19", "go", "install", "-modcacherw", module+"/cmd/...@v1.2.3").ok()
 
 	contains(t, dev.run(dev.path("gobin/kubemint"), "version").ok(), "kubemint v1.2.3")

@@ -64,7 +64,8 @@ func pull(ctx context.Context, engine string, env environ.Environment) ([]byte, 
 	state, err := text.ReadAll(ctx, output, maxState, pullTimeout)
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
 		words := redact.Scrub(strings.TrimSpace(said.String()), redact.Variables(env.Vars)...)
-		return nil, diagnose.Failure("`%s state pull` failed in %s\n%s", engine, env.Dir, words).Fix("Make that command work there, as with `init`.")
+		return nil, diagnose.Failure("`%s state pull` failed in %s\n%s", engine, env.Dir, words).
+			Fix("Make that command work there, as with `init`.")
 	}
 	if err != nil {
 		return nil, diagnose.Failure("`%s state pull` failed: %w", engine, err)

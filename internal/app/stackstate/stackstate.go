@@ -50,7 +50,8 @@ func clustersIn(state []byte) (map[string]instance, error) {
 			Instances                json.RawMessage // other types have attributes of the same names
 		}
 	}
-	unreadable := diagnose.Failure("`state pull` printed something other than a state").Fix("If a script wraps the engine, keep it from printing.")
+	unreadable := diagnose.Failure("`state pull` printed something other than a state").
+		Fix("If a script wraps the engine, keep it from printing.")
 	if len(bytes.TrimSpace(state)) > 0 && json.Unmarshal(state, &parsed) != nil {
 		return nil, unreadable
 	}
