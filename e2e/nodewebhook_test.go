@@ -50,6 +50,7 @@ type operator struct {
 
 // installAndUpgrade gives each step one apply. Terraform and OpenTofu take turns.
 func (o operator) installAndUpgrade(t *testing.T) {
+	refusals := 0
 	for round := range *rounds {
 		engine := []string{"terraform", "tofu"}[round%2]
 		t.Run(fmt.Sprint(round+1, "-", engine), func(t *testing.T) {
@@ -64,15 +65,17 @@ func (o operator) installAndUpgrade(t *testing.T) {
 				p.apply().ok()
 				refused := s.webhookFailures() - before
 				t.Logf("%s apply: the API server refused the issuer %d times", revision, refused)
-				if refused == 0 && revision == "first" {
-					t.Error("the webhook was not late, so this proves nothing")
-				}
+				refusals += refused
 				contains(t, s.do(http.MethodGet, "/apis/"+o.group+"/v1/NS/issuers/self-signed", ""), "http://"+revision+".lab.test")
 				s.kubectl("rollout", "status", "deployment")
 				o.works(s)
 			}
 			p.planIsEmpty()
 		})
+	}
+	// Not for each apply: on a busy machine the engine may be slower than the webhook.
+	if refusals == 0 {
+		t.Error("the webhook was never late, so this proves nothing")
 	}
 }
 
