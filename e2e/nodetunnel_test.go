@@ -114,7 +114,7 @@ func TestNodeHalfCloses(t *testing.T) {
 		return conn
 	}
 	// The node would cut this after one second.
-	if n, _, err := download(halfClosed("send 30000000")); n != 30e6 || err != io.EOF {
+	if n, _, err := download(halfClosed("send 30000000")); n != 30e6 || !errors.Is(err, io.EOF) {
 		t.Errorf("a slow reader got %d bytes, and then %v", n, err)
 	}
 	if reply, err := io.ReadAll(halfClosed("late 60")); !errors.Is(err, syscall.ECONNRESET) {

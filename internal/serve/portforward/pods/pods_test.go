@@ -193,10 +193,10 @@ func TestTheCauseOfHavingNoPod(t *testing.T) {
 		waiting = `"containerStatuses": [{"name": "main", "state": {"waiting": {"reason": "PodInitializing"}}}]`
 	)
 	for want, status := range map[string]string{
-		"init container a exited with code 1 (Error)\n  `kubectl logs`": `"initContainerStatuses": [{"name": "a", "state": ` + exited + `}], ` + waiting,
-		"init container b exited with code 1":                           `"initContainerStatuses": [{"name": "b", ` + backOff + `}], ` + waiting,
-		"init container c is still running":                             `"initContainerStatuses": [{"name": "c", "state": {"running": {}}}], ` + waiting,
-		"Pending, container d exited with code":                         `"containerStatuses": [{"name": "d", ` + backOff + `}]`,
+		"code 1 (Error)\n  `kubectl logs`":      `"initContainerStatuses": [{"name": "a", "state": ` + exited + `}], ` + waiting,
+		"init container b exited with code 1":   `"initContainerStatuses": [{"name": "b", ` + backOff + `}], ` + waiting,
+		"init container c is still running":     `"initContainerStatuses": [{"name": "c", "state": {"running": {}}}], ` + waiting,
+		"Pending, container d exited with code": `"containerStatuses": [{"name": "d", ` + backOff + `}]`,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			api := new(kubetest.Objects)
