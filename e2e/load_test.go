@@ -101,7 +101,7 @@ func TestTunnelStaysFlatOver10000Connections(t *testing.T) {
 	}
 	first, last := after(1000), after(10_000)
 	t.Logf("after 1,000: %+v; after 10,000 more: %+v", first, last)
-	// The slack is for idle sessions, of which there are 16 at most.
+	// The slack is for idle sessions, of which there are 8 at most.
 	if last.Descriptors > first.Descriptors+16 || last.Goroutines > first.Goroutines+32 || last.LiveHeapKB > first.LiveHeapKB+1024 {
 		t.Error("usage grew")
 	}

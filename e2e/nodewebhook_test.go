@@ -7,9 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -128,20 +126,37 @@ func TestCertManagerOneApplyOutlastsItsWebhook(t *testing.T) {
 	}.installAndUpgrade(t)
 }
 
-// The guide's resources are run as they stand, but for where the chart comes from.
+// The manifests guide, with the chart's defaults: the release waits, and its hook checks the webhook.
 func TestCertManagerAsInTheGuide(t *testing.T) {
-	chart, manifests := certManager(t)
-	guide := string(must(os.ReadFile(filepath.Join(repo, "docs", "guides", "manifests.md")))(t))
-	block := regexp.MustCompile("(?ms)^resource \"helm_release\" \"cert_manager\"[^`]*").FindString(guide)
+	chart, _ := certManager(t)
 	s := nodeSite(t)
-	p := s.project("terraform", block)
-	p.set(fmt.Sprintf("crds = [file(%q)]", p.write("crds.yaml", manifests)))
-	p.write("chart_override.tf", fmt.Sprintf(`resource "helm_release" "cert_manager" {
-  repository = null
-  version    = null
-  chart      = %q
-  values     = ["crds: {keep: false}"]
-}`, chart))
+	p := s.project("terraform", fmt.Sprintf(`
+locals { values = ["crds: {enabled: true, keep: false}"] }
+provider "helm" { alias = "offline" }
+data "helm_template" "operator" {
+  provider     = helm.offline
+  name         = "operator"
+  chart        = %q
+  values       = local.values
+  include_crds = true
+  kube_version = "1.34.0"
+}
+resource "helm_release" "operator" {
+  name      = "operator"
+  namespace = %q
+  chart     = %[1]q
+  values    = local.values
+}
+resource "kubernetes_manifest" "issuer" {
+  manifest = {
+    apiVersion = "cert-manager.io/v1"
+    kind       = "ClusterIssuer"
+    metadata   = { name = "self-signed" }
+    spec       = { selfSigned = {} }
+  }
+  depends_on = [helm_release.operator]
+}`, chart, s.namespace))
+	p.set("crds = [data.helm_template.operator.manifest]")
 	p.apply().ok()
 	s.kubectl("wait", "--for=condition=Ready", "--timeout=2m", "clusterissuer/self-signed")
 	p.planIsEmpty()

@@ -14,7 +14,7 @@ const (
 	// node far more than a connection does, so those that come within burstWindow share burstSessions.
 	burstSessions = 8
 	burstWindow   = 2 * time.Second
-	maxIdle       = 16 // above Terraform's ten operations at once
+	maxIdle       = burstSessions // a burst uses every idle session, so more would raise its cost
 	// A session is authorised only when it starts, so none is reused for long.
 	maxAge = 5 * time.Minute
 )
