@@ -77,18 +77,18 @@ func BenchmarkStartUp(b *testing.B) {
 	keyring, _ := withKeyring(b)
 
 	empty := &contender{name: "an empty Go program", m: fresh(), command: []string{dev.path("empty")}}
-	version := &contender{name: "kubemint version", m: fresh(), command: []string{binary, "version"}, measured: 4}
-	hit := &contender{name: "cache hit, a wrapped plugin", m: fresh(), command: wrap, measured: 4.5}
-	eksHit := &contender{name: "cache hit, eks", m: fresh(), command: eks, measured: 4.5}
+	version := &contender{name: "kubemint version", m: fresh(), command: []string{binary, "version"}, measured: 4.1}
+	hit := &contender{name: "cache hit, a wrapped plugin", m: fresh(), command: wrap, measured: 5}
+	eksHit := &contender{name: "cache hit, eks", m: fresh(), command: eks, measured: 5}
 	contexts := func(n int, measured float64) *contender {
 		m := fresh()
-		command := []string{binary, "credential", described, "--kubeconfig=" + m.write("config", manyContexts(n, wrap[3]))}
+		command := []string{binary, "credential", described, "--kubeconfig=" + m.write("config", manyContexts(n, wrap[len(wrap)-1]))}
 		return &contender{name: fmt.Sprintf("cache hit, %d contexts", n), m: m, command: command, measured: measured}
 	}
-	many := &contender{name: "cache hit among 10,000", m: crowded, command: wrap, measured: 4.5}
+	many := &contender{name: "cache hit among 10,000", m: crowded, command: wrap, measured: 5}
 	encrypted := &contender{name: "cache hit, keyring", m: keyring.with("KUBEMINT_LOG=", asking(credential.V1beta1)), command: wrap,
-		measured: 7}
-	uncached := &contender{name: "uncached eks", m: cold, command: eks, measured: 5.5, before: func() {
+		measured: 7.5}
+	uncached := &contender{name: "uncached eks", m: cold, command: eks, measured: 6.3, before: func() {
 		for _, path := range filesUnder(filepath.Join(cold.cache(), "credentials")) {
 			check(b, os.Remove(path))
 		}
@@ -96,7 +96,7 @@ func BenchmarkStartUp(b *testing.B) {
 	authenticator := &contender{name: "aws-iam-authenticator token", m: fresh(),
 		command: []string{"aws-iam-authenticator", "token", "-i", "demo"}}
 	cli := &contender{name: "aws eks get-token", m: fresh(), command: []string{"aws", "eks", "get-token", "--cluster-name=demo"}, rare: true}
-	all := []*contender{empty, version, hit, eksHit, many, encrypted, contexts(50, 6.5), contexts(500, 21), uncached, authenticator, cli}
+	all := []*contender{empty, version, hit, eksHit, many, encrypted, contexts(50, 7.4), contexts(500, 24), uncached, authenticator, cli}
 	for _, c := range all {
 		c.run(b, -1)
 		c.times = nil
