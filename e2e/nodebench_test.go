@@ -58,6 +58,7 @@ var measures = []measure{
 
 // runtimeMemory returns containerd's memory in MB while a burst's connections are open.
 func runtimeMemory(b *testing.B, address string) float64 {
+	time.Sleep(4 * time.Second) // until the node has let go of the connections before these
 	var conns []net.Conn
 	for range burst {
 		conns = append(conns, must(connect(address, "echo\n"))(b))
