@@ -38,6 +38,9 @@ func anchors(page string) (names []string) {
 		words := regexp.MustCompile(`[^-\w ]`).ReplaceAllString(strings.ToLower(heading[1]), "")
 		names = append(names, strings.ReplaceAll(words, " ", "-"))
 	}
+	for _, explicit := range regexp.MustCompile(`<a id="(.*?)">`).FindAllStringSubmatch(page, -1) {
+		names = append(names, explicit[1])
+	}
 	return names
 }
 

@@ -27,7 +27,7 @@ func printAnswer(config *rest.Config) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	resp, err := client.Get(config.Host + "/api")
+	resp, err := client.Get(config.Host + "/healthz")
 	if err != nil {
 		log.Fatal(err)
 	}

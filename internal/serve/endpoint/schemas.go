@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -22,8 +21,8 @@ type Cut struct {
 	// Name tells its results from those of other cuts. It must change whenever Apply does.
 	Name  string
 	Apply func(io.Reader) ([]byte, error)
-	// Version, if set, changes whenever the document does. It is for one that has no ETag.
-	Version string
+	// IsCurrent, if set, reports whether a result still holds. It is for a document that has no ETag.
+	IsCurrent func(result []byte) bool
 }
 
 type cutKey struct{}
@@ -44,8 +43,8 @@ type schemas struct {
 
 // A document is an answer that can be given again.
 type document struct {
-	// Version is the one that its request named, if any.
-	Version, ETag         string
+	// Hash is the one that its request named, as those for OpenAPI v3 do.
+	Hash, ETag            string
 	ContentType, Encoding string
 	Body                  []byte `json:"-"`
 }
@@ -62,11 +61,11 @@ func (s *schemas) RoundTrip(req *http.Request) (*http.Response, error) {
 	if cut.Name == "" && !isKept(req) || kube.Impersonates(req.Header) {
 		return s.next.RoundTrip(req)
 	}
-	cut.Version = cmp.Or(cut.Version, req.URL.Query().Get("hash"))
+	hash := req.URL.Query().Get("hash")
 	key := text.Digest(req.URL.Path, req.Header.Get("Accept"), req.Header.Get("Accept-Encoding"), cut.Name)
 	kept, ofThisRun := s.load(key)
 	switch {
-	case kept != nil && cut.Version != "" && kept.Version == cut.Version:
+	case kept != nil && (hash != "" && kept.Hash == hash || cut.IsCurrent != nil && cut.IsCurrent(kept.Body)):
 		return kept.reply(req), nil
 	case ofThisRun && req.URL.Path == CorePath:
 		return kept.reply(req), nil // only an upgrade of the cluster changes the core group
@@ -139,7 +138,7 @@ func (s *schemas) refresh(req *http.Request, key string, cut Cut, kept *document
 		return resp, nil
 	}
 	fetched := &document{
-		Version: cut.Version, ETag: resp.Header.Get("ETag"),
+		Hash: req.URL.Query().Get("hash"), ETag: resp.Header.Get("ETag"),
 		ContentType: resp.Header.Get("Content-Type"), Encoding: resp.Header.Get("Content-Encoding"), Body: body.data,
 	}
 	if cut.Apply != nil {
@@ -149,7 +148,7 @@ func (s *schemas) refresh(req *http.Request, key string, cut Cut, kept *document
 	if err != nil {
 		return nil, &url.Error{Op: "read", URL: req.URL.Path, Err: err}
 	}
-	if fetched.ETag != "" || fetched.Version != "" {
+	if fetched.ETag != "" || fetched.Hash != "" || cut.IsCurrent != nil {
 		s.kept.Store(key, fetched)
 		s.folder.save(key, fetched)
 	}

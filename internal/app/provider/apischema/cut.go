@@ -90,7 +90,7 @@ func CutOpenAPI(document io.Reader) ([]byte, error) {
 func CutCRDs(list io.Reader) ([]byte, error) {
 	version := only(map[string]copier{"name": whole, "served": whole, "schema": only(map[string]copier{"openAPIV3Schema": undescribed})})
 	crd := only(map[string]copier{
-		"apiVersion": whole, "kind": whole, "metadata": only(map[string]copier{"name": whole}),
+		"apiVersion": whole, "kind": whole, "metadata": only(map[string]copier{"name": whole, "uid": whole, "generation": whole}),
 		"spec": only(map[string]copier{"group": whole, "names": whole, "scope": whole, "versions": items(version)}),
 	})
 	return cut(list, only(map[string]copier{"apiVersion": whole, "kind": whole, "items": items(crd)}))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/view"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
@@ -25,6 +26,7 @@ type Connection struct {
 	upstream *upstream // nil if there is no cluster
 	chain    func() *endpoint.Chain
 	planned  *apischema.Document // the built-in kinds as the plan saw them, if they may have changed
+	early    func() view.Schemas // a plan's, if their fetch has begun
 	warnings []Warning           // for the plan to show
 	// newRights says that this apply has made or changed the cluster, or whatever `after` names.
 	newRights bool

@@ -48,7 +48,7 @@ func (c *Connection) Serve() (*Endpoints, error) {
 	}
 	e.Kubeconfig = string(kubeconfig)
 	if !c.Planning {
-		c.warm()
+		c.prefetch()
 		e.startStandby()
 	}
 	return e, nil
@@ -83,7 +83,7 @@ func (c *Connection) views(crds apischema.CRDs) http.RoundTripper {
 	if c.upstream == nil {
 		return standIn(c.Reason)
 	}
-	var next http.RoundTripper = &view.Manifests{Next: c.chain(), CRDs: crds, Planned: c.planned}
+	var next http.RoundTripper = &view.Manifests{Next: c.chain(), CRDs: crds, Planned: c.planned, Early: c.early}
 	next = view.WithKinds(next, crds.Kinds())
 	if !c.Planning {
 		next = view.WithLateKinds(next, c.session.settings.CRDs.Kinds())
@@ -98,11 +98,13 @@ func (c *Connection) views(crds apischema.CRDs) http.RoundTripper {
 	return next
 }
 
-// warm starts to fetch the schemas while the engine is still starting the other providers.
-func (c *Connection) warm() {
+// prefetch starts to fetch the schemas while the engine is still starting the other providers.
+// An apply checks them again when they are asked for, since it may have changed a CRD by then.
+func (c *Connection) prefetch() (early func() view.Schemas) {
 	if c.session.settings.Manifests && c.answered() {
-		go view.Warm(c.session.running, c.chain())
+		return view.Prefetch(c.session.running, c.chain())
 	}
+	return nil
 }
 
 // tellHelmFailure is for an install, which says only that it cannot re-use the name. The

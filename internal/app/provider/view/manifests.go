@@ -1,24 +1,17 @@
 package view
 
 import (
-	"context"
-	"encoding/json"
+	"cmp"
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
-	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
-const (
-	crdsPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-	// crdsTimeout is well within the 30 s after which the provider gives up on the OpenAPI document.
-	crdsTimeout = 15 * time.Second
-)
+const crdsPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 // Manifests hands kubernetes_manifest the schemas that it types objects by, and no more of them than it reads.
 //
@@ -30,6 +23,8 @@ type Manifests struct {
 	// Planned, if set, holds the built-in kinds as the plan saw them. Were a field
 	// added or removed since, kubernetes_manifest would contradict its own plan.
 	Planned *apischema.Document
+	// Early, if set, gives schemas whose fetch began before the provider asked. That suits a plan, which changes no CRD.
+	Early func() Schemas
 
 	mu               sync.Mutex
 	documents, lists int            // how many the provider has asked for
@@ -60,78 +55,28 @@ func (m *Manifests) RoundTrip(req *http.Request) (*http.Response, error) {
 	return m.Next.RoundTrip(req)
 }
 
-// Warm fetches both documents, so that the provider's own requests only have to check them.
-func Warm(ctx context.Context, next http.RoundTripper) {
-	var fetches sync.WaitGroup
-	fetches.Go(func() { _, _ = cutCRDs(next, ownRequest(ctx)) })
-	fetches.Go(func() { _, _ = cutOpenAPI(next, ownRequest(ctx)) })
-	fetches.Wait()
-}
-
-// BuiltIn returns the cluster's built-in kinds.
-func BuiltIn(ctx context.Context, next http.RoundTripper) (*apischema.Document, error) {
-	document, err := cutOpenAPI(next, ownRequest(ctx))
-	if err != nil {
-		return nil, err
-	}
-	return apischema.Parse(document)
-}
-
-func ownRequest(ctx context.Context) *http.Request {
-	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "/", nil) // the URL is valid
-	return req
-}
-
-func cutOpenAPI(next http.RoundTripper, req *http.Request) (json.RawMessage, error) {
-	ask := endpoint.WithCut(endpoint.Ask(req, endpoint.OpenAPIPath), endpoint.Cut{Name: "types", Apply: apischema.CutOpenAPI})
-	return endpoint.FetchRaw(next, ask)
-}
-
-// cutCRDs lists the CRDs' metadata first, since a list has no ETag to say whether the kept one still holds.
-func cutCRDs(next http.RoundTripper, req *http.Request) (endpoint.List, error) {
-	ask := endpoint.Optional(endpoint.Ask(req, crdsPath))
-	ask.Header.Set("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")
-	index, err := endpoint.Fetch[struct {
-		Items []struct {
-			Metadata struct {
-				UID        string
-				Generation json.Number
-			}
-		}
-	}](next, ask)
-	if err != nil {
-		return endpoint.List{}, err
-	}
-	var versions []string
-	for _, crd := range index.Items {
-		versions = append(versions, crd.Metadata.UID, crd.Metadata.Generation.String())
-	}
-	cut := endpoint.Cut{Name: "types", Apply: apischema.CutCRDs, Version: text.Digest(versions...)}
-	return endpoint.Fetch[endpoint.List](next, endpoint.WithCut(endpoint.Ask(req, crdsPath), cut))
-}
-
 func (m *Manifests) document(req *http.Request) (*http.Response, error) {
-	var crds endpoint.List
-	var crdsErr error
-	var listing sync.WaitGroup
-	listing.Go(func() {
-		ctx, cancel := context.WithTimeout(req.Context(), crdsTimeout)
-		defer cancel()
-		crds, crdsErr = cutCRDs(m.Next, req.WithContext(ctx))
-	})
-	live, err := cutOpenAPI(m.Next, req)
-	listing.Wait()
-	if err != nil {
-		return nil, err
-	}
 	m.mu.Lock()
 	m.documents++
-	if m.documents == 1 && crdsErr == nil {
-		m.ready = &crds
-	}
+	first := m.documents == 1
 	m.mu.Unlock()
+	var fetched Schemas
+	if first && m.Early != nil {
+		fetched = m.Early()
+	}
+	if fetched.openAPI == nil {
+		fetched = fetchSchemas(m.Next, req)
+	}
+	if fetched.err != nil {
+		return nil, fetched.err
+	}
+	if first {
+		m.mu.Lock()
+		m.ready = fetched.crds
+		m.mu.Unlock()
+	}
 	// Without the list, as for a tenant, the document keeps the custom kinds and the provider finds them there.
-	document, err := apischema.Definitions(live, crds.Items, m.Planned)
+	document, err := apischema.Definitions(fetched.openAPI, cmp.Or(fetched.crds, &endpoint.List{}).Items, m.Planned)
 	if err != nil {
 		return nil, err
 	}

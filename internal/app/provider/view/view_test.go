@@ -201,6 +201,19 @@ func TestOnlyTheProvidersOwnRequestsForSchemasAreCut(t *testing.T) {
 		exchange{"GET " + crdsPath, 200, `]}},{"status":"prose"`})
 }
 
+func TestAKeptListIsUsedOnlyWhileNoCRDHasChanged(t *testing.T) {
+	bodies := schemaBodies()
+	chain := serving(t, bodies)
+	kind := func(generation, name string) string {
+		bodies[crdsPath] = strings.NewReplacer("Gear", name, `"status": "prose"`, `"metadata": {"generation": `+generation+`}`).
+			Replace(schemaBodies()[crdsPath])
+		return string(Prefetch(t.Context(), chain)().crds.Items[0])
+	}
+	if got := kind("1", "First") + kind("1", "Unseen") + kind("2", "Second"); strings.Count(got, "First") != 2 || !strings.Contains(got, "Second") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestKubernetesManifestIsKnownWithoutItsName(t *testing.T) {
 	view := &Manifests{Next: serving(t, schemaBodies())}
 	for accept, isCut := range map[string]bool{"application/json, */*": true, "": false} {
