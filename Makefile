@@ -91,7 +91,7 @@ lint:
 	$(QUICK) $(LAB)/golangci-lint run ./...
 	$(QUICK) $(LAB)/golangci-lint run --build-tags manual --disable unused ./cmd/kubemint
 	cd e2e && $(QUICK) $(LAB)/golangci-lint run ./...
-	$(LAB)/shellcheck .ci/run scripts/*.sh examples/*/*.sh
+	$(LAB)/shellcheck .ci/run scripts/*.sh examples/*/*.sh examples/registry/*/*/*.sh
 	$(LAB)/actionlint -shellcheck $(LAB)/shellcheck .github/workflows/*.yml
 	CHECKPOINT_DISABLE=1 $(LAB)/terraform fmt -check -diff -recursive modules examples
 

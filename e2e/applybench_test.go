@@ -216,7 +216,8 @@ func reportApply(crds int, step string, direct, ours []applyCost) (ratio float64
 		return slices.SortedFunc(slices.Values(costs), func(a, b applyCost) int { return int((a.seconds - b.seconds) * 1000) })[len(costs)/2]
 	}
 	d, k := middle(direct), middle(ours)
-	fmt.Printf("%4d CRDs, %-10s  direct %5.1f s, %3.0f requests, %5.1f MB  kubemint %5.1f s, %3.0f requests, %5.1f MB, peak %3.0f MB  ratio %.2f\n",
+	fmt.Printf("%4d CRDs, %-10s  direct %5.1f s, %3.0f requests, %5.1f MB  "+
+		"kubemint %5.1f s, %3.0f requests, %5.1f MB, peak %3.0f MB  ratio %.2f\n",
 		crds, step, d.seconds, d.requests, d.megabytes, k.seconds, k.requests, k.megabytes, k.peakMB, k.seconds/d.seconds)
 	return k.seconds / d.seconds
 }

@@ -21,7 +21,8 @@ func TestTheRegistryPagesAreCurrent(t *testing.T) {
 	p.write("main.tf", contents(p.path("examples/registry/resources/kubemint_cluster/resource.tf")))
 	// tfplugindocs looks for the schema under the provider's short name.
 	schema := strings.Replace(p.init().tf("providers", "schema", "-json").ok(), "registry.terraform.io/kubemint/kubemint", "kubemint", 1)
-	build := exec.Command("go", "build", raceFlag(), "-o", p.path("tfplugindocs"), "github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs")
+	const tool = "github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs"
+	build := exec.Command("go", "build", raceFlag(), "-o", p.path("tfplugindocs"), tool)
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

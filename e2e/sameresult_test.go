@@ -92,11 +92,13 @@ func TestPlansStatesAndObjectsAreTheSameAsWiredDirectly(t *testing.T) {
 	for kind, schema := range oddSchemas {
 		c.do(http.MethodPost, crdsPath, `{"metadata": {"name": "%ses.odd.test"}, "spec": {"group": "odd.test", "scope": "Namespaced",
 			"names": {"kind": %q, "plural": "%[1]ses"},
-			"versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": %[3]s}}]}}`, strings.ToLower(kind), kind, schema)
+			"versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": %[3]s}}]}}`,
+			strings.ToLower(kind), kind, schema)
 	}
 	eventually(t, "the kinds are published", func() bool {
 		time.Sleep(200 * time.Millisecond)
-		return len(regexp.MustCompile(`\.v1\.(Issuer|Certificate|Odd|Schemaless)":`).FindAllString(c.do(http.MethodGet, "/openapi/v2", ""), -1)) == 4
+		kinds := regexp.MustCompile(`\.v1\.(Issuer|Certificate|Odd|Schemaless)":`)
+		return len(kinds.FindAllString(c.do(http.MethodGet, "/openapi/v2", ""), -1)) == 4
 	})
 	equal(t, "through kubemint", resultsWith(c, wiring+knownHost), resultsWith(c, direct))
 }
@@ -109,7 +111,8 @@ func resultsWith(c cluster, access string) (results []string) {
 	p.write("capable/Chart.yaml", "{apiVersion: v2, name: capable, version: 1.0.0}")
 	p.write("capable/templates/all.yaml", capableChart)
 	p.init()
-	varying := regexp.MustCompile(c.namespace + `\b|"(uid|resourceVersion|creationTimestamp|time|first_deployed|last_deployed)": ?("[^"]*"|\d+)`)
+	varying := regexp.MustCompile(c.namespace +
+		`\b|"(uid|resourceVersion|creationTimestamp|time|first_deployed|last_deployed)": ?("[^"]*"|\d+)`)
 	record := func(text string) { results = append(results, varying.ReplaceAllString(text, "")) }
 	type listed struct {
 		Type              string

@@ -52,21 +52,29 @@ func newCluster(t *testing.T, uid string) credential.Cluster {
 }
 
 func config(c credential.Cluster, more string) string {
-	return fmt.Sprintf("provider \"kubemint\" {\nhost = %q\ncluster_ca_certificate = %q\ntoken = %q\n%s\n}", c.Server, c.CA, token, more) + parts
+	return parts + fmt.Sprintf(`
+provider "kubemint" {
+  host                   = %q
+  cluster_ca_certificate = %q
+  token                  = %q
+  %s
+}
+`, c.Server, c.CA, token, more)
 }
 
 func run(t *testing.T, steps ...resource.TestStep) {
 	env := environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{
 		environ.CacheDirVar + "=" + filepath.Join(t.TempDir(), "cache"), environ.StoreVar + "=file",
 	}}
-	resource.ParallelTest(t, resource.TestCase{IsUnitTest: true, Steps: steps, ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
+	providers := map[string]func() (tfprotov6.ProviderServer, error){
 		"echo": echoprovider.NewProviderServer(),
 		"kubemint": func() (tfprotov6.ProviderServer, error) {
 			p := provider.New("test", env)
 			t.Cleanup(p.Close)
 			return p.Server(), nil
 		},
-	}})
+	}
+	resource.ParallelTest(t, resource.TestCase{IsUnitTest: true, Steps: steps, ProtoV6ProviderFactories: providers})
 }
 
 func plans(action plancheck.ResourceActionType) resource.ConfigPlanChecks {
@@ -77,7 +85,9 @@ func TestTheClusterPlansAChangeOnlyWhileItsSettingsAreUnknown(t *testing.T) {
 	first, moved, other := newCluster(t, "one"), newCluster(t, "one"), newCluster(t, "two")
 	id, path := statecheck.CompareValue(compare.ValuesSame()), statecheck.CompareValue(compare.ValuesSame())
 	unchanged := func() []statecheck.StateCheck {
-		return []statecheck.StateCheck{id.AddStateValue(cluster, tfjsonpath.New("id")), path.AddStateValue(cluster, tfjsonpath.New("kubeconfig_path"))}
+		return []statecheck.StateCheck{
+			id.AddStateValue(cluster, tfjsonpath.New("id")), path.AddStateValue(cluster, tfjsonpath.New("kubeconfig_path")),
+		}
 	}
 	pending := config(first, "after = terraform_data.change.id") + `resource "terraform_data" "change" {}`
 	run(t,

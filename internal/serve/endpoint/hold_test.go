@@ -108,7 +108,7 @@ func TestALastingFaultCostsOneWaitAndEndsInTheServersWords(t *testing.T) {
 
 func TestOneBrokenGroupLeavesTheOthersTheirWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var healthy http.HandlerFunc = answer(200, anObject)
+		healthy := answer(200, anObject)
 		chain := chainTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
 			if strings.Contains(r.URL.Path, "metrics") {
 				answer(503, "")(w, r)

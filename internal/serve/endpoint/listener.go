@@ -92,7 +92,8 @@ func admit(address, token string, next http.Handler) http.HandlerFunc {
 		case subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1:
 			writeFailure(w, r, http.StatusUnauthorized, errors.New("this endpoint takes only the token that it was started with"))
 		case r.Host != address || r.Method == http.MethodConnect:
-			writeFailure(w, r, http.StatusMisdirectedRequest, errors.New("this endpoint leads to one API server, and the request names another host"))
+			writeFailure(w, r, http.StatusMisdirectedRequest,
+				errors.New("this endpoint leads to one API server, and the request names another host"))
 		default:
 			r.Header.Del("Authorization")
 			next.ServeHTTP(w, r)

@@ -112,7 +112,7 @@ func statusError(resp *http.Response) error {
 
 // Fetch makes a request and decodes its JSON. Any answer but 200 is an error.
 func Fetch[T any](next http.RoundTripper, req *http.Request) (value T, err error) {
-	resp, err := next.RoundTrip(req)
+	resp, err := next.RoundTrip(req) //nolint:bodyclose // Decode does
 	if err != nil {
 		return value, err
 	}

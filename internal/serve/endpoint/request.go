@@ -85,7 +85,8 @@ func IsDryRun(req *http.Request) bool {
 // IsWatch reports whether req's answer stays open.
 func IsWatch(req *http.Request) bool {
 	query := req.URL.Query()
-	return query.Has("watch") && query.Get("watch") != "0" && !strings.EqualFold(query.Get("watch"), "false") || TargetOf(req).Resource == "watch"
+	asked := query.Has("watch") && query.Get("watch") != "0" && !strings.EqualFold(query.Get("watch"), "false")
+	return asked || TargetOf(req).Resource == "watch"
 }
 
 // IsSchema reports whether req asks for discovery or OpenAPI.

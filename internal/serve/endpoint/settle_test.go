@@ -108,9 +108,10 @@ func (s *oneObject) summary() string {
 }
 
 const (
-	createA = `{"metadata": {"name": "one"}, "items": ["a"]}`
-	updateB = `{"metadata": {"name": "one", "resourceVersion": "1"}, "items": ["b"]}`
-	appendB = `[{"op": "add", "path": "/items/-", "value": "b"}]`
+	createA   = `{"metadata": {"name": "one"}, "items": ["a"]}`
+	updateB   = `{"metadata": {"name": "one", "resourceVersion": "1"}, "items": ["b"]}`
+	setStatus = `[{"op": "add", "path": "/status", "value": 2}]`
+	appendB   = `[{"op": "add", "path": "/items/-", "value": "b"}]`
 )
 
 func TestALostWriteIsSettledByLooking(t *testing.T) {
@@ -119,7 +120,7 @@ func TestALostWriteIsSettledByLooking(t *testing.T) {
 		return func(s *oneObject) { s.store(storedObject{Items: items}, manager) }
 	}
 	status := func(s *oneObject) {
-		managers := append(s.object.Metadata.ManagedFields, metav1.ManagedFieldsEntry{Manager: "controller", Subresource: "status"})
+		managers := slices.Concat(s.object.Metadata.ManagedFields, []metav1.ManagedFieldsEntry{{Manager: "controller", Subresource: "status"}})
 		s.store(storedObject{Metadata: metav1.ObjectMeta{ManagedFields: managers}, Items: s.object.Items, Status: 1}, "")
 	}
 	for name, c := range map[string]struct {
@@ -137,7 +138,7 @@ func TestALostWriteIsSettledByLooking(t *testing.T) {
 		"a patch that was not":          {"PATCH " + one, appendB, put("", "a"), status, false, "200", "1 [a b]"},
 		"a removal that was stored":     {"PATCH " + one, `[{"op": "remove", "path": "/items/0"}]`, put("", "a"), nil, true, "200", "1 []"},
 		"a patch and another's change":  {"PATCH " + one, appendB, put("", "a"), put("", "a", "b", "c"), true, unknown, "1 [a b c]"},
-		"a patch of a plain status":     {"PATCH " + one, `[{"op": "add", "path": "/status", "value": 2}]`, put("", "a"), nil, true, "200", "1 [a]"},
+		"a patch of a plain status":     {"PATCH " + one, setStatus, put("", "a"), nil, true, "200", "1 [a]"},
 		"an update that was stored":     {"PUT " + one, updateB, put("", "a"), status, true, "200", "1 [b]"},
 		"an update that was not":        {"PUT " + one, updateB, put("", "a"), nil, false, "200", "1 [b]"},
 		"an update and another's":       {"PUT " + one, updateB, put("", "a"), put("", "b", "c"), false, unknown, "0 [b c]"},
@@ -194,7 +195,8 @@ func TestEachWriteIsDoneOnceWhateverBecomesOfItsCopies(t *testing.T) {
 			random, s := rand.New(rand.NewPCG(seed, 0)), &oneObject{}
 			chain := chainTo(t, Config{Wait: time.Hour}, s.serve)
 			for i, step := range [][3]string{
-				{"POST " + configMaps, createA, "[a]"}, {"PUT " + one, updateB, "[b]"}, {"PATCH " + one, appendB, "[b b]"}, {"DELETE " + one, "", "absent"},
+				{"POST " + configMaps, createA, "[a]"}, {"PUT " + one, updateB, "[b]"},
+				{"PATCH " + one, appendB, "[b b]"}, {"DELETE " + one, "", "absent"},
 			} {
 				late := func() http.HandlerFunc { return nil }
 				s.faults = nil

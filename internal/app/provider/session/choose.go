@@ -114,8 +114,9 @@ func (s *Session) chooseUnlessGone(ctx context.Context, m *memory.Memory) (*Conn
 	switch {
 	case err == nil && m.Fingerprint().Same(u.found):
 		c := s.through(Live, u)
-		c.warnings = []Warning{{"The cluster is not gone", diagnose.Failure("%s has been declared gone, but it answers at %s, so this plan reads it.",
-			m.ID, u.found.Host).Fix("Unset %s and cluster_gone.", GoneVar)}}
+		c.warnings = []Warning{{"The cluster is not gone",
+			diagnose.Failure("%s has been declared gone, but it answers at %s, so this plan reads it.", m.ID, u.found.Host).
+				Fix("Unset %s and cluster_gone.", GoneVar)}}
 		return c, nil
 	case ctx.Err() == nil && s.running.Err() == nil && (err == nil || notAnswering(err) && !errors.Is(err, memory.ErrUnidentified)):
 		return s.without(Gone, errGone()), nil
@@ -193,7 +194,8 @@ func (s *Session) connectOff(ctx context.Context, m *memory.Memory) *Connection 
 		u, err = s.openRemembered(ctx, m, r)
 	}
 	if err != nil {
-		return s.without(Off, diagnose.Failure("the provider's settings are empty, and the remembered cluster at %s cannot be opened: %w", m.Host, err).
+		return s.without(Off, diagnose.Failure("the provider's settings are empty, and the remembered cluster at %s cannot be opened: %w",
+			m.Host, err).
 			Fix("Remove its objects in an apply that still has the settings, and turn the cluster off in the next.\n%s", goneRemedy(m.ID)))
 	}
 	c := s.through(Off, u)

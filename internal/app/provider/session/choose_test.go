@@ -22,7 +22,7 @@ func always(code int) func(*http.Request) int { return func(*http.Request) int {
 func TestEachRowAtPlanAndThenAtApply(t *testing.T) {
 	t.Parallel()
 	settings, successor := newCluster(t, "one").settings(t), newCluster(t, "two").settings(t)
-	m := save(t, settings, nil)
+	m := save(t, settings)
 	for name, test := range map[string]struct {
 		atPlan, atApply     Settings
 		memory              *memory.Memory
@@ -67,7 +67,7 @@ func TestOnlyTheRememberedClusterIsTouched(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, test.before)
 			settings := c.settings(t)
-			m := save(t, settings, nil)
+			m := save(t, settings)
 			known, unknown := plan(t, settings, m), plan(t, settings.unknown(), m)
 			if test.moves {
 				c = newCluster(t, "")
@@ -108,7 +108,7 @@ func TestAFailureNeverHidesASuccessorAtTheSameAddress(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t, "one")
 			settings := c.settings(t)
-			m := save(t, settings, nil)
+			m := save(t, settings)
 			c.uid.Store("two")
 			var count atomic.Int32
 			c.behind(func(r *http.Request) int {
@@ -129,7 +129,7 @@ func TestASilentClusterFailsOnlyARequestForAnObject(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings, nil)
+	m := save(t, settings)
 	c.behind(always(503))
 	for _, settings := range []Settings{settings, settings.unknown()} {
 		p := plan(t, settings, m)
@@ -157,7 +157,7 @@ func TestSettingsThatLeadNowhereYetPlanOnTheStandIn(t *testing.T) {
 	c := newCluster(t, "one")
 	down, mock := c.settings(t).with("wait", "1h"), c.settings(t)
 	mock.Invalid = diagnose.Usage("cluster_ca_certificate must be PEM")
-	m := save(t, down, nil)
+	m := save(t, down)
 	c.Close()
 	for want, settings := range map[string]Settings{"cannot reach": down, "must be PEM": mock} {
 		p := plan(t, settings, nil)
@@ -179,7 +179,7 @@ func TestAClusterThatWasOffMayComeBackAsAnother(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	off := plan(t, settings.empty(), save(t, settings, nil)).memory
+	off := plan(t, settings.empty(), save(t, settings)).memory
 	c.Close()
 	successor := newCluster(t, "two").settings(t)
 	for _, atPlan := range []Settings{settings.unknown(), successor} {
@@ -198,7 +198,7 @@ func TestGoneCoversOneOutageAfterTheWholeWait(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings, nil)
+	m := save(t, settings)
 	settings.ClusterGone = m.ID
 
 	c.behind(always(503))
@@ -220,7 +220,7 @@ func TestGoneCoversOneOutageAfterTheWholeWait(t *testing.T) {
 
 func TestGoneNeedsARefreshAndDeletesNothingFromAnotherCluster(t *testing.T) {
 	t.Parallel()
-	m := save(t, newCluster(t, "one").settings(t), nil)
+	m := save(t, newCluster(t, "one").settings(t))
 	other := newCluster(t, "two").settings(t).gone(m)
 	_ = answers(t, start(t, other), plan(t, other, m).ref, closed)
 
@@ -235,7 +235,7 @@ func TestGoneNeedsARefreshAndDeletesNothingFromAnotherCluster(t *testing.T) {
 func TestAnApplyStopsIfTheGoneClusterIsAlive(t *testing.T) {
 	for _, uid := range []string{"one", ""} {
 		settings := newCluster(t, uid).settings(t)
-		m := save(t, settings, nil)
+		m := save(t, settings)
 		_, _, err := plan(t, settings.unknown().gone(m), m).apply(t, settings.gone(m))
 		fails(t, err, "it is alive", "state push")
 	}
@@ -251,7 +251,7 @@ func TestGoneNeverCoversARefusalOrAFailedMint(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings, nil)
+	m := save(t, settings)
 	c.expired.Store(true)
 	fails(t, planError(t, settings.gone(m), m), "401")
 

@@ -54,7 +54,7 @@ func (c *Connection) answered() bool {
 // Access waits for the cluster. It returns nil and no error if this run has none.
 func (c *Connection) Access(ctx context.Context) (*access.Access, error) {
 	if c.upstream == nil || c.Mode == Off && c.upstream.probe(ctx) != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // a cluster that was turned off is expected to be gone
 	}
 	return c.upstream.access, c.upstream.await(ctx)
 }

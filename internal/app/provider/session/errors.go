@@ -12,7 +12,7 @@ const GoneVar = "KUBEMINT_CLUSTER_GONE"
 
 const (
 	afterRemedy   = "If this apply creates the cluster or our access to it, give the provider a computed value of that resource as `after`."
-	aliasRemedy   = "With several kubemint provider blocks, give this resource the same one as the module that made its ref, with `provider =`."
+	aliasRemedy   = "With several kubemint provider blocks, give this resource the one that its ref is from, with `provider =`."
 	refreshRemedy = "Run this again without -refresh=false."
 	targetRemedy  = "To go on, apply the change to the cluster first, with -target, and then plan again."
 )
@@ -48,7 +48,8 @@ func errSilent(m *memory.Memory) func(error) error {
 // errUnopened is for settings that a deleted cluster has broken, as it does a look-up by name.
 func errUnopened(m *memory.Memory, cause error) error {
 	return diagnose.Failure("%w", cause).
-		Fix("If the remembered cluster is gone, take the cluster's settings out of the provider block, and run this once with %s=%s.", GoneVar, m.ID)
+		Fix("If the remembered cluster is gone, take the cluster's settings out of the provider block, and run this once with %s=%s.",
+			GoneVar, m.ID)
 }
 
 func errStillAlive(id, host string) error {

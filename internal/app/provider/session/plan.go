@@ -73,6 +73,7 @@ func (s *Session) warnUsedUp(m *memory.Memory) []Warning {
 	if s.settings.ClusterGone == "" || m != nil && m.ID == s.settings.ClusterGone {
 		return nil
 	}
-	return []Warning{{"cluster_gone is used up", diagnose.Failure("cluster_gone names %s, which is not the remembered cluster.", s.settings.ClusterGone).
-		Fix("Remove it. For a later replacement, set %s for one run.", GoneVar)}}
+	return []Warning{{"cluster_gone is used up",
+		diagnose.Failure("cluster_gone names %s, which is not the remembered cluster.", s.settings.ClusterGone).
+			Fix("Remove it. For a later replacement, set %s for one run.", GoneVar)}}
 }

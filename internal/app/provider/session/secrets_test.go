@@ -27,12 +27,12 @@ func storedToken(t *testing.T, settings Settings, m *memory.Memory) string {
 
 func TestSecretsAndPluginVariablesStayOutOfTheStateUnlessAskedFor(t *testing.T) {
 	c := newCluster(t, "one")
-	withPlugin := c.settings(t).with("env", `{"LOGIN":"`+goodToken+`"}`).with("command", testutil.WriteFile(t, filepath.Join(t.TempDir(), "plugin"),
-		`#!/bin/sh
-echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$LOGIN'"}}'`))
+	plugin := testutil.WriteFile(t, filepath.Join(t.TempDir(), "plugin"), `#!/bin/sh
+echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$LOGIN'"}}'`)
+	withPlugin := c.settings(t).with("env", `{"LOGIN":"`+goodToken+`"}`).with("command", plugin)
 	delete(withPlugin.Spec, "token")
 	for name, settings := range map[string]Settings{"token": c.settings(t), "plugin_env": withPlugin} {
-		m := save(t, settings, nil)
+		m := save(t, settings)
 		all := m.JSON() + plan(t, settings, m).ref + plan(t, settings.empty(), m).ref
 		all += string(testutil.Must(os.ReadFile(settings.Env.Abs(m.KubeconfigPath)))(t))
 		if strings.Contains(all, goodToken) {
@@ -63,7 +63,7 @@ func TestAStoredSecretThatIsRefusedGivesWayToTheBlocks(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings, nil)
+	m := save(t, settings)
 	c.behind(func(r *http.Request) int {
 		return map[bool]int{true: 401}[r.Header.Get("Authorization") == "Bearer "+goodToken]
 	})
@@ -73,7 +73,7 @@ func TestAStoredSecretThatIsRefusedGivesWayToTheBlocks(t *testing.T) {
 
 func TestOneEntryHoldsTheNewestSecretAndGoesWithItsOwner(t *testing.T) {
 	settings := newCluster(t, "one").settings(t)
-	m := save(t, settings, nil)
+	m := save(t, settings)
 	for i := range 3 {
 		p := plan(t, settings.with("token", fmt.Sprint(goodToken, i)), m)
 		_, _, err := p.apply(t, settings.with("token", fmt.Sprint(goodToken, "-applied-", i)))
@@ -101,7 +101,7 @@ func TestOneEntryHoldsTheNewestSecretAndGoesWithItsOwner(t *testing.T) {
 
 func TestAStoredSecretNeverJoinsOtherSettings(t *testing.T) {
 	settings := newCluster(t, "one").settings(t)
-	m := save(t, settings, nil)
+	m := save(t, settings)
 	plan(t, settings.with("namespace", "other").with("token", goodToken+"-of-other"), m) // and never applied
 	_, err := m.Request(t.Context(), settings.Env)
 	fails(t, err, "this machine's store lacks it")
@@ -112,8 +112,9 @@ func TestAStateOfTheFirstReleaseOpensAndGainsTheClustersIdentity(t *testing.T) {
 	c := newCluster(t, "one")
 	settings := c.settings(t)
 	const path = ".terraform/kubemint/cluster-abcdefghijkl"
-	record := fmt.Sprintf(`{"format":1,"spec":{"cluster_ca_certificate":%q,"host":%q},"withheld":["token"],"cluster_key":%q,"host":%[2]q,"ca":%[1]q}`,
-		settings.Spec["cluster_ca_certificate"], c.URL, save(t, c.settings(t), nil).ClusterKey)
+	record := fmt.Sprintf(`{"format":1,"spec":{"cluster_ca_certificate":%q,"host":%q},"withheld":["token"],`+
+		`"cluster_key":%q,"host":%[2]q,"ca":%[1]q}`,
+		settings.Spec["cluster_ca_certificate"], c.URL, save(t, c.settings(t)).ClusterKey)
 	entry := store.Entry{Kind: store.Secrets, ID: text.Digest("kubemint_cluster", path, record)}
 	check(t, store.Save(t.Context(), testutil.Must(store.ForEnv(settings.Env))(t), entry, spec.Spec{"token": goodToken}))
 	m := testutil.Must(memory.Parse("abcdefghijkl", path, record))(t)

@@ -123,9 +123,9 @@ func start(t *testing.T, settings Settings) *Session {
 	return s
 }
 
-func save(t *testing.T, settings Settings, previous *memory.Memory) *memory.Memory {
+func save(t *testing.T, settings Settings) *memory.Memory {
 	t.Helper()
-	m, _, err := start(t, settings).Save(t.Context(), previous)
+	m, _, err := start(t, settings).Save(t.Context(), nil)
 	check(t, err)
 	return m
 }

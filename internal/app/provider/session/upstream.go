@@ -43,7 +43,8 @@ type upstream struct {
 }
 
 func (s *Session) newUpstream(a *access.Access, expected memory.Fingerprint) *upstream {
-	return &upstream{session: s, access: a, expected: expected, finished: make(chan struct{}), silence: func(cause error) error { return cause }}
+	unexplained := func(cause error) error { return cause }
+	return &upstream{session: s, access: a, expected: expected, finished: make(chan struct{}), silence: unexplained}
 }
 
 // config returns the chain's configuration for u. Its wait is the provider block's, also for remembered settings.

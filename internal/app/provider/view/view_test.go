@@ -152,7 +152,8 @@ func TestDiscoveryStaysAggregated(t *testing.T) {
 		"versions": [{"version": "v1", "resources": [{"resource": "pods", "shortNames": ["p"]}], "freshness": "Stale"}]}]}`}), crds.Kinds())
 	expect(t, view, manifests,
 		exchange{"GET /apis", 200, `"shortNames":["p"]}],"freshness":"Stale"`},
-		exchange{"GET /apis", 200, `{"resource":"widgets","responseKind":{"group":"example.com","version":"v1","kind":"Widget"},"scope":"Namespaced"`})
+		exchange{"GET /apis", 200,
+			`{"resource":"widgets","responseKind":{"group":"example.com","version":"v1","kind":"Widget"},"scope":"Namespaced"`})
 	// The kubectl provider would drop the objects of a stale group.
 	expect(t, view, endpoint.SDKProvider, exchange{"GET /apis", 200, `"shortNames":["p"]}]}]}`})
 }
@@ -188,10 +189,12 @@ func TestOnlyTheProvidersOwnRequestsForSchemasAreCut(t *testing.T) {
 	const field = `{"properties":{"description":{"type":"string"}}}`
 	_, document := ask(t, view, manifests, "GET /openapi/v2", "")
 	_, list := ask(t, view, manifests, "GET "+crdsPath, "")
-	if !strings.Contains(document, `"io.k8s.metrics.Pod":`+field) || strings.Contains(document, "Gear") || strings.Contains(document, "newer") {
+	if !strings.Contains(document, `"io.k8s.metrics.Pod":`+field) ||
+		strings.Contains(document, "Gear") || strings.Contains(document, "newer") {
 		t.Errorf("got the document %.300s", document)
 	}
-	if !strings.Contains(list, field) || strings.Index(list, "Widget") > strings.Index(list, "Gear") || strings.Contains(document+list, "prose") {
+	if !strings.Contains(list, field) || strings.Index(list, "Widget") > strings.Index(list, "Gear") ||
+		strings.Contains(document+list, "prose") {
 		t.Errorf("got the list %s", list)
 	}
 	// A data source's list, and then those of a second process, which cannot be told from a data source's.
@@ -209,7 +212,8 @@ func TestAKeptListIsUsedOnlyWhileNoCRDHasChanged(t *testing.T) {
 			Replace(schemaBodies()[crdsPath])
 		return string(Prefetch(t.Context(), chain)().crds.Items[0])
 	}
-	if got := kind("1", "First") + kind("1", "Unseen") + kind("2", "Second"); strings.Count(got, "First") != 2 || !strings.Contains(got, "Second") {
+	got := kind("1", "First") + kind("1", "Unseen") + kind("2", "Second")
+	if strings.Count(got, "First") != 2 || !strings.Contains(got, "Second") {
 		t.Errorf("got %s", got)
 	}
 }
