@@ -68,7 +68,7 @@ func run(t *testing.T, steps ...resource.TestStep) {
 	}}
 	providers := map[string]func() (tfprotov6.ProviderServer, error){
 		"echo": echoprovider.NewProviderServer(),
-		"kubemint": func() (tfprotov6.ProviderServer, error) {
+		"kubemint": func() (tfprotov6.ProviderServer, error) { //nolint:unparam // the library's signature
 			p := provider.New("test", env)
 			t.Cleanup(p.Close)
 			return p.Server(), nil

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/kubemint/kubemint/e2e/podapp"
@@ -17,7 +18,7 @@ import (
 const usage = "usage: podapp pause | cat | serve ADDRESS [DELAY] | webhook DELAY"
 
 func main() {
-	args := append(os.Args[1:], "", "", "")
+	args := slices.Concat(os.Args[1:], []string{"", "", ""})
 	var err error
 	switch args[0] {
 	case "pause":
