@@ -666,7 +666,7 @@ variable "ttl" {
 }
 
 variable "wait" {
-  description = "How long to wait for the cluster to accept the credential, and for a tunnel's pod; `0` makes no contact."
+  description = "How long to wait for the cluster, for a tunnel's pod, and for an endpoint's fault to pass; `0` waits for none."
   type        = string
   default     = "0"
   nullable    = false

@@ -2,7 +2,9 @@ package session
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -10,6 +12,8 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/testutil"
 )
 
 const (
@@ -261,4 +265,25 @@ func TestGoneNeverCoversARefusalOrAFailedMint(t *testing.T) {
 	// The way on for settings that no longer open.
 	p := plan(t, settings.empty().gone(m), m)
 	_ = answers(t, p.Session, p.ref, emptied)
+}
+
+func TestAKubeconfigThatThisApplyWouldWriteIsPassedAsText(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "one")
+	settings := c.settings(t)
+	content := fmt.Sprintf(`{"current-context": "a", "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+		"clusters": [{"name": "a", "cluster": {"server": %q, "insecure-skip-tls-verify": true}}],
+		"users": [{"name": "a", "user": {"token": %q}}]}`, c.URL, goodToken)
+	path := testutil.WriteFile(t, settings.Env.Abs("kubeconfig"), content)
+	settings.Spec = spec.Spec{"config_path": "kubeconfig"}
+	m := save(t, settings)
+
+	// A fresh checkout, with and without the file's resource as `after`.
+	check(t, os.Remove(path))
+	for _, settings := range []Settings{settings, settings.unknown()} {
+		fails(t, planError(t, settings, m), "pass its content as kubeconfig")
+	}
+	settings.Spec = spec.Spec{"kubeconfig": content}
+	p := plan(t, settings, m)
+	_ = answers(t, p.Session, p.ref, open)
 }
