@@ -25,6 +25,7 @@ func TestProviderWhenTheIdentityLosesItsRole(t *testing.T) {
 		release, _, _ := strings.Cut(workloads, `resource "kubernetes_config_map_v1"`)
 		p.write("main.tf", wiring+pendingHost+release)
 		p.init().apply().ok()
+		p.apply().ok() // so that the state has a ref which names the cluster
 		state := contents(p.path("terraform.tfstate"))
 
 		p.with("KUBE_INSECURE=true").tf("plan").fails(1, "KUBE_INSECURE")

@@ -102,9 +102,9 @@ func (h *hold) refusalOf(req *http.Request, code int, status metav1.Status) (fau
 	case Connects(req) && code != http.StatusTooManyRequests, isDenial(message):
 		return f, false
 	case code == http.StatusTooManyRequests && t.Subresource != "eviction" && t.Subresource != "proxy":
-		f.cause = "the API server was busy"
+		f.cause, f.routine = "the API server was busy", true // as it says of each new CRD's storage
 	case code == http.StatusServiceUnavailable && strings.Contains(message, "before all known HTTP paths have been installed"):
-		f.cause = starting
+		f.cause, f.routine = starting, true
 	case code == http.StatusInternalServerError && strings.Contains(message, "failed calling webhook"):
 		f.cause = fmt.Sprintf("the webhook %s could not be called", regexp.MustCompile(`"[^"]{0,253}"`).FindString(message))
 	case code == http.StatusForbidden && strings.Contains(message, "status unknown for quota"), isQuotaRace(t, code, status):
