@@ -82,9 +82,14 @@ func TestNodeNoClientHangsWhileASandboxIsReplaced(t *testing.T) {
 	replaced := make(chan struct{})
 	for range 8 {
 		clients.Go(func() {
-			for {
+			for closed := false; ; {
 				start := time.Now()
-				if _, err := podAt(address); err != nil && !errors.Is(err, syscall.ECONNRESET) || time.Since(start) > wellBeforeTCPGivesUp {
+				_, err := podAt(address)
+				// The server ends once, and its kernel closes what it has accepted, as it would without a tunnel.
+				if errors.Is(err, io.EOF) && !closed {
+					closed, err = true, nil
+				}
+				if err != nil && !errors.Is(err, syscall.ECONNRESET) || time.Since(start) > wellBeforeTCPGivesUp {
 					t.Errorf("a connection ended after %s with %v", time.Since(start), err)
 				}
 				select {
