@@ -148,7 +148,7 @@ func (g *helmGuard) records(req *http.Request) (List, error) {
 	if err != nil {
 		return List{}, err
 	}
-	return Fetch[List](g.next, Ask(req, req.URL.Path+"?"+req.URL.RawQuery))
+	return Fetch[List](g.next, Ask(req.WithContext(readingWhole(req.Context())), req.URL.Path+"?"+req.URL.RawQuery))
 }
 
 func (g *helmGuard) takeFirst(release string) (firstLookUp, bool) {

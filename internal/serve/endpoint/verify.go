@@ -18,6 +18,8 @@ import (
 const (
 	// maxWhole is how much of an answer is read before the client gets any, so that a cut there can be repeated.
 	maxWhole = 4 << 20
+	// maxWholeList is the same for a list. Unlike an object, that may have any size, so many would reach the higher limit.
+	maxWholeList = 256 << 10
 	// maxPage is above the size of any gateway's own JSON. A longer answer is judged by its content type.
 	maxPage = 64 << 10
 )
@@ -59,8 +61,11 @@ func (v verify) RoundTrip(req *http.Request) (*http.Response, error) {
 // readAhead gives resp a wholeBody, unless it is too long for that.
 func readAhead(req *http.Request, resp *http.Response) error {
 	limit := int64(maxWhole)
-	if req.Context().Value(wholeKey{}) != nil {
+	switch t := TargetOf(req); {
+	case req.Context().Value(wholeKey{}) != nil:
 		limit = kube.MaxReply
+	case IsRead(req) && t.Resource != "" && t.Name == "":
+		limit = maxWholeList
 	}
 	var head bytes.Buffer
 	head.Grow(int(min(max(resp.ContentLength, 0), limit)) + bytes.MinRead)
