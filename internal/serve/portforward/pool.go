@@ -12,7 +12,7 @@ import (
 const (
 	// A connection has a session to itself, so that it can stall no other. But a session costs the
 	// node far more than a connection does, so those that come within burstWindow share burstSessions.
-	burstSessions = 8
+	burstSessions = 6
 	burstWindow   = 2 * time.Second
 	maxIdle       = burstSessions // a burst uses every idle session, so more would raise its cost
 	// A session is authorised only when it starts, so none is reused for long.
