@@ -19,7 +19,7 @@ import (
 // installProvider puts the provider in a mirror with its own install command, and `lab` in a folder that has no kubemint.
 var installProvider = sync.OnceValue(func() error {
 	dir := filepath.Join(scratch, "provider")
-	out, err := exec.Command("sh", "-ec", `go build -C ../cmd/terraform-provider-kubemint $1 -o "$0/"
+	out, err := exec.Command("sh", "-ec", `go build -C ../cmd/terraform-provider-kubemint $1 -ldflags=-s -o "$0/"
 		"$0/terraform-provider-kubemint" install --dir "$0/mirror"
 		rm "$0/terraform-provider-kubemint"
 		ln -s ../bin/lab "$0/lab"`, dir, raceFlag()).CombinedOutput()
