@@ -194,12 +194,13 @@ func runChaos(c cluster, group, engine, access string, seed uint64) (injected in
 		step := p.with(fmt.Sprint("TF_VAR_step=", min(i+1, 2)))
 		run := step.tf(command, "-auto-approve")
 		disturbed.restart.Wait()
+		if run.code != 0 {
+			return 0, fmt.Errorf("step %d failed: %s", i+1, run.stderr)
+		}
 		got, state := c.objects(group), p.state()
 		inState := len(slices.Concat(state.ids("helm_release"), state.ids("kubernetes_manifest"), state.ids("kubernetes_config_map_v1"),
 			state.ids("kubernetes_role_v1")))
 		switch {
-		case run.code != 0:
-			return 0, fmt.Errorf("step %d failed: %s", i+1, run.stderr)
 		case !slices.Equal(got, objectsAfter(i+1)) || inState != []int{8, 8, 0}[i]:
 			return 0, fmt.Errorf("%w after step %d: %d in the state, and in the cluster %q", errDisagree, i+1, inState, got)
 		case command == "apply":
