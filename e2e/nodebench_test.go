@@ -108,11 +108,15 @@ func BenchmarkNodeTunnel(b *testing.B) {
 	for _, name := range slices.Sorted(maps.Keys(figures)) {
 		fmt.Printf("%-24s median %7.2f of %.2f\n", name, median(figures[name]), figures[name])
 	}
-	for _, measure := range append(measures, measure{unit: "ms-first-byte"}) {
+	for _, measure := range measures {
 		ours, theirs := median(figures["kubemint-"+measure.unit]), median(figures["kubectl-"+measure.unit])
 		if ours != theirs && ours > theirs != measure.higherIsBetter {
 			b.Errorf("%s: kubemint has %.2f and kubectl %.2f", measure.unit, ours, theirs)
 		}
+	}
+	// kubemint first gives the pod 100 ms to refuse a connection, and kubectl makes no such check.
+	if ours, theirs := median(figures["kubemint-ms-first-byte"]), median(figures["kubectl-ms-first-byte"]); ours > theirs+100 {
+		b.Errorf("the first byte takes %.0f ms, which is over 100 ms more than kubectl's %.0f", ours, theirs)
 	}
 	if ours, theirs := median(figures["kubemint-MB-on-node"]), median(figures["kubectl-MB-on-node"]); ours > 2*theirs {
 		b.Errorf("a burst costs the node %.1f MB, which is more than twice kubectl's %.1f", ours, theirs)
