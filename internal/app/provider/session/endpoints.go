@@ -99,12 +99,15 @@ func (c *Connection) views(crds apischema.CRDs) http.RoundTripper {
 }
 
 // prefetch starts to fetch the schemas while the engine is still starting the other providers.
-// An apply checks them again when they are asked for, since it may have changed a CRD by then.
-func (c *Connection) prefetch() (early func() view.Schemas) {
-	if c.session.settings.Manifests && c.answered() {
-		return view.Prefetch(c.session.running, c.chain())
+// An apply checks them only when they are asked for, since it may have changed a CRD by then.
+func (c *Connection) prefetch() {
+	switch {
+	case !c.session.settings.Manifests || !c.answered():
+	case c.Planning:
+		c.early = view.Prefetch(c.session.running, c.chain())
+	default:
+		go view.Preload(c.session.running, c.chain())
 	}
-	return nil
 }
 
 // tellHelmFailure is for an install, which says only that it cannot re-use the name. The

@@ -23,7 +23,7 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 	}
 	r := s.refOf(ctx, c, m)
 	s.connections[r.String()] = c
-	c.early = c.prefetch()
+	c.prefetch()
 	return r.String(), slices.Concat(c.warnings, s.prepareMachine(ctx, c, m), s.warnUsedUp(m)), nil
 }
 

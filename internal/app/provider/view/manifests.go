@@ -65,7 +65,7 @@ func (m *Manifests) document(req *http.Request) (*http.Response, error) {
 		fetched = m.Early()
 	}
 	if fetched.openAPI == nil {
-		fetched = fetchSchemas(m.Next, req)
+		fetched = fetchSchemas(m.Next, req, matchesCluster)
 	}
 	if fetched.err != nil {
 		return nil, fetched.err

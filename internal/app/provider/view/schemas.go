@@ -24,9 +24,14 @@ type Schemas struct {
 
 // Prefetch starts to fetch the schemas, and returns a function that waits for them.
 func Prefetch(ctx context.Context, next http.RoundTripper) func() Schemas {
-	fetch := sync.OnceValue(func() Schemas { return fetchSchemas(next, ownRequest(ctx)) })
+	fetch := sync.OnceValue(func() Schemas { return fetchSchemas(next, ownRequest(ctx), matchesCluster) })
 	go fetch()
 	return fetch
+}
+
+// Preload has next keep the schemas for a later request. That request checks a kept list of CRDs, so Preload does not.
+func Preload(ctx context.Context, next http.RoundTripper) {
+	fetchSchemas(next, ownRequest(ctx), func(http.RoundTripper, *http.Request, []byte) bool { return true })
 }
 
 // BuiltIn returns the cluster's built-in kinds.
@@ -43,12 +48,15 @@ func ownRequest(ctx context.Context) *http.Request {
 	return req
 }
 
-func fetchSchemas(next http.RoundTripper, req *http.Request) (s Schemas) {
+// A listCheck reports whether a kept list of CRDs may be used.
+type listCheck func(next http.RoundTripper, req *http.Request, list []byte) bool
+
+func fetchSchemas(next http.RoundTripper, req *http.Request, check listCheck) (s Schemas) {
 	var listing sync.WaitGroup
 	listing.Go(func() {
 		ctx, cancel := context.WithTimeout(req.Context(), crdsTimeout)
 		defer cancel()
-		if crds, err := cutCRDs(next, req.WithContext(ctx)); err == nil {
+		if crds, err := cutCRDs(next, req.WithContext(ctx), check); err == nil {
 			s.crds = &crds
 		}
 	})
@@ -73,15 +81,17 @@ type crdIndex struct {
 	}
 }
 
-// cutCRDs checks a kept list against the CRDs' metadata, since a list has no ETag.
-func cutCRDs(next http.RoundTripper, req *http.Request) (endpoint.List, error) {
-	isCurrent := func(list []byte) bool {
-		ask := endpoint.Optional(endpoint.Ask(req, crdsPath))
-		ask.Header.Set("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")
-		live, err := endpoint.Fetch[crdIndex](next, ask)
-		var kept crdIndex
-		return err == nil && json.Unmarshal(list, &kept) == nil && slices.Equal(kept.Items, live.Items)
-	}
+// matchesCluster checks a kept list against the CRDs' metadata, since a list has no ETag.
+func matchesCluster(next http.RoundTripper, req *http.Request, list []byte) bool {
+	ask := endpoint.Optional(endpoint.Ask(req, crdsPath))
+	ask.Header.Set("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")
+	live, err := endpoint.Fetch[crdIndex](next, ask)
+	var kept crdIndex
+	return err == nil && json.Unmarshal(list, &kept) == nil && slices.Equal(kept.Items, live.Items)
+}
+
+func cutCRDs(next http.RoundTripper, req *http.Request, check listCheck) (endpoint.List, error) {
+	isCurrent := func(list []byte) bool { return check(next, req, list) }
 	cut := endpoint.Cut{Name: "types", Apply: apischema.CutCRDs, IsCurrent: isCurrent}
 	return endpoint.Fetch[endpoint.List](next, endpoint.WithCut(endpoint.Optional(endpoint.Ask(req, crdsPath)), cut))
 }

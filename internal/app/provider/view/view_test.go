@@ -218,6 +218,27 @@ func TestAKeptListIsUsedOnlyWhileNoCRDHasChanged(t *testing.T) {
 	}
 }
 
+func TestAPreloadedListIsCheckedWhenItIsUsed(t *testing.T) {
+	bodies := schemaBodies()
+	chain := serving(t, bodies)
+	Preload(t.Context(), chain)
+	kindAt := func(generation string) string {
+		bodies[crdsPath] = strings.NewReplacer("Gear", "Changed", `"status": "prose"`, `"metadata": {"generation": `+generation+`}`).
+			Replace(schemaBodies()[crdsPath])
+		Preload(t.Context(), chain)
+		view := &Manifests{Next: chain}
+		ask(t, view, manifests, "GET /openapi/v2", "")
+		_, list := ask(t, view, manifests, "GET "+crdsPath, "")
+		return list
+	}
+	if list := kindAt("0"); !strings.Contains(list, "Gear") {
+		t.Errorf("the list was not preloaded: %s", list)
+	}
+	if list := kindAt("1"); !strings.Contains(list, "Changed") {
+		t.Errorf("the list is outdated: %s", list)
+	}
+}
+
 func TestKubernetesManifestIsKnownWithoutItsName(t *testing.T) {
 	view := &Manifests{Next: serving(t, schemaBodies())}
 	for accept, isCut := range map[string]bool{"application/json, */*": true, "": false} {
