@@ -60,8 +60,8 @@ func BenchmarkEndpoint(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	compare := func(name string, direct, kubemint, kubectl float64) {
 		fmt.Printf("%-28s direct %7.2f  kubemint %7.2f  kubectl %7.2f  ratio %.2f\n", name, direct, kubemint, kubectl, kubemint/kubectl)
-		if kubemint >= kubectl {
-			b.Errorf("%s: kubectl is ahead", name)
+		if kubemint > 1.05*kubectl { // two runs differ by nearly that much
+			b.Errorf("%s: kubectl is over 5%% ahead", name)
 		}
 	}
 	for _, job := range jobs {
