@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 
@@ -81,8 +80,11 @@ func (x *exchange) send(ctx context.Context, req *http.Request) outcome {
 }
 
 func (x *exchange) try(ctx context.Context) outcome {
+	if x.write == nil && x.req.URL.Path == GroupsPath {
+		return x.tryDiscovery(ctx)
+	}
 	if x.write == nil {
-		return x.tryIdempotent(ctx)
+		return x.send(ctx, withBody(x.req, x.body))
 	}
 	for round := 1; ; round++ {
 		if result, over := x.lookFirst(ctx); over {
@@ -104,27 +106,6 @@ func (x *exchange) try(ctx context.Context) outcome {
 		}
 		result.discard()
 	}
-}
-
-// tryIdempotent also keeps back the discovery of a server that has just restarted. It lacks
-// the custom kinds for a moment, and the kubectl provider would drop their objects.
-func (x *exchange) tryIdempotent(ctx context.Context) outcome {
-	if x.req.URL.Path == GroupsPath && x.hold.rightsMaySpread() && !x.hold.started.Load() && x.isStarting(ctx) {
-		f := fault{cause: starting, limit: x.hold.config.Wait, routine: true}
-		return outcome{err: diagnose.Failure("the API server is still starting"), fault: f, passing: true}
-	}
-	return x.send(ctx, withBody(x.req, x.body))
-}
-
-func (x *exchange) isStarting(ctx context.Context) bool {
-	ready := x.send(ctx, Ask(x.req, "/readyz"))
-	defer ready.discard()
-	x.hold.started.Store(ready.code() == http.StatusOK)
-	if ready.code() != http.StatusInternalServerError || readAhead(x.req, ready.resp) != nil {
-		return false
-	}
-	checks, _ := peek(ready.resp, maxPage)
-	return bytes.Contains(checks, []byte("[-]poststarthook/"))
 }
 
 // lookFirst reads the object, to settle a lost copy and to know what the next one starts from.

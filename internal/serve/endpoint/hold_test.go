@@ -173,20 +173,6 @@ func TestRightsAreWaitedForOnlyAfterAChangeOrAnOutage(t *testing.T) {
 	})
 }
 
-func TestDiscoveryWaitsUntilARestartedServerHasItsKinds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		started := time.Now().Add(5 * time.Second)
-		chain := chainTo(t, Config{Wait: wait, NewRights: true}, func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/readyz" {
-				during(time.Until(started), answer(500, "[-]poststarthook/crd-informer-synced failed"))(w, r)
-				return
-			}
-			answer(200, fmt.Sprintf(`{"kind": "APIGroupList", "whole": %t}`, time.Now().After(started)))(w, r)
-		})
-		expect(t, outcomeOf(chain, newRequest(t, "GET /apis", "")), "200", `"whole": true`)
-	})
-}
-
 func TestOnlyAnExpectedKindIsWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := Config{Wait: wait, Expected: func(r schema.GroupVersionResource) bool { return r.Resource == "widgets" }}
