@@ -204,12 +204,17 @@ func TestOnlyTheProvidersOwnRequestsForSchemasAreCut(t *testing.T) {
 		exchange{"GET " + crdsPath, 200, `]}},{"status":"prose"`})
 }
 
+// crdListAt is the list of schemaBodies, with another generation and kind for its CRD.
+func crdListAt(generation, kind string) string {
+	changes := strings.NewReplacer("Gear", kind, `"status": "prose"`, `"metadata": {"generation": `+generation+`}`)
+	return changes.Replace(schemaBodies()[crdsPath])
+}
+
 func TestAKeptListIsUsedOnlyWhileNoCRDHasChanged(t *testing.T) {
 	bodies := schemaBodies()
 	chain := serving(t, bodies)
 	kind := func(generation, name string) string {
-		bodies[crdsPath] = strings.NewReplacer("Gear", name, `"status": "prose"`, `"metadata": {"generation": `+generation+`}`).
-			Replace(schemaBodies()[crdsPath])
+		bodies[crdsPath] = crdListAt(generation, name)
 		return string(Prefetch(t.Context(), chain)().crds.Items[0])
 	}
 	got := kind("1", "First") + kind("1", "Unseen") + kind("2", "Second")
@@ -223,8 +228,7 @@ func TestAPreloadedListIsCheckedWhenItIsUsed(t *testing.T) {
 	chain := serving(t, bodies)
 	Preload(t.Context(), chain)
 	kindAt := func(generation string) string {
-		bodies[crdsPath] = strings.NewReplacer("Gear", "Changed", `"status": "prose"`, `"metadata": {"generation": `+generation+`}`).
-			Replace(schemaBodies()[crdsPath])
+		bodies[crdsPath] = crdListAt(generation, "Changed")
 		Preload(t.Context(), chain)
 		view := &Manifests{Next: chain}
 		ask(t, view, manifests, "GET /openapi/v2", "")
