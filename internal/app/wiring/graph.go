@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
 // An Object is a block in one call of its module. The zero value stands for none.
@@ -57,7 +58,8 @@ func (m *Module) References(attribute *hcl.Attribute) []Object {
 	if attribute == nil {
 		return nil
 	}
-	traversals := attribute.Expr.Variables()
+	expr := asNative(attribute.Expr)
+	traversals := expr.Variables()
 	if attribute.Name == "depends_on" && len(traversals) == 0 { // in JSON, its entries are plain strings
 		entries, _ := hcl.ExprList(attribute.Expr)
 		for _, entry := range entries {
@@ -66,12 +68,55 @@ func (m *Module) References(attribute *hcl.Attribute) []Object {
 		}
 	}
 	var objects []Object
+	rest := afterIndexes(expr)
 	for _, traversal := range traversals {
-		if o, ok := m.resolve(namesIn(traversal)); ok {
+		names := namesIn(slices.Concat(traversal, rest[traversal.SourceRange()]))
+		if o, ok := m.resolve(names); ok {
 			objects = append(objects, o)
 		}
 	}
 	return objects
+}
+
+// afterIndexes returns what follows each computed index or splat, by the range of the reference before it.
+// HCL reports module.a[each.key].ref as module.a alone, which would stand for all of that module's outputs.
+func afterIndexes(expr hcl.Expression) map[hcl.Range]hcl.Traversal {
+	rest := map[hcl.Range]hcl.Traversal{}
+	walk(expr, func(node hclsyntax.Node) {
+		switch node := node.(type) {
+		case *hclsyntax.RelativeTraversalExpr:
+			if index, ok := node.Source.(*hclsyntax.IndexExpr); ok {
+				rest[index.Collection.Range()] = node.Traversal
+			}
+		case *hclsyntax.SplatExpr:
+			if each, ok := node.Each.(*hclsyntax.RelativeTraversalExpr); ok {
+				rest[node.Source.Range()] = each.Traversal
+			}
+		}
+	})
+	return rest
+}
+
+// asNative parses a JSON string as the template that it is. It returns any other expression unchanged.
+func asNative(expr hcl.Expression) hcl.Expression {
+	if _, native := expr.(hclsyntax.Expression); native || Constant(expr) == "" {
+		return expr
+	}
+	template, problems := hclsyntax.ParseTemplate([]byte(Constant(expr)), expr.Range().Filename, expr.Range().Start)
+	if problems.HasErrors() {
+		return expr
+	}
+	return template
+}
+
+// walk visits every node of an expression. One that is written in JSON has none.
+func walk(expr hcl.Expression, visit func(hclsyntax.Node)) {
+	if syntax, native := expr.(hclsyntax.Expression); native {
+		_ = hclsyntax.VisitAll(syntax, func(node hclsyntax.Node) hcl.Diagnostics {
+			visit(node)
+			return nil
+		})
+	}
 }
 
 func (m *Module) resolve(names []string) (Object, bool) {
