@@ -25,6 +25,10 @@ type Kind struct {
 	Cluster func(environ.Environment) (cluster credential.Cluster, namespace string, err error)
 	// LookUp, if set, asks the source's service for what the spec leaves out of the cluster. It finds none if the spec does not say which.
 	LookUp func(context.Context, Input) (credential.Cluster, error)
+	// LookUpKey names the cluster for LookUp.
+	LookUpKey spec.Key
+	// SharedKeys are those of Keys that are the same for all users of one cluster. None of them chooses an account.
+	SharedKeys []spec.Key
 	// TakesTTL says that the source can choose its credentials' lifetime.
 	TakesTTL bool
 	// Open checks the input and reads its files. It contacts and runs nothing.

@@ -55,6 +55,13 @@ func namesCluster(s spec.Spec) bool {
 	return err == nil && !s.Has(ContextKey) && (kind.Cluster != nil || kind.LookUp != nil)
 }
 
+// LeadsToCluster reports whether s names a cluster, or gives its source what that needs to find one.
+func LeadsToCluster(s spec.Spec) bool {
+	return len(Named(s)) > 0 || slices.ContainsFunc(sources, func(kind source.Kind) bool {
+		return kind.LookUp != nil && s.Has(kind.LookUpKey) || kind.Cluster != nil && s.Get(sourceKey) == kind.Name
+	})
+}
+
 // NamesAccess reports whether s says anything of a cluster or an identity, a context aside.
 func NamesAccess(s spec.Spec) bool {
 	return slices.ContainsFunc(s.Given(Selectors()...), func(name string) bool { return name != ContextKey.Name })

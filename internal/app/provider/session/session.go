@@ -3,7 +3,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -114,8 +113,7 @@ func (s *Session) isEmpty() bool {
 	if strings.HasSuffix(given.Get(access.HostKey), "://") { // "https://${endpoint}"
 		delete(given, access.HostKey.Name)
 	}
-	lookUp := cmp.Or(given["cluster_name"], given["destination"]) != "" || given["source"] == "in-cluster"
-	return !s.settings.Unknown && len(access.Named(given)) == 0 && !lookUp
+	return !s.settings.Unknown && !access.LeadsToCluster(given)
 }
 
 // isGone reports whether the user has declared m's cluster gone.

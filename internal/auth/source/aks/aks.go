@@ -46,7 +46,8 @@ var (
 
 // Kind registers the source.
 var Kind = source.Kind{Name: "aks", Open: open, Keys: []spec.Key{loginKey, tenantKey, source.ClientIDKey, source.ClientSecretKey,
-	certificateKey, passwordKey, environmentKey, serverKey, source.IssuerCAKey}}
+	certificateKey, passwordKey, environmentKey, serverKey, source.IssuerCAKey},
+	SharedKeys: []spec.Key{tenantKey, environmentKey, serverKey, source.IssuerCAKey}}
 
 func open(in source.Input) (source.Identity, error) {
 	s, err := resolve(in)

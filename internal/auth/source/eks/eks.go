@@ -36,8 +36,9 @@ var (
 )
 
 // Kind registers the source.
-var Kind = source.Kind{Name: "eks", Open: open, LookUp: lookUp,
-	Keys: []spec.Key{clusterKey, regionKey, profileKey, roleKey, externalKey, sessionKey, clusterIDKey, source.IssuerCAKey}}
+var Kind = source.Kind{Name: "eks", Open: open, LookUp: lookUp, LookUpKey: clusterKey,
+	SharedKeys: []spec.Key{clusterKey, clusterIDKey, regionKey, source.IssuerCAKey},
+	Keys:       []spec.Key{clusterKey, regionKey, profileKey, roleKey, externalKey, sessionKey, clusterIDKey, source.IssuerCAKey}}
 
 // A caller is an AWS identity with the cluster that it is for.
 type caller struct {

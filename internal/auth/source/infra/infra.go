@@ -30,7 +30,8 @@ var (
 )
 
 // Kind registers the source.
-var Kind = source.Kind{Name: "infra", Keys: []spec.Key{urlKey, accessKey, destinationKey, source.IssuerCAKey}, Open: open, LookUp: lookUp}
+var Kind = source.Kind{Name: "infra", Keys: []spec.Key{urlKey, accessKey, destinationKey, source.IssuerCAKey}, Open: open,
+	LookUp: lookUp, LookUpKey: destinationKey, SharedKeys: []spec.Key{urlKey, destinationKey, source.IssuerCAKey}}
 
 type server struct{ url, key, ca string }
 

@@ -52,7 +52,7 @@ var (
 )
 
 // Kind registers the source.
-var Kind = source.Kind{Name: "oidc", Keys: keys, Open: open}
+var Kind = source.Kind{Name: "oidc", Keys: keys, Open: open, SharedKeys: []spec.Key{IssuerKey, audienceKey, source.IssuerCAKey}}
 
 var keys = []spec.Key{IssuerKey, source.ClientIDKey, source.ClientSecretKey, grantKey, scopesKey, audienceKey, typeKey,
 	refreshKey, subjectKey, subjectTypeKey, redirectKey, authKey, paramsKey, source.IssuerCAKey}

@@ -44,7 +44,8 @@ var (
 
 // Kind registers the source.
 var Kind = source.Kind{Name: "vault", Open: open, TakesTTL: true, Keys: []spec.Key{
-	addressKey, namespaceKey, mountKey, roleKey, bindingKey, tokenKey, authMountKey, authRoleKey, jwtKey, source.IssuerCAKey}}
+	addressKey, namespaceKey, mountKey, roleKey, bindingKey, tokenKey, authMountKey, authRoleKey, jwtKey, source.IssuerCAKey},
+	SharedKeys: []spec.Key{addressKey, namespaceKey, mountKey, source.IssuerCAKey}}
 
 func open(in source.Input) (source.Identity, error) {
 	s := in.Spec
