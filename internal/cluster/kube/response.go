@@ -27,6 +27,16 @@ func StatusJSON(code int, reason metav1.StatusReason, message string) []byte {
 	return data
 }
 
+// unauthenticated reports whether resp rejects the credential itself. Rancher says so with a 403 for a user whom no API server has.
+func unauthenticated(resp *http.Response) bool {
+	if resp.StatusCode != http.StatusForbidden {
+		return resp.StatusCode == http.StatusUnauthorized
+	}
+	page, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorPage))
+	resp.Body = Prepend(page, resp.Body)
+	return bytes.Contains(page, []byte(`User \"system:unauthenticated\" cannot`))
+}
+
 // explainRefusal gives a 401 the cause that the server never states, and on the next line the remedy.
 func explainRefusal(resp *http.Response, c credential.Credential) {
 	skew, _ := ahead(resp)

@@ -142,7 +142,8 @@ func (t *Transport) attempt(req *http.Request, s *session, send SendFunc) (*http
 	if err != nil {
 		return nil, &unreachableError{server: t.target.Server, err: err, sent: connected.Load()}
 	}
-	if resp.StatusCode == http.StatusUnauthorized {
+	if unauthenticated(resp) {
+		resp.StatusCode, resp.Status = http.StatusUnauthorized, "401 Unauthorized"
 		explainRefusal(resp, s.credential)
 		return resp, nil
 	}
