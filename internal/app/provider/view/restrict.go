@@ -45,6 +45,8 @@ func onlyRemoves(req *http.Request) bool {
 		return true
 	case http.MethodPut:
 		return isUninstallRecord(req)
+	case http.MethodPatch:
+		return releasesFields(req)
 	case http.MethodPost:
 		var object metav1.PartialObjectMetadata
 		body, _ := readBody(req) // a body that cannot be read is no hook

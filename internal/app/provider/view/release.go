@@ -1,0 +1,55 @@
+package view
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// releasesFields reports whether req is a server-side apply that sets no value, and so only removes the fields that its
+// manager owns. That is how kubernetes_config_map_v1_data, kubernetes_labels and their like are destroyed.
+func releasesFields(req *http.Request) bool {
+	if !strings.HasPrefix(req.Header.Get("Content-Type"), "application/apply-patch") {
+		return false
+	}
+	var patch any
+	body, _ := readBody(req) // a body that cannot be read does not parse
+	if json.Unmarshal(body, &patch) != nil {
+		return false
+	}
+	values, empty := countLeaves("", patch)
+	// With names alone, it would create an object such as a namespace.
+	return values == 0 && empty > 0
+}
+
+// countLeaves counts the values in decoded JSON, and the nulls and empty collections. What names an object or a container is neither.
+func countLeaves(field string, node any) (values, empty int) {
+	add := func(field string, child any) {
+		v, e := countLeaves(field, child)
+		values, empty = values+v, empty+e
+	}
+	switch node := node.(type) {
+	case map[string]any:
+		for field, child := range node {
+			add(field, child)
+		}
+		if len(node) == 0 {
+			empty++
+		}
+	case []any:
+		for _, child := range node {
+			add("", child)
+		}
+		if len(node) == 0 {
+			empty++
+		}
+	case nil:
+		empty++
+	default:
+		if !slices.Contains([]string{"apiVersion", "kind", "name", "namespace"}, field) {
+			values++
+		}
+	}
+	return values, empty
+}
