@@ -88,6 +88,7 @@ func (m *Module) Refusals(engine Engine) (findings []Finding) {
 			findings = append(findings, o.putOff()...)
 		}
 	}
+	findings = append(findings, m.overriddenEndpoints()...)
 	// OpenTofu 1.11 plans the opening of an ephemeral resource as a change.
 	if engine.OpenTofu && strings.HasPrefix(engine.Version, "1.11.") {
 		for _, d := range m.Deferrals(Object.isKubemintEphemeral) {

@@ -100,20 +100,25 @@ func (m *Module) isAccessModule() bool {
 	return m.byAddress["var.plugin_command"] != nil && m.byAddress["var.credential_source"] != nil
 }
 
-func (c Client) check() (findings []Finding) {
+func (c Client) check() []Finding {
 	if call := c.AccessModule(); call != nil && !c.UsesEndpoint() {
 		return checkAllowUnknown(call)
 	}
 	if !c.UsesEndpoint() {
 		return c.checkDirect()
 	}
+	return c.overrides(func(string) bool { return true })
+}
+
+// overrides finds the settings of a client that can beat those of its endpoint. It looks only at those whose name counts.
+func (c Client) overrides(counts func(name string) bool) (findings []Finding) {
 	for _, setting := range c.Settings() {
-		if !isUnset(setting.Expr) && !c.In.Origin(setting).Has("ephemeral", endpointType) {
+		if counts(setting.Name) && !isUnset(setting.Expr) && !c.In.Origin(setting).Has("ephemeral", endpointType) {
 			findings = append(findings, At(setting.Range, "%s is set beside the endpoint's settings, and can override them.", setting.Name).
 				Fix("Move it to the kubemint provider block, or remove it."))
 		}
 	}
-	if c.Kind == "kubectl" && c.Constant("load_config_file") != "false" {
+	if c.loadsDefaultKubeconfig() {
 		findings = append(findings, At(c.Header, "The kubectl provider also reads ~/.kube/config, whose settings can override the endpoint's.").
 			Fix("Set load_config_file = false."))
 	}
