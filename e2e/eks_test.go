@@ -6,9 +6,11 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -193,4 +195,20 @@ func TestARecipeKeepsItsExecBlocksVariables(t *testing.T) {
 	env := query{"AWS_ACCESS_KEY_ID": "inner", "AWS_SECRET_ACCESS_KEY": "secret-of-inner"}
 	q := c.query("command", "kubemint", "args", `["credential", "--cluster-name=demo", "--region=eu-west-1"]`)
 	equal(t, "users", []string{m.who(q.with("env", env.String())), m.who(q)}, []string{"inner", "outer"})
+}
+
+// The machine of a cloud has an empty PATH.
+func TestAMissingAWSProgramIsNotNeeded(t *testing.T) {
+	t.Parallel()
+	s := newCloud(sharedCluster(t)).withAWS()
+	m := s.m.with(awsKeys("ENV")...)
+	const role = "arn:aws:iam::123456789012:role/deployer"
+	args := []string{"eks", "get-token", "--cluster-name", "demo", "--region", "eu-west-1", "--role-arn", role}
+	exec := func(command string, args ...string) query {
+		return s.query("command", command, "args", string(must(json.Marshal(args))(t)))
+	}
+	theirs := m.with("PATH="+os.Getenv("PATH"), "AWS_CA_BUNDLE="+m.write("ca.pem", s.CA.Certificate)).run("aws", args...).token()
+	equal(t, "the user, beside the real CLI's", m.who(exec("aws", args...)), signerOf(theirs))
+	equal(t, "the authenticator's user", m.who(exec("aws-iam-authenticator", "token", "-i", "demo", "--region", "eu-west-1")), "ENV")
+	m.external(exec("aws", append(args, "--no-verify-ssl")...)).fails(2, `"aws" cannot be run`)
 }

@@ -92,6 +92,8 @@ func TestGKE(t *testing.T) {
 		equal(t, "with "+variable, m.with(variable).in("elsewhere").whoami(path).ok(), want)
 	}
 	m.external(s.query("impersonate", "closed@example.com")).fails(1, "getAccessToken' denied", "serviceAccountTokenCreator")
-	m.external(s.query("credentials", "key.json")).fails(2, "credentials_file")
+	equal(t, "by a key's path", m.who(s.query("credentials", "key.json")), "ben@key")
+	equal(t, "by the google provider's variable", m.with("GOOGLE_CREDENTIALS="+key("ci@key")).who(q), "ci@key")
+	m.external(s.query("credentials", "missing.json")).fails(2, "neither the JSON")
 	m.external(s.query("credentials", strings.Replace(key("x"), "https:", "http:", 1))).fails(1, "not an https address")
 }

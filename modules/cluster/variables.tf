@@ -301,8 +301,97 @@ variable "session_name" {
   default     = null
 }
 
+variable "assume_role" {
+  description = "Roles to assume one after another, before `role_arn`: a JSON list of objects with `role_arn`, and any of `external_id`, `session_name`, `source_identity`, `tags` and `transitive_tag_keys`."
+  type        = string
+  default     = null
+}
+
 variable "cluster_id" {
   description = "ID of a local cluster on AWS Outposts, which its tokens must name."
+  type        = string
+  default     = null
+}
+
+variable "aws_access_key_id" {
+  description = "AWS access key. It beats `profile` and the environment."
+  type        = string
+  default     = null
+}
+
+variable "aws_secret_access_key" {
+  description = "That access key's secret."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "aws_secret_access_key_file" {
+  description = "File that holds `aws_secret_access_key`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "aws_secret_access_key_env" {
+  description = "Variable that holds `aws_secret_access_key`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "aws_session_token" {
+  description = "That access key's session token."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "aws_session_token_file" {
+  description = "File that holds `aws_session_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "aws_session_token_env" {
+  description = "Variable that holds `aws_session_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "shared_config_files" {
+  description = "AWS config files (default: AWS_CONFIG_FILE, or `~/.aws/config`)."
+  type        = list(string)
+  default     = null
+  sensitive   = true
+}
+
+variable "shared_credentials_files" {
+  description = "AWS credentials files (default: AWS_SHARED_CREDENTIALS_FILE, or `~/.aws/credentials`)."
+  type        = list(string)
+  default     = null
+  sensitive   = true
+}
+
+variable "web_identity_role_arn" {
+  description = "Role to assume with `web_identity_token`, in place of any AWS keys."
+  type        = string
+  default     = null
+}
+
+variable "web_identity_token" {
+  description = "OpenID Connect token for that role (default: the file in AWS_WEB_IDENTITY_TOKEN_FILE)."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "web_identity_token_file" {
+  description = "File that holds `web_identity_token`, read on every call."
+  type        = string
+  default     = null
+}
+
+variable "web_identity_token_env" {
+  description = "Variable that holds `web_identity_token`, read on every call."
   type        = string
   default     = null
 }
@@ -370,7 +459,7 @@ variable "server_id" {
 }
 
 variable "credentials" {
-  description = "JSON of a service account key or a workload identity configuration (default: application default credentials)."
+  description = "A service account key or a workload identity configuration, as JSON or as a path (default: the google provider's variables, then application default credentials)."
   type        = string
   default     = null
   sensitive   = true
@@ -389,7 +478,13 @@ variable "credentials_env" {
 }
 
 variable "impersonate" {
-  description = "Google service account to act as."
+  description = "Google service account to act as (default: GOOGLE_IMPERSONATE_SERVICE_ACCOUNT)."
+  type        = string
+  default     = null
+}
+
+variable "impersonate_delegates" {
+  description = "Service accounts that lead to `impersonate`, each of which may act as the next, between spaces or commas."
   type        = string
   default     = null
 }
@@ -402,12 +497,6 @@ variable "issuer" {
 
 variable "grant" {
   description = "`client_credentials`, `refresh_token`, `device_code`, `browser`, `token_exchange` or `github_actions` (default: the one that the secret given fits)."
-  type        = string
-  default     = null
-}
-
-variable "scopes" {
-  description = "Scopes, between spaces or commas (default for a sign-in: `email profile offline_access`, where offered)."
   type        = string
   default     = null
 }
@@ -623,6 +712,12 @@ variable "client_secret_env" {
   default     = null
 }
 
+variable "scopes" {
+  description = "OAuth scopes, between spaces or commas (default for `gke`: `cloud-platform userinfo.email`; for an `oidc` sign-in: `email profile offline_access`, where offered)."
+  type        = string
+  default     = null
+}
+
 variable "issuer_ca_certificate" {
   description = "CA of the service that a source calls (default: the system's)."
   type        = string
@@ -758,7 +853,21 @@ locals {
     role_arn                        = var.role_arn
     external_id                     = var.external_id
     session_name                    = var.session_name
+    assume_role                     = var.assume_role
     cluster_id                      = var.cluster_id
+    aws_access_key_id               = var.aws_access_key_id
+    aws_secret_access_key           = var.aws_secret_access_key
+    aws_secret_access_key_file      = var.aws_secret_access_key_file
+    aws_secret_access_key_env       = var.aws_secret_access_key_env
+    aws_session_token               = var.aws_session_token
+    aws_session_token_file          = var.aws_session_token_file
+    aws_session_token_env           = var.aws_session_token_env
+    shared_config_files             = jsonencode(var.shared_config_files)
+    shared_credentials_files        = jsonencode(var.shared_credentials_files)
+    web_identity_role_arn           = var.web_identity_role_arn
+    web_identity_token              = var.web_identity_token
+    web_identity_token_file         = var.web_identity_token_file
+    web_identity_token_env          = var.web_identity_token_env
     login                           = var.login
     tenant_id                       = var.tenant_id
     azure_certificate               = var.azure_certificate
@@ -773,9 +882,9 @@ locals {
     credentials_file                = var.credentials_file
     credentials_env                 = var.credentials_env
     impersonate                     = var.impersonate
+    impersonate_delegates           = var.impersonate_delegates
     issuer                          = var.issuer
     grant                           = var.grant
-    scopes                          = var.scopes
     audience                        = var.audience
     token_type                      = var.token_type
     refresh_token                   = var.refresh_token
@@ -810,6 +919,7 @@ locals {
     client_secret                   = var.client_secret
     client_secret_file              = var.client_secret_file
     client_secret_env               = var.client_secret_env
+    scopes                          = var.scopes
     issuer_ca_certificate           = var.issuer_ca_certificate
     as                              = var.as
     as_groups                       = jsonencode(var.as_groups)

@@ -29,6 +29,8 @@ type Kind struct {
 	LookUpKey spec.Key
 	// SharedKeys are those of Keys that are the same for all users of one cluster. None of them chooses an account.
 	SharedKeys []spec.Key
+	// Account, if set, asks the source's service whose a token is, which another program may have minted. It needs no cluster.
+	Account func(ctx context.Context, in Input, token string) (string, error)
 	// TakesTTL says that the source can choose its credentials' lifetime.
 	TakesTTL bool
 	// Open checks the input and reads its files. It contacts and runs nothing.
@@ -79,6 +81,9 @@ type Identity struct {
 var (
 	ClientIDKey     = spec.Key{Name: "client_id", Type: spec.Text, Help: "Client ID, for `aks` and `oidc`"}
 	ClientSecretKey = spec.Key{Name: "client_secret", Type: spec.Text, Secret: true, Help: "That client's secret"}
-	IssuerCAKey     = spec.Key{Name: "issuer_ca_certificate", Type: spec.PEM, Check: spec.NoPrivateKey,
+	ScopesKey       = spec.Key{Name: "scopes", Type: spec.Words,
+		Help: "OAuth scopes, between spaces or commas (default for `gke`: `cloud-platform userinfo.email`; " +
+			"for an `oidc` sign-in: `email profile offline_access`, where offered)"}
+	IssuerCAKey = spec.Key{Name: "issuer_ca_certificate", Type: spec.PEM, Check: spec.NoPrivateKey,
 		Help: "CA of the service that a source calls (default: the system's)"}
 )

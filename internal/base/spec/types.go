@@ -27,16 +27,18 @@ var (
 	Text     = Type{"string", "string", line}
 	Path     = Type{"path", "string", line}
 	Document = Type{"text", "string", document}
-	Blob     = Type{"data", "string", func(v string) (string, error) { return v, nil }}
-	URL      = Type{"URL", "string", serviceURL}
-	Words    = Type{"words", "string", words}
-	PEM      = Type{"PEM", "string", pemText}
-	Bool     = Type{"bool", "bool", boolean}
-	Duration = Type{"duration", "string", duration}
-	Port     = Type{"port", "number", port}
-	List     = Type{"list", "list(string)", list}
-	Object   = Type{"object", "map(string)", object}
-	Anything = Type{"any", "any", func(string) (string, error) { return "", nil }}
+	// JSONOrPath is a Document that holds a JSON object, or else the path of a file.
+	JSONOrPath = Type{"JSON or path", "string", jsonOrPath}
+	Blob       = Type{"data", "string", func(v string) (string, error) { return v, nil }}
+	URL        = Type{"URL", "string", serviceURL}
+	Words      = Type{"words", "string", words}
+	PEM        = Type{"PEM", "string", pemText}
+	Bool       = Type{"bool", "bool", boolean}
+	Duration   = Type{"duration", "string", duration}
+	Port       = Type{"port", "number", port}
+	List       = Type{"list", "list(string)", list}
+	Object     = Type{"object", "map(string)", object}
+	Anything   = Type{"any", "any", func(string) (string, error) { return "", nil }}
 
 	variable = Type{"name", "string", variableName}
 )
@@ -54,6 +56,14 @@ func document(v string) (string, error) {
 		v = text.Decode(decoded)
 	}
 	return strings.ReplaceAll(strings.TrimSpace(v), "\r\n", "\n") + "\n", nil
+}
+
+func jsonOrPath(v string) (string, error) {
+	// Some paths, such as /run/key, are valid base64 too.
+	if text, _ := document(v); strings.HasPrefix(text, "{") {
+		return text, nil
+	}
+	return line(v)
 }
 
 func pemText(v string) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/cachekey"
 	"github.com/kubemint/kubemint/internal/auth/source"
 	"github.com/kubemint/kubemint/internal/auth/source/aks"
+	"github.com/kubemint/kubemint/internal/auth/source/builtin"
 	"github.com/kubemint/kubemint/internal/auth/source/eks"
 	"github.com/kubemint/kubemint/internal/auth/source/gke"
 	"github.com/kubemint/kubemint/internal/auth/source/incluster"
@@ -24,7 +25,7 @@ import (
 var sources = []source.Kind{
 	kubeuser.Kind,
 	static.Kind,
-	plugin.Kind,
+	builtin.Exec(),
 	incluster.Kind,
 	eks.Kind,
 	aks.Kind,
@@ -49,7 +50,7 @@ var RecipeSchema = func() spec.Schema {
 		{Title: "Through a bastion", Keys: hop.Keys},
 		{Title: "Identity", Keys: []spec.Key{sourceKey, plugin.TimeoutKey, cachekey.EnvKey, cachekey.FilesKey, minTTLKey}},
 	}
-	shared := []spec.Key{source.ClientIDKey, source.ClientSecretKey, source.IssuerCAKey}
+	shared := []spec.Key{source.ClientIDKey, source.ClientSecretKey, source.ScopesKey, source.IssuerCAKey}
 	for _, kind := range sources {
 		own := slices.DeleteFunc(slices.Clone(kind.Keys), func(k spec.Key) bool {
 			return slices.ContainsFunc(shared, func(s spec.Key) bool { return s.Name == k.Name })

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,7 +21,10 @@ import (
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 )
 
-const containerTokenVar = "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"
+const (
+	containerTokenVar = "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"
+	webTokenVar       = "AWS_WEB_IDENTITY_TOKEN_FILE"
+)
 
 // An sdkConfig is the SDK's configuration, with what it does not show of its inputs.
 type sdkConfig struct {
@@ -38,10 +42,10 @@ func (c *caller) checkProcess() error {
 	return source.InProcess(c.env.Vars, []string{"AWS_*", "HOME", "USERPROFILE"}, passed...)
 }
 
-// staticKeys returns the keys in the variables, unless the spec's profile beats them.
+// staticKeys returns the spec's keys, or else those in the variables, unless the spec's profile beats them.
 func (c *caller) staticKeys() aws.Credentials {
-	if c.profile != "" {
-		return aws.Credentials{}
+	if c.keys.HasKeys() || c.profile != "" {
+		return c.keys
 	}
 	vars := c.env.Vars
 	return aws.Credentials{
@@ -52,14 +56,6 @@ func (c *caller) staticKeys() aws.Credentials {
 
 func (c *caller) profileName() string {
 	return cmp.Or(c.profile, c.env.Vars.Get("AWS_PROFILE"), c.env.Vars.Get("AWS_DEFAULT_PROFILE"), "default")
-}
-
-func (c *caller) configFile() string {
-	return c.env.Abs(cmp.Or(c.env.Vars.Get("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename()))
-}
-
-func (c *caller) credentialsFile() string {
-	return c.env.Abs(cmp.Or(c.env.Vars.Get("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename()))
 }
 
 // loadConfig resolves every path against the caller's folder. The SDK would use this process's.
@@ -133,7 +129,7 @@ func (f tokenFile) GetToken() (string, error) {
 
 // withSharedFiles calls load with paths from which the config and credentials files can each be read once.
 func (c *caller) withSharedFiles(ctx context.Context, load func(config.LoadSharedConfigOptions) error) error {
-	paths := []string{c.configFile(), c.credentialsFile()}
+	paths := slices.Concat(c.configFiles, c.credentialsFiles)
 	for i, path := range paths {
 		// The SDK would pass over the missing file, and go on to another account.
 		_, err := os.Stat(path)
@@ -160,5 +156,5 @@ func (c *caller) withSharedFiles(ctx context.Context, load func(config.LoadShare
 		}()
 		paths[i] = fmt.Sprintf("/dev/fd/%d", reader.Fd())
 	}
-	return load(config.LoadSharedConfigOptions{ConfigFiles: paths[:1], CredentialsFiles: paths[1:]})
+	return load(config.LoadSharedConfigOptions{ConfigFiles: paths[:len(c.configFiles)], CredentialsFiles: paths[len(c.configFiles):]})
 }

@@ -43,7 +43,8 @@ func fakeSTS(w http.ResponseWriter, r *http.Request) {
 	caller, _, _ = strings.Cut(caller, "/")
 	fmt.Fprintf(w, `<%sResponse><%[1]sResult><Credentials><AccessKeyId>%s-by-%s</AccessKeyId><SecretAccessKey>s</SecretAccessKey>
 		<SessionToken>t</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration></Credentials></%[1]sResult></%[1]sResponse>`,
-		r.FormValue("Action"), path.Base(r.FormValue("RoleArn")), caller+r.FormValue("WebIdentityToken")+r.FormValue("ExternalId"))
+		r.FormValue("Action"), path.Base(r.FormValue("RoleArn")),
+		caller+r.FormValue("WebIdentityToken")+r.FormValue("ExternalId")+r.FormValue("Tags.member.1.Value")+r.FormValue("SourceIdentity"))
 }
 
 // input has the file config in its folder, with these settings for the default profile.
@@ -214,5 +215,55 @@ func TestABusySTS(t *testing.T) {
 	report := st.Fails(t, Kind, input(t, spec.Spec{"role_arn": "arn:aws:iam::1:role/r"}, keys("ann")), 1, "429", "Try again later")
 	if !report.Outage || calls.Load() != 2 {
 		t.Errorf("%+v after %d calls", report.Class, calls.Load())
+	}
+}
+
+func TestTheSourceTakesWhatTheAWSProviderTakes(t *testing.T) {
+	isolate(t)
+	const roles = "arn:aws:iam::1:role/"
+	chain := `[{"role_arn": "` + roles + `hub", "tags": {"team": "T"}, "source_identity": "S"}, {"role_arn": null},
+		{"role_arn": "` + roles + `spoke", "external_id": "E"}]`
+	for want, s := range map[string]spec.Spec{
+		"KEY":                         {"aws_access_key_id": "KEY", "aws_secret_access_key": "s", "profile": "default"},
+		"SECOND":                      {"shared_credentials_files": `["first", "second"]`, "profile": "ci"},
+		"FIRST":                       {"shared_credentials_files": `["first"]`, "profile": "ci"},
+		"web-by-inline":               {"web_identity_role_arn": roles + "web", "web_identity_token": "inline"},
+		"last-by-web-by-job":          {"web_identity_role_arn": roles + "web", "web_identity_token_file": "jwt", "role_arn": roles + "last"},
+		"spoke-by-hub-by-ENVTSE":      {"assume_role": chain},
+		"z-by-spoke-by-hub-by-ENVTSE": {"assume_role": chain, "role_arn": roles + "z"},
+		"ENV":                         {"cluster_name": "prod.k8s.example.com"},
+	} {
+		in := input(t, s, keys("PROFILE"), "AWS_ACCESS_KEY_ID=ENV", "AWS_SECRET_ACCESS_KEY=s")
+		if s["profile"] != "" {
+			in.Env.Vars = in.Env.Vars.Without("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+		}
+		st.Write(t, in, "first", "[ci]\n"+keys("FIRST"))
+		st.Write(t, in, "second", "[ci]\n"+keys("SECOND"))
+		st.Write(t, in, "jwt", "job\n")
+		signedBy(t, in, want)
+	}
+	st.Rereads(t, Kind, input(t, spec.Spec{"web_identity_role_arn": roles + "web", "web_identity_token_file": "jwt"}, ""), "jwt")
+	st.Fails(t, Kind, input(t, spec.Spec{"aws_access_key_id": "KEY"}, ""), 2, "needs aws_secret_access_key")
+	st.Fails(t, Kind, input(t, spec.Spec{"web_identity_role_arn": roles + "web"}, ""), 2, "needs web_identity_token")
+	if checkRoles(`[{"role": "a"}]`) == nil || checkRoles(`[{"role_arn": "a"}]`) == nil {
+		t.Error("a chain with a mistake passes")
+	}
+}
+
+func TestEachKeyOfAnAccountChangesTheCacheKey(t *testing.T) {
+	isolate(t)
+	base := spec.Spec{"aws_access_key_id": "KEY", "aws_secret_access_key": "s", "web_identity_role_arn": "a", "web_identity_token": "a"}
+	in := input(t, base, "")
+	before := st.Open(t, Kind, in).Key().String()
+	whole := in.Spec
+	for name, value := range map[string]string{
+		"aws_access_key_id": "b", "aws_secret_access_key": "b", "aws_session_token": "b", "web_identity_role_arn": "b",
+		"web_identity_token": "b", "shared_config_files": `["b"]`, "shared_credentials_files": `["b"]`,
+		"assume_role": `[{"role_arn": "arn:aws:iam::1:role/b"}]`,
+	} {
+		in.Spec = whole.With(spec.Spec{name: value})
+		if st.Open(t, Kind, in).Key().String() == before {
+			t.Errorf("%s is not in the cache key", name)
+		}
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -38,7 +37,7 @@ func (c *caller) fromProcess(ctx context.Context, cfg aws.Config, profile *confi
 		return cfg.Credentials, err
 	}
 	life := max(aws.ToDuration(profile.RoleDurationSeconds), stscreds.DefaultDuration)
-	return assumeRole(sts.NewFromConfig(cfg), profile.RoleARN, profile.RoleSessionName, profile.ExternalID, life), nil
+	return role{ARN: profile.RoleARN, SessionName: profile.RoleSessionName, ExternalID: profile.ExternalID}.assume(cfg, life), nil
 }
 
 func (c *caller) runProcess(ctx context.Context, profile *config.SharedConfig) (aws.CredentialsProvider, error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/ssocreds"
-	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/kubemint/kubemint/internal/auth/issuer"
@@ -37,19 +36,21 @@ func (c *caller) newSigner(ctx context.Context) (signer, error) {
 	if cfg.Region == "" {
 		return signer{}, diagnose.Usage("source eks needs {region}").Fix("Set it, or AWS_REGION, or give the profile one.")
 	}
-	if usesProcess(cfg.Credentials) {
+	if c.web.role != "" {
+		cfg.Credentials = c.web.assume(cfg.Config, c.session)
+	} else if usesProcess(cfg.Credentials) {
 		cfg.Credentials, err = c.fromProcess(ctx, cfg.Config, &cfg.profile)
 		if err != nil {
 			return signer{}, err
 		}
 	}
-	client := sts.NewFromConfig(cfg.Config)
-	if c.role != "" {
-		cfg.Credentials = assumeRole(client, c.role, c.session, c.external, time.Hour)
+	for _, next := range c.roles {
+		next.SessionName = cmp.Or(next.SessionName, sessionKey.Default)
+		cfg.Credentials = next.assume(cfg.Config, time.Hour)
 	}
 	s := signer{
 		region: cfg.Region, ca: cfg.ca, eksEndpoint: c.eksEndpoint(ctx, cfg),
-		fips: client.Options().EndpointOptions.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled,
+		fips: sts.NewFromConfig(cfg.Config).Options().EndpointOptions.UseFIPSEndpoint == aws.FIPSEndpointStateEnabled,
 	}
 	ctx, cancel := context.WithTimeout(ctx, issuer.Deadline)
 	defer cancel()
@@ -64,15 +65,6 @@ func (c *caller) newSigner(ctx context.Context) (signer, error) {
 	}
 	err = s.locate(ctx)
 	return s, err
-}
-
-func assumeRole(client *sts.Client, role, sessionName, externalID string, life time.Duration) aws.CredentialsProvider {
-	return stscreds.NewAssumeRoleProvider(client, role, func(o *stscreds.AssumeRoleOptions) {
-		o.RoleSessionName, o.Duration = sessionName, life
-		if externalID != "" {
-			o.ExternalID = &externalID
-		}
-	})
 }
 
 // locate ignores endpoint overrides: EKS takes only the partition's own STS hosts.
@@ -124,5 +116,6 @@ func (c *caller) explain(err error) error {
 		err = errors.Join(err, refusal) // the first line is shown, and the refusal decides the class
 	}
 	const remedy = "Check {profile} and the AWS_* variables, and that role_arn trusts this caller and its external_id."
-	return issuer.Explain("AWS", err, remedy, redact.Variables(c.env.Vars))
+	secrets := append(redact.Variables(c.env.Vars), c.web.token, c.keys.SecretAccessKey, c.keys.SessionToken)
+	return issuer.Explain("AWS", err, remedy, secrets)
 }

@@ -13,6 +13,8 @@ import (
 )
 
 const (
+	tokenPrefix   = "k8s-aws-v1."
+	clusterHeader = "X-K8s-Aws-Id"
 	// emptyHash is the SHA-256 of a request without a body.
 	emptyHash = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 	// EKS takes a token for 15 minutes, whatever X-Amz-Expires says. One is left for clocks that differ.
@@ -33,9 +35,9 @@ func (s signer) token(ctx context.Context, cluster string, now time.Time) (crede
 	if err != nil {
 		return credential.Credential{}, err
 	}
-	req.Header.Set("x-k8s-aws-id", cluster)
+	req.Header.Set(clusterHeader, cluster)
 	signed, _, err := v4.NewSigner().PresignHTTP(ctx, s.keys, req, emptyHash, "sts", s.region, now)
-	c := credential.Credential{Token: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(signed)), Expiry: now.Add(tokenLife)}
+	c := credential.Credential{Token: tokenPrefix + base64.RawURLEncoding.EncodeToString([]byte(signed)), Expiry: now.Add(tokenLife)}
 	if s.keys.CanExpire && s.keys.Expires.Before(c.Expiry) {
 		c.Expiry = s.keys.Expires
 	}

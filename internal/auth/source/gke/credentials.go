@@ -1,12 +1,12 @@
 package gke
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/oauth2/google"
@@ -17,24 +17,50 @@ import (
 	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
-// findCredentials returns the credentials' text, or their file, or neither if there is only the metadata server.
-func findCredentials(in source.Input) (text, file string, err error) {
-	if !in.Spec.Has(credentialsKey) {
-		return "", defaultFile(in.Env), nil
-	}
-	// The google provider's variables hold either the text or a path.
-	if variable := in.Spec[credentialsKey.Name+spec.EnvSuffix]; variable != "" {
-		path := in.Env.Abs(strings.TrimSpace(in.Env.Vars.Get(variable)))
-		if isFile(path) {
-			return "", path, nil
+const (
+	impersonateVar = "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"
+	accessTokenVar = "GOOGLE_OAUTH_ACCESS_TOKEN"
+)
+
+// credentialsVariables are in the google provider's order.
+func credentialsVariables() []string {
+	return []string{"GOOGLE_CREDENTIALS", "GOOGLE_CLOUD_KEYFILE_JSON", "GCLOUD_KEYFILE_JSON"}
+}
+
+// ProviderVariables are those that Terraform's google provider and this source read, and Google's own programs do not.
+func ProviderVariables() []string {
+	return append(credentialsVariables(), impersonateVar, accessTokenVar)
+}
+
+// findCredentials looks where the google provider does: at the key, then at its variables, and then for the default credentials.
+func (a *account) findCredentials(in source.Input) error {
+	s := in.Spec
+	if !s.Has(credentialsKey) {
+		a.accessToken = strings.TrimSpace(in.Env.Vars.Get(accessTokenVar))
+		i := slices.IndexFunc(credentialsVariables(), func(name string) bool { return in.Env.Vars.Get(name) != "" })
+		switch {
+		case a.accessToken != "":
+			return nil
+		case i < 0:
+			a.file = defaultFile(in.Env)
+			return nil
 		}
+		s = spec.Spec{credentialsKey.Name + spec.EnvSuffix: credentialsVariables()[i]}
 	}
-	text, err = in.Env.Read(in.Spec, credentialsKey)
-	if err == nil && describe(text).Type == "" {
-		err = diagnose.Usage("{credentials} is not the JSON of Google credentials").
-			Fix("It takes the file's text, and {credentials_file} its path.")
+	value, err := in.Env.Read(s, credentialsKey)
+	switch {
+	case err != nil:
+		return err
+	case describe(value).Type != "":
+		a.text = value
+	case isFile(in.Env.Abs(value)):
+		a.file = in.Env.Abs(value)
+	case s[credentialsKey.Name+spec.EnvSuffix] != "":
+		return diagnose.Usage("%s holds neither the JSON of Google credentials nor the path of a file", s[credentialsKey.Name+spec.EnvSuffix])
+	default:
+		return diagnose.Usage("{credentials} is neither the JSON of Google credentials nor the path of a file")
 	}
-	return text, "", err
+	return nil
 }
 
 // defaultFile finds the application default credentials. The library would look at this process's variables.
@@ -42,15 +68,18 @@ func defaultFile(env environ.Environment) string {
 	if file := env.Vars.Get("GOOGLE_APPLICATION_CREDENTIALS"); file != "" {
 		return env.Abs(file)
 	}
-	dir := cmp.Or(env.Vars.Get("CLOUDSDK_CONFIG"), gcloudDir(env))
-	file := env.Abs(filepath.Join(dir, "application_default_credentials.json"))
+	file := filepath.Join(GcloudDir(env), "application_default_credentials.json")
 	if !isFile(file) {
 		return ""
 	}
 	return file
 }
 
-func gcloudDir(env environ.Environment) string {
+// GcloudDir returns the folder of gcloud's configuration.
+func GcloudDir(env environ.Environment) string {
+	if dir := env.Vars.Get("CLOUDSDK_CONFIG"); dir != "" {
+		return env.Abs(dir)
+	}
 	if runtime.GOOS == "windows" {
 		return filepath.Join(env.Vars.Get("APPDATA"), "gcloud")
 	}

@@ -9,6 +9,9 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -26,37 +29,50 @@ import (
 )
 
 var (
-	credentialsKey = spec.Key{Name: "credentials", Type: spec.Document, Secret: true,
-		Help: "JSON of a service account key or a workload identity configuration (default: application default credentials)"}
+	credentialsKey = spec.Key{Name: "credentials", Type: spec.JSONOrPath, Secret: true,
+		Help: "A service account key or a workload identity configuration, as JSON or as a path " +
+			"(default: the google provider's variables, then application default credentials)"}
 	impersonateKey = spec.Key{Name: "impersonate", Type: spec.Text,
-		Check: spec.Matches(`[-.\w]+@[-.\w]+|\d+`, "a service account's email address"), Help: "Google service account to act as"}
+		Check: spec.Matches(`[-.\w]+@[-.\w]+|\d+`, "a service account's email address"),
+		Help:  "Google service account to act as (default: GOOGLE_IMPERSONATE_SERVICE_ACCOUNT)"}
+	delegatesKey = spec.Key{Name: "impersonate_delegates", Type: spec.Words,
+		Help: "Service accounts that lead to `impersonate`, each of which may act as the next, between spaces or commas"}
 )
 
 // Without the second, the cluster knows a service account by its number only.
-var scopes = []string{"https://www.googleapis.com/auth/cloud-platform", "https://www.googleapis.com/auth/userinfo.email"}
+const usualScopes = "cloud-platform userinfo.email"
+
+const accountsPath = "projects/-/serviceAccounts/"
 
 // Kind registers the source.
-var Kind = source.Kind{Name: "gke", Keys: []spec.Key{credentialsKey, impersonateKey, source.IssuerCAKey}, Open: open}
+var Kind = source.Kind{Name: "gke", Open: open, Account: accountOf,
+	Keys: []spec.Key{credentialsKey, impersonateKey, delegatesKey, source.ScopesKey, source.IssuerCAKey}}
 
-// An account has its credentials as text, or in a file, or else from the metadata server.
+// An account has an access token, or its credentials as text or in a file, or else those of the metadata server.
 type account struct {
-	env             environ.Environment
-	text, file      string
-	impersonate, ca string
-	iam             string // the address of the service that impersonates
-	declared        cachekey.Declared
+	env                     environ.Environment
+	accessToken, text, file string
+	impersonate, ca         string
+	delegates, scopes       []string
+	iam                     string // the address of the service that impersonates
+	declared                cachekey.Declared
 }
 
 func open(in source.Input) (source.Identity, error) {
+	s := in.Spec
 	a := &account{
-		env: in.Env, impersonate: in.Spec.Get(impersonateKey), ca: in.Spec.Get(source.IssuerCAKey),
-		iam: "https://iamcredentials.googleapis.com", declared: cachekey.DeclaredIn(in.Spec),
+		env: in.Env, ca: s.Get(source.IssuerCAKey), scopes: fullScopes(cmp.Or(s.Get(source.ScopesKey), usualScopes)),
+		iam: "https://iamcredentials.googleapis.com", declared: cachekey.DeclaredIn(s),
 	}
-	err := checkChoice(in)
+	for name := range strings.FieldsSeq(s.Get(delegatesKey)) {
+		a.delegates = append(a.delegates, accountsPath+path.Base(name))
+	}
+	var err error
+	a.impersonate, err = impersonateKey.Parse(cmp.Or(s.Get(impersonateKey), in.Env.Vars.Get(impersonateVar)))
 	if err != nil {
-		return source.Identity{}, err
+		return source.Identity{}, diagnose.Usage("%s %w", impersonateVar, err)
 	}
-	a.text, a.file, err = findCredentials(in)
+	err = a.findCredentials(in)
 	if err != nil {
 		return source.Identity{}, err
 	}
@@ -65,30 +81,20 @@ func open(in source.Input) (source.Identity, error) {
 		return source.Identity{}, err
 	}
 	return source.Identity{
-		Source: a, Minted: true, Label: "Google account " + cmp.Or(a.impersonate, "of the credentials"),
+		Source: a, Minted: a.accessToken == "" || a.impersonate != "", Label: "Google account " + cmp.Or(a.impersonate, "of the credentials"),
 		Key: func() cachekey.Key { return in.SecretKey(credentialsKey, a.text).With(a.key()) },
 	}, nil
 }
 
-// checkChoice fails if a variable makes Terraform's google provider another account than the default
-// credentials, and no key says which of the two is meant.
-func checkChoice(in source.Input) error {
-	if in.Spec.Has(credentialsKey, impersonateKey) {
-		return nil
-	}
-	for _, v := range []struct{ name, remedy string }{
-		{"GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", "set impersonate to the same address"},
-		{"GOOGLE_OAUTH_ACCESS_TOKEN", "set token_env to its name, in place of source gke"},
-		{"GOOGLE_CREDENTIALS", "set credentials_env to its name"},
-		{"GOOGLE_CLOUD_KEYFILE_JSON", "set credentials_env to its name"},
-		{"GCLOUD_KEYFILE_JSON", "set credentials_env to its name"},
-	} {
-		if in.Env.Vars.Get(v.name) != "" {
-			return diagnose.Usage("%s names another account than Google's default credentials, and no key says which is meant", v.name).
-				Fix("To follow the variable, %s. Otherwise unset it, or set {credentials_file}.", v.remedy)
+// fullScopes also takes the short names that the google provider does.
+func fullScopes(words string) (scopes []string) {
+	for scope := range strings.FieldsSeq(words) {
+		if !strings.Contains(scope, "/") && !slices.Contains([]string{"openid", "email", "profile"}, scope) {
+			scope = "https://www.googleapis.com/auth/" + strings.Replace(scope, "userinfo-", "userinfo.", 1)
 		}
+		scopes = append(scopes, scope)
 	}
-	return nil
+	return scopes
 }
 
 // current returns the file's key, and the credentials as far as they can be seen without using up a pipe.
@@ -104,7 +110,7 @@ func (a *account) current() (cachekey.Key, string) {
 func (a *account) processVariables(d description) []string {
 	from := d.subject()
 	switch {
-	case a.text == "" && a.file == "":
+	case a.accessToken+a.text+a.file == "":
 		return []string{"GCE_*"}
 	case from.EnvironmentID != "":
 		return []string{"AWS_*"}
@@ -117,7 +123,7 @@ func (a *account) processVariables(d description) []string {
 // key covers what decides the account besides a.text. Under federation that is whoever the subject token speaks for.
 func (a *account) key() cachekey.Key {
 	file, current := a.current()
-	key := cachekey.New("gke", a.file, a.impersonate, a.ca).With(file)
+	key := cachekey.New("gke", a.accessToken, a.file, a.impersonate, spec.JSON(a.delegates), spec.JSON(a.scopes), a.ca).With(file)
 	d := describe(current)
 	from := d.subject()
 	switch {
@@ -152,9 +158,9 @@ func (a *account) Credential(ctx context.Context) (credential.Credential, error)
 		AccessToken string
 		ExpireTime  time.Time
 	}](ctx, c, issuer.JSONCall{
-		URL:    a.iam + "/v1/projects/-/serviceAccounts/" + a.impersonate + ":generateAccessToken",
+		URL:    a.iam + "/v1/" + accountsPath + a.impersonate + ":generateAccessToken",
 		Header: http.Header{"Authorization": {"Bearer " + token.AccessToken}},
-		Body:   []byte(`{"scope":` + spec.JSON(scopes) + `}`),
+		Body:   []byte(`{"scope":` + spec.JSON(a.scopes) + `,"delegates":` + spec.JSON(a.delegates) + `}`),
 	})
 	if err != nil {
 		return credential.Credential{}, c.Explain(err, "Grant the caller roles/iam.serviceAccountTokenCreator on "+a.impersonate+".")
@@ -166,6 +172,13 @@ func (a *account) Credential(ctx context.Context) (credential.Credential, error)
 func (a *account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, google.CredentialsType, error) {
 	ctx, cancel := context.WithTimeout(c.Context(ctx), issuer.Deadline)
 	defer cancel()
+	if a.accessToken != "" {
+		return &oauth2.Token{AccessToken: a.accessToken}, "", nil
+	}
+	scopes := a.scopes
+	if a.impersonate != "" {
+		scopes = fullScopes(usualScopes) // the caller needs these to impersonate, whatever the other account gets
+	}
 	if a.text == "" && a.file == "" {
 		token, err := retry.Within(ctx, google.ComputeTokenSource("", scopes...).Token)
 		if err != nil {

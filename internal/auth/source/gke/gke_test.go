@@ -2,6 +2,7 @@ package gke
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -95,13 +96,46 @@ func TestImpersonation(t *testing.T) {
 	}
 }
 
-func TestTheProvidersOtherAccountIsRefusedUntilAKeyChooses(t *testing.T) {
-	for variable, key := range map[string]string{
-		"GOOGLE_IMPERSONATE_SERVICE_ACCOUNT": "impersonate", "GOOGLE_OAUTH_ACCESS_TOKEN": "token_env", "GOOGLE_CREDENTIALS": "credentials_env",
+func TestTheProvidersVariablesCountInItsOrder(t *testing.T) {
+	address := fakeGoogle(t)
+	in := st.Input(t, spec.Spec{})
+	st.Write(t, in, "default.json", person(address, "default"))
+	st.Write(t, in, "keys/ann", person(address, "ann")) // a path that is valid base64 too
+	keys := map[string]bool{}
+	for _, step := range []struct{ variable, want string }{
+		{"GOOGLE_APPLICATION_CREDENTIALS=default.json", "default"},
+		{"GCLOUD_KEYFILE_JSON=" + person(address, "third"), "third"},
+		{"GOOGLE_CLOUD_KEYFILE_JSON=keys/ann", "ann"},
+		{"GOOGLE_CREDENTIALS=" + person(address, "first"), "first"},
+		{"GOOGLE_OAUTH_ACCESS_TOKEN=ready-made", "ready-made"},
 	} {
-		in := st.Input(t, spec.Spec{}, "GOOGLE_APPLICATION_CREDENTIALS=key.json", variable+"=value")
-		st.Fails(t, Kind, in, 2, variable, "set "+key)
-		in.Spec = spec.Spec{"impersonate": "deployer@p.iam.gserviceaccount.com"}
-		st.Open(t, Kind, in)
+		in.Env.Vars = append(in.Env.Vars, step.variable)
+		st.Mints(t, Kind, in, step.want)
+		keys[st.Open(t, Kind, in).Key().String()] = true
+	}
+	if len(keys) != 5 {
+		t.Errorf("five accounts have %d cache keys", len(keys))
+	}
+	in.Spec = spec.Spec{"credentials": "keys/ann"}
+	st.Mints(t, Kind, in, "ann")
+	in.Spec = spec.Spec{"credentials": "keys/missing"}
+	st.Fails(t, Kind, in, 2, "neither the JSON")
+}
+
+func TestTheVariableImpersonatesBesideCredentials(t *testing.T) {
+	var asked string
+	iam := st.ServePlain(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		asked = r.URL.Path + " " + string(body)
+		st.Respond(w, http.StatusOK, st.Object{"accessToken": "robot's"})
+	})
+	s := spec.Spec{"credentials": person(fakeGoogle(t), "ann"), "scopes": "userinfo-email", "impersonate_delegates": "via@example.com"}
+	id := st.Open(t, Kind, st.Input(t, s, "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT=robot@example.com"))
+	id.Source.(*account).iam = iam
+	c, err := id.Source.Credential(t.Context())
+	const want = `/v1/projects/-/serviceAccounts/robot@example.com:generateAccessToken ` +
+		`{"scope":["https://www.googleapis.com/auth/userinfo.email"],"delegates":["projects/-/serviceAccounts/via@example.com"]}`
+	if err != nil || c.Token != "robot's" || asked != want {
+		t.Errorf("got %q, %v, after asking %s", c.Token, err, asked)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/auth/source"
+	"github.com/kubemint/kubemint/internal/auth/source/builtin"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -28,7 +29,7 @@ func open(in source.Input) (source.Identity, error) {
 		return source.Identity{}, diagnose.Usage("source is kubeconfig, but neither {kubeconfig} nor {config_path} is set")
 	}
 	if command, ok := Plugin(in); ok {
-		return plugin.Open(command, in)
+		return builtin.Open(command, in)
 	}
 	c, err := Fixed(user)
 	if err != nil {

@@ -75,7 +75,7 @@ func (f *flow) params(scope bool) url.Values {
 	for name, value := range f.Params {
 		params.Set(name, value)
 	}
-	scopes := strings.Fields(f.spec.Get(scopesKey))
+	scopes := strings.Fields(f.spec.Get(source.ScopesKey))
 	if scope && (len(scopes) > 0 || f.tokenType == idToken) {
 		if f.tokenType == idToken {
 			scopes = withOpenID(scopes)
@@ -103,7 +103,7 @@ func (f *flow) direct(ctx context.Context) (*oauth2.Token, error) {
 
 func (f *flow) Refresh(ctx context.Context, token string, scopes []string) (*oauth2.Token, error) {
 	if f.grant == refreshToken {
-		return f.Renew(ctx, token, f.params(f.spec.Has(scopesKey)))
+		return f.Renew(ctx, token, f.params(f.spec.Has(source.ScopesKey)))
 	}
 	// Some issuers drop claims, such as groups, unless the scopes are repeated.
 	asked := cmp.Or(f.Params["scope"], strings.Join(f.signInScopes(scopes), " "))

@@ -33,8 +33,6 @@ var (
 		Check: spec.OneOf(clientCredentials, refreshToken, deviceCode, browser, tokenExchange, githubActions),
 		Help: "`client_credentials`, `refresh_token`, `device_code`, `browser`, `token_exchange` or `github_actions` " +
 			"(default: the one that the secret given fits)"}
-	scopesKey = spec.Key{Name: "scopes", Type: spec.Words,
-		Help: "Scopes, between spaces or commas (default for a sign-in: `email profile offline_access`, where offered)"}
 	audienceKey = spec.Key{Name: "audience", Type: spec.Text, Help: "Audience to ask for"}
 	typeKey     = spec.Key{Name: "token_type", Type: spec.Text, Check: spec.OneOf(idToken, accessToken),
 		Help: "Token that the cluster gets: `id_token` or `access_token` (default: the latter for `client_credentials` and `token_exchange`)"}
@@ -54,7 +52,7 @@ var (
 // Kind registers the source.
 var Kind = source.Kind{Name: "oidc", Keys: keys, Open: open, SharedKeys: []spec.Key{IssuerKey, audienceKey, source.IssuerCAKey}}
 
-var keys = []spec.Key{IssuerKey, source.ClientIDKey, source.ClientSecretKey, grantKey, scopesKey, audienceKey, typeKey,
+var keys = []spec.Key{IssuerKey, source.ClientIDKey, source.ClientSecretKey, grantKey, source.ScopesKey, audienceKey, typeKey,
 	refreshKey, subjectKey, subjectTypeKey, redirectKey, authKey, paramsKey, source.IssuerCAKey}
 
 func checkRedirect(v string) error {

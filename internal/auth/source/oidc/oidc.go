@@ -42,7 +42,7 @@ func open(in source.Input) (source.Identity, error) {
 	case refreshToken, deviceCode, browser:
 		id.SignIn = &signin.Account{
 			Store: in.Store, Issuer: own.Get(IssuerKey), Client: own.Get(source.ClientIDKey), Configured: c.refresh,
-			Audience: own.Get(audienceKey), Params: own.Get(paramsKey), Scopes: strings.Fields(cmp.Or(own.Get(scopesKey), usualScopes)),
+			Audience: own.Get(audienceKey), Params: own.Get(paramsKey), Scopes: strings.Fields(cmp.Or(own.Get(source.ScopesKey), usualScopes)),
 			TokenType: c.tokenType, Login: own,
 			Connect: func(ctx context.Context) (signin.Flow, error) { return c.connect(ctx) },
 		}
