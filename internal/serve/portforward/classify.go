@@ -81,6 +81,13 @@ func aboutTheCaller(err error) bool {
 	return slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, kube.Code(err))
 }
 
+// atSessionLimit reports whether err is how a gateway refuses a further session: Connect Gateway with a 429, and
+// Teleport with a 403. An API server's own 403 names the user, whose right to an open session has then ended too.
+func atSessionLimit(err error) bool {
+	code := kube.Code(err)
+	return throttled(err) || code == http.StatusServiceUnavailable || code == http.StatusForbidden && !kube.Known(err)
+}
+
 // unreachable explains an error that is about the pod.
 func unreachable(to pods.Endpoint, err error) error {
 	if to.Crash != "" {

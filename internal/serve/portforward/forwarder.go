@@ -190,17 +190,28 @@ func (f *Forwarder) open(ctx context.Context, to pods.Endpoint, sink spdy.Sink) 
 		if isNew {
 			f.startSession(s)
 		}
-		l := link{session: s, release: sync.OnceFunc(func() { f.pool.release(s) })}
-		var err error
-		if l.stream, err = s.open(ctx, reused, to.Port, sink); err == nil {
-			return l, nil
+		l, err := f.openOn(ctx, s, reused, to.Port, sink)
+		if atSessionLimit(err) {
+			if shared := f.pool.share(to); shared != nil {
+				return f.openOn(ctx, shared, true, to.Port, sink)
+			}
 		}
-		l.release()
-		if !reused || s.err != nil || ctx.Err() != nil {
-			return link{}, err
+		if err == nil || !reused || s.err != nil || ctx.Err() != nil {
+			return l, err
 		}
 		f.pool.dropIdle()
 	}
+}
+
+// openOn opens a stream on a session that was taken from the pool, and gives the session back if that fails.
+func (f *Forwarder) openOn(ctx context.Context, s *session, reused bool, port int, sink spdy.Sink) (link, error) {
+	release := sync.OnceFunc(func() { f.pool.release(s) })
+	stream, err := s.open(ctx, reused, port, sink)
+	if err != nil {
+		release()
+		return link{}, err
+	}
+	return link{session: s, stream: stream, release: release}, nil
 }
 
 func (s *session) open(ctx context.Context, reused bool, port int, sink spdy.Sink) (*spdy.Stream, error) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/portforward/pods"
 	"github.com/kubemint/kubemint/internal/serve/portforward/spdy"
 	"github.com/kubemint/kubemint/internal/testutil/kubetest"
@@ -381,4 +382,52 @@ func TestTheNodesErrorsInBrief(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+}
+
+func TestConnectionsShareAnOpenSessionWhenAGatewayAllowsNoMore(t *testing.T) {
+	for _, test := range []struct {
+		code    int
+		message string
+		shares  bool
+	}{
+		{http.StatusTooManyRequests, "quota exceeded for active streams", true},
+		{http.StatusForbidden, "too many concurrent kubernetes connections", true},
+		{http.StatusForbidden, `User "ci" cannot create resource "pods/portforward"`, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c := new(cluster)
+			c.intercept = func(w http.ResponseWriter, _ *http.Request) bool {
+				full := c.sessions.Load() >= 2
+				if full {
+					w.WriteHeader(test.code)
+					_, _ = w.Write(kube.StatusJSON(test.code, "", test.message))
+				}
+				return full
+			}
+			f := c.forwarder(t)
+			stay(t, f)
+			stay(t, f)
+			for _, pause := range []time.Duration{burstWindow, maxAge} {
+				time.Sleep(pause)
+				start := time.Now()
+				got, _ := io.ReadAll(send(t, f, "hello"))
+				if shared := string(got) == "a first hello" && time.Since(start) < time.Second; shared != test.shares {
+					t.Errorf("%s: got %q after %s", test.message, got, time.Since(start))
+				}
+			}
+		})
+	}
+}
+
+func TestAnOldSessionTakesNoConnectionWhileANewOneCanBeHad(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := new(cluster)
+		f := c.forwarder(t)
+		expectAnswer(t, f, "a first hello")
+		time.Sleep(maxAge + time.Second)
+		expectAnswer(t, f, "a first hello")
+		if n := c.sessions.Load(); n != 2 {
+			t.Errorf("%d sessions, want 2", n)
+		}
+	})
 }

@@ -18,7 +18,7 @@ func (e endedError) Error() string { return string(e) }
 // gone, a connection gets no FIN or RST for two minutes, while pings are answered.
 func (f *Forwarder) guard(ctx context.Context, s *session) {
 	defer context.AfterFunc(ctx, s.Close)()
-	defer time.AfterFunc(maxAge, s.Retire).Stop()
+	defer time.AfterFunc(maxAge, func() { f.pool.age(s) }).Stop()
 	// The pod is watched by name, because it may leave the target and still serve its connections.
 	watcher, release := f.podWatchers.take(ctx, s.to.UID, func() *pods.Watcher { return pods.NewWatcher(f.client, f.target.Pod(s.to)) })
 	defer release()

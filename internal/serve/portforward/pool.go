@@ -31,6 +31,7 @@ type session struct {
 	// The pool's lock guards these.
 	users int
 	taken time.Time // when its first user came
+	old   bool      // it has reached maxAge, and serves on only for its users and for share
 }
 
 func (s *session) ready() bool {
@@ -66,7 +67,7 @@ func (p *pool) take(to pods.Endpoint) (s *session, isNew bool) {
 	var burst []*session
 	for _, candidate := range p.sessions {
 		switch {
-		case candidate.to.UID != to.UID:
+		case candidate.to.UID != to.UID, candidate.old:
 		case candidate.users == 0 && candidate.ready():
 			candidate.users, candidate.taken = 1, time.Now()
 			return candidate, false
@@ -75,13 +76,36 @@ func (p *pool) take(to pods.Endpoint) (s *session, isNew bool) {
 		}
 	}
 	if len(burst) >= burstSessions {
-		s = slices.MinFunc(burst, func(a, b *session) int { return a.users - b.users })
-		s.users++
-		return s, false
+		return joinLeastUsed(burst), false
 	}
 	s = &session{to: to, dialled: make(chan struct{}), users: 1, taken: time.Now()}
 	p.sessions = append(p.sessions, s)
 	return s, true
+}
+
+// share is take for when no more sessions can be had. It returns nil if none is open.
+func (p *pool) share(to pods.Endpoint) *session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	open := slices.DeleteFunc(slices.Clone(p.sessions), func(s *session) bool { return s.to.UID != to.UID || !s.ready() || s.spent() })
+	if len(open) == 0 {
+		return nil
+	}
+	return joinLeastUsed(open)
+}
+
+func joinLeastUsed(sessions []*session) *session {
+	s := slices.MinFunc(sessions, func(a, b *session) int { return a.users - b.users })
+	s.users++
+	return s
+}
+
+// age is called once s has reached maxAge.
+func (p *pool) age(s *session) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s.old = true
+	p.retireIf(func(s *session) bool { return s.old && s.users == 0 })
 }
 
 func (p *pool) release(s *session) {
@@ -93,7 +117,7 @@ func (p *pool) release(s *session) {
 		if s.users == 0 {
 			idle++
 		}
-		return s.users == 0 && idle > maxIdle
+		return s.users == 0 && (s.old || idle > maxIdle)
 	})
 }
 
