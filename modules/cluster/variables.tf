@@ -163,6 +163,12 @@ variable "ssh_proxy_command" {
   sensitive   = true
 }
 
+variable "allow_other_users" {
+  description = "On Linux, let other users of this machine connect to a tunnel or a relay."
+  type        = bool
+  default     = null
+}
+
 variable "credential_source" {
   description = "Where credentials come from: `kubeconfig`, `static`, `exec`, `in-cluster`, `eks`, `aks`, `gke`, `oidc`, `infra`, `vault` (default: the one that the other keys fit)."
   type        = string
@@ -831,6 +837,7 @@ locals {
     ssh_known_hosts                 = var.ssh_known_hosts
     ssh_accept_new                  = var.ssh_accept_new
     ssh_proxy_command               = jsonencode(var.ssh_proxy_command)
+    allow_other_users               = var.allow_other_users
     source                          = var.credential_source
     exec_timeout                    = var.exec_timeout
     cache_env                       = jsonencode(var.cache_env)

@@ -28,7 +28,7 @@ var (
 // tunnelKeys are those that a tunnel adds to cluster access, and a namespace of its own.
 func tunnelKeys() spec.Schema {
 	own := slices.DeleteFunc(tunnel.Schema.Keys(), func(k spec.Key) bool { return k.Scope&spec.ProviderTunnel == 0 })
-	return spec.Schema{{Keys: append(own, access.NamespaceKey)}}
+	return spec.Schema{{Keys: append(own, access.NamespaceKey, access.OtherUsersKey)}}
 }
 
 func (tunnelResource) Metadata(_ context.Context, _ ephemeral.MetadataRequest, resp *ephemeral.MetadataResponse) {

@@ -42,12 +42,17 @@ var (
 		Help: "Mint anew unless the credential has this long left, and fail if a new one does not"}
 )
 
+// OtherUsersKey is among a recipe's keys, since a recipe may start a relay.
+var OtherUsersKey = spec.Key{Name: "allow_other_users", Type: spec.Bool,
+	Help: "On Linux, let other users of this machine connect to a tunnel or a relay"}
+
 // RecipeSchema holds the keys that name a cluster and an identity. They are the ones that a recipe carries.
 var RecipeSchema = func() spec.Schema {
 	t := spec.Schema{
-		{Title: "Cluster", Keys: []spec.Key{HostKey, caKey, serverNameKey, proxyKey, insecureKey, NamespaceKey}},
-		{Title: "From a kubeconfig", Keys: []spec.Key{KubeconfigKey, PathKey, ContextKey, contextClusterKey, contextUserKey}},
+		{Title: "Cluster", Keys: addressKeys},
+		{Title: "From a kubeconfig", Keys: []spec.Key{KubeconfigKey, PathKey, ContextKey, ContextClusterKey, contextUserKey}},
 		{Title: "Through a bastion", Keys: hop.Keys},
+		{Title: "Tunnels and relays", Keys: []spec.Key{OtherUsersKey}},
 		{Title: "Identity", Keys: []spec.Key{sourceKey, plugin.TimeoutKey, cachekey.EnvKey, cachekey.FilesKey, minTTLKey}},
 	}
 	shared := []spec.Key{source.ClientIDKey, source.ClientSecretKey, source.ScopesKey, source.IssuerCAKey}

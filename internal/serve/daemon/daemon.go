@@ -36,6 +36,8 @@ type Config struct {
 	CredentialKey string
 	Port          Port
 	Destination   Destination
+	// AllowOtherUsers admits every user of the machine. Callers that differ in it must differ in ID.
+	AllowOtherUsers bool
 
 	// Wait bounds the check before a start returns. With 0 there is no check.
 	Wait time.Duration

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -20,6 +21,7 @@ type Server struct {
 	listener net.Listener
 	service  Service
 	stderr   io.Writer
+	uid      int // of the user whom it serves
 
 	ctx     context.Context // ends when the server does
 	cancel  func()
@@ -44,7 +46,7 @@ func (c Config) newServer(ctx context.Context, stderr io.Writer) (*Server, error
 	}
 	address := listener.Addr().(*net.TCPAddr)
 	s := &Server{
-		config: c, listener: listener, stderr: stderr,
+		config: c, listener: listener, stderr: stderr, uid: os.Geteuid(),
 		status: Status{Address: address.String(), LocalPort: address.Port, Destination: c.Destination, PID: os.Getpid()},
 		leases: map[string]terms{}, connWait: c.ConnectionWait, lastUse: time.Now(),
 	}
@@ -112,7 +114,23 @@ func (s *Server) accept(listener net.Listener, handle func(net.Conn)) {
 func (s *Server) serveConn(conn net.Conn) {
 	timeout := s.countConnection(+1)
 	defer s.countConnection(-1)
+	if !s.config.AllowOtherUsers {
+		if err := checkPeer(conn, s.uid); err != nil {
+			s.refuse(conn, err)
+			return
+		}
+	}
 	s.service.ServeConn(s.ctx, conn, timeout)
+}
+
+// refuse closes conn and reports why, unless its client has left without a word, as one that only checks the port does.
+func (s *Server) refuse(conn net.Conn, cause error) {
+	_ = conn.SetReadDeadline(time.Now().Add(10 * time.Millisecond))
+	defer conn.Close()
+	_, err := conn.Read(make([]byte, 1))
+	if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		s.report(diagnose.Failure("a connection was refused: %w", cause).Fix("To admit every user of this machine, set allow_other_users."))
+	}
 }
 
 func (s *Server) countConnection(change int) (connWait time.Duration) {

@@ -53,7 +53,11 @@ func Port(a *access.Access) int {
 
 // id leaves out the identity on the cluster, which the relay never sees.
 func id(a *access.Access) string {
-	return text.Digest(Subcommand, a.ClusterKey(), a.Route().Fingerprint())
+	parts := []string{Subcommand, a.ClusterKey(), a.Route().Fingerprint()}
+	if a.Request().Spec.Bool(access.OtherUsersKey) {
+		parts = append(parts, access.OtherUsersKey.Name)
+	}
+	return text.Digest(parts...)
 }
 
 // A launch is what the background process is told.
@@ -110,13 +114,14 @@ func config(a *access.Access, port daemon.Port) daemon.Config {
 	r, target := a.Request(), a.Target()
 	_, serverPort, _ := net.SplitHostPort(target.Address())
 	return daemon.Config{
-		Env:            r.Env,
-		ID:             id(a),
-		Port:           port,
-		Destination:    daemon.Destination{Target: "api-server", Port: serverPort, Host: a.Cluster.Server},
-		ConnectionWait: connectionWait,
-		IdleTimeout:    idleTimeout,
-		Record:         func(ctx context.Context, err error) { _ = r.Record(ctx, err) },
-		NewService:     func(_ context.Context, report func(error)) daemon.Service { return service{target, report} },
+		Env:             r.Env,
+		ID:              id(a),
+		AllowOtherUsers: r.Spec.Bool(access.OtherUsersKey),
+		Port:            port,
+		Destination:     daemon.Destination{Target: "api-server", Port: serverPort, Host: a.Cluster.Server},
+		ConnectionWait:  connectionWait,
+		IdleTimeout:     idleTimeout,
+		Record:          func(ctx context.Context, err error) { _ = r.Record(ctx, err) },
+		NewService:      func(_ context.Context, report func(error)) daemon.Service { return service{target, report} },
 	}
 }

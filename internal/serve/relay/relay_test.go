@@ -121,3 +121,11 @@ func TestAProxysLoginIsSentAndNotShown(t *testing.T) {
 		t.Errorf("the password is in %s", shown)
 	}
 }
+
+func TestARelayForOtherUsersIsOneOfItsOwn(t *testing.T) {
+	s := spec.Spec{"token": "t", "ssh_host": "bastion"}
+	private, shared := config(open(t, s), daemon.Port{}), config(open(t, s.With(spec.Spec{"allow_other_users": "true"})), daemon.Port{})
+	if private.AllowOtherUsers || !shared.AllowOtherUsers || private.ID == shared.ID {
+		t.Errorf("got %+v and %+v", private, shared)
+	}
+}

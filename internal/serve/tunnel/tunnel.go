@@ -108,15 +108,16 @@ func (t *Tunnel) config() daemon.Config {
 		port = daemon.Port{Number: number, Exact: true}
 	}
 	return daemon.Config{
-		Env:            r.Env,
-		ID:             text.Digest(a.Fingerprint(), destination, strconv.FormatBool(target.AllowUnready)),
-		CredentialKey:  text.Digest(a.CacheKey()),
-		Port:           port,
-		Destination:    daemon.Destination{Target: target.String(), Port: target.Port, Namespace: target.Namespace, Host: a.Cluster.Server},
-		Wait:           t.spec.Duration(spec.WaitKey),
-		ConnectionWait: t.spec.Duration(connectionWaitKey),
-		IdleTimeout:    t.spec.Duration(IdleKey),
-		Record:         func(ctx context.Context, err error) { _ = r.Record(ctx, err) },
+		Env:             r.Env,
+		ID:              text.Digest(a.Fingerprint(), destination, strconv.FormatBool(target.AllowUnready)),
+		AllowOtherUsers: r.Spec.With(t.spec).Bool(access.OtherUsersKey),
+		CredentialKey:   text.Digest(a.CacheKey()),
+		Port:            port,
+		Destination:     daemon.Destination{Target: target.String(), Port: target.Port, Namespace: target.Namespace, Host: a.Cluster.Server},
+		Wait:            t.spec.Duration(spec.WaitKey),
+		ConnectionWait:  t.spec.Duration(connectionWaitKey),
+		IdleTimeout:     t.spec.Duration(IdleKey),
+		Record:          func(ctx context.Context, err error) { _ = r.Record(ctx, err) },
 		NewService: func(ctx context.Context, report func(error)) daemon.Service {
 			f := portforward.New(ctx, a.Client(), target, report)
 			f.Waiting = t.waiting

@@ -102,3 +102,11 @@ func TestListenHonoursWait(t *testing.T) {
 		t.Errorf("the connection ended with %v, and the tunnel reports %q", err, last)
 	}
 }
+
+func TestATunnelForOtherUsersIsOneOfItsOwn(t *testing.T) {
+	home := t.TempDir()
+	private, shared := open(t, home, nil).config(), open(t, home, keys{"allow_other_users": "true"}).config()
+	if private.AllowOtherUsers || !shared.AllowOtherUsers || private.ID == shared.ID {
+		t.Errorf("got %+v and %+v", private, shared)
+	}
+}
