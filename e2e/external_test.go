@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -65,10 +64,7 @@ func TestEverySourceReachesTheClusterAsItsUser(t *testing.T) {
 			lacks(t, "the result or the kubeconfig", result.String()+contents(path), secrets...)
 
 			m.wipe()
-			// Only the name of the stored secrets belongs to one machine.
-			salted := regexp.MustCompile(`--secrets=\w+`)
-			again := m.external(tc.query).result().String()
-			equal(t, "the result after a wipe", salted.ReplaceAllString(again, ""), salted.ReplaceAllString(result.String(), ""))
+			equal(t, "the result after a wipe", m.external(tc.query).result(), result)
 		})
 	}
 }

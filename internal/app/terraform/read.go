@@ -68,7 +68,7 @@ func Read(ctx context.Context, r access.Request) (Result, *access.Access, error)
 		return Result{}, nil, diagnose.Failure("this apply has changed where the spec leads, which is now %s", a.Cluster.Server).
 			Fix("The plan was made for the cluster, context or namespace from before, so no provider may act on it. Apply again.")
 	}
-	o := publish.Options{Write: fsutil.Keep}
+	o := publish.Options{Write: fsutil.Keep, SecretsID: access.PortableSecretsID(a.Request().Spec)}
 	if err := publish.Prepare(ctx, a, o); err != nil {
 		return Result{}, nil, err
 	}
@@ -112,7 +112,7 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 	if err := checkExec(a); err != nil {
 		return Result{}, nil, err
 	}
-	o := publish.Options{Write: fsutil.Keep}
+	o := publish.Options{Write: fsutil.Keep, SecretsID: access.PortableSecretsID(a.Request().Spec)}
 	o.RelayPort, err = startRelay(ctx, a)
 	if err != nil {
 		return Result{}, nil, err

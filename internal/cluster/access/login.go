@@ -83,6 +83,9 @@ func (a *Access) Logout(ctx context.Context) (removed int, err error) {
 	for _, hash := range hashes {
 		ids = append(ids, where.Name(hash))
 	}
+	if id := PortableSecretsID(a.request.Spec); id != "" {
+		ids = append(ids, id)
+	}
 	for _, id := range ids {
 		if err := where.Remove(store.Secrets, id); err == nil {
 			removed++

@@ -2,7 +2,10 @@ package access
 
 import (
 	"context"
+	"crypto/pbkdf2"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"io/fs"
 	"maps"
@@ -65,6 +68,16 @@ func SpecHash(s spec.Spec) string { return RecipeSchema.Only(s).Hash() }
 func (r Request) SecretsID() string {
 	s, _ := store.ForEnv(r.Env) // storing under the name reports a failure
 	return s.Name(SpecHash(r.Spec))
+}
+
+// PortableSecretsID is a name for the inline secrets of s that is the same on every machine, or "" if s has none.
+// It is for a result that Terraform keeps. No machine's salt can protect it, so it makes each guess slow instead.
+func PortableSecretsID(s spec.Spec) string {
+	if _, secret := RecipeSchema.Split(s); len(secret) == 0 {
+		return ""
+	}
+	id, _ := pbkdf2.Key(sha256.New, SpecHash(s), []byte("kubemint inline secrets"), 20_000, sha256.Size) // the sizes are valid
+	return hex.EncodeToString(id)
 }
 
 // LoadSecrets returns a recipe's inline secrets from the store.
