@@ -18,13 +18,19 @@ type gatewayFunc func(w http.ResponseWriter, r *http.Request, forward http.Handl
 
 // behind returns the URL of a gateway to c, which has c's certificate. While the API server is down, it cuts connections.
 func (c cluster) behind(handle gatewayFunc) string {
+	forward := c.forwarder()
+	return c.serveTLS(func(w http.ResponseWriter, r *http.Request) { handle(w, r, forward) })
+}
+
+// forwarder passes requests on to c.
+func (c cluster) forwarder() http.Handler {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(c.CA.Certificate))
 	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Host()))(c.t))
 	forward.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, MaxIdleConnsPerHost: 25, DisableCompression: true}
 	forward.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	forward.ErrorLog = log.New(io.Discard, "", 0)
-	return c.serveTLS(func(w http.ResponseWriter, r *http.Request) { handle(w, r, forward) })
+	return forward
 }
 
 // serveTLS returns the URL of a server that has c's certificate.

@@ -1,16 +1,21 @@
 package cli
 
 import (
-	"cmp"
+	"bufio"
 	"errors"
+	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/app/stackstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 )
@@ -19,11 +24,11 @@ const stackFlag = "stack"
 
 // bindStack adds --stack, which typedRequest reads.
 func bindStack(cmd *cobra.Command) {
-	cmd.Flags().String(stackFlag, "", "Use the cluster that the state of the root module in this `folder` remembers")
+	cmd.Flags().String(stackFlag, "", "Use the cluster that the state of the root module in this `folder` records")
 	_ = cmd.MarkFlagDirname(stackFlag) // the flag is there
 }
 
-// onStack returns r with the cluster and the identity that --stack names.
+// onStack returns r with the cluster that --stack names. Unless r names a source, it gets the stack's identity too.
 func onStack(cmd *cobra.Command, r access.Request) (access.Request, error) {
 	dir, _ := cmd.Flags().GetString(stackFlag)
 	err := checkBesideStack(cmd, dir, r.Spec)
@@ -36,55 +41,81 @@ func onStack(cmd *cobra.Command, r access.Request) (access.Request, error) {
 	if err != nil {
 		return r, err
 	}
-	remembered, err := m.Request(cmd.Context(), env)
-	if err != nil {
-		return r, diagnose.Failure("%w", err).Fix("A plan of the stack on this machine stores the secrets that its state leaves out.")
+	// The stack's paths start at its root module, and those that were typed at the working folder.
+	flags := access.WithAbsolutePaths(r.Spec, r.Env)
+	delete(flags, access.ContextKey.Name)
+	// These come after the check of the cluster, since a narrower identity may not be able to tell the clusters apart.
+	unnarrowed := flags.With(nil)
+	for _, name := range []string{"service_account", "certificate_subject", "ttl", "as", "as_groups", "as_uid"} {
+		delete(unnarrowed, name)
 	}
-	remembered.Client, remembered.Stderr, remembered.Interactive, remembered.Wording = r.Client, r.Stderr, r.Interactive, r.Wording
-	// Before the flags are added, since a narrower identity may not be able to tell the clusters apart.
-	err = verifyStack(cmd, m, remembered, cmp.Or(r.Spec.Get(spec.WaitKey), "0"))
-	delete(r.Spec, access.ContextKey.Name)
-	remembered.Spec = remembered.Spec.With(r.Spec)
-	return remembered, err
+	settings, err := m.Complete(cmd.Context(), env, m.ForFlags(unnarrowed))
+	if err != nil {
+		return r, diagnose.Failure("%w", err).Fix("A plan of the stack on this machine stores what its state leaves out. %s", ownIdentity)
+	}
+	settings.Client, settings.Stderr, settings.Interactive, settings.Wording = r.Client, r.Stderr, r.Interactive, r.Wording
+	err = verifyStack(cmd, m, settings)
+	settings.Spec = settings.Spec.With(flags)
+	return settings.Request, err
 }
+
+const ownIdentity = "Or name an identity of your own, as with --profile or --token-file."
 
 func checkBesideStack(cmd *cobra.Command, dir string, given spec.Spec) error {
 	if dir == "" {
 		return diagnose.Usage("--stack is empty").Fix("Name the root module's folder, such as --stack .")
 	}
-	others := slices.DeleteFunc(given.Given(access.Selectors()...), func(name string) bool {
-		return name == access.ContextKey.Name || slices.Contains(actingKeys(), name)
-	})
+	others := append(access.Named(given), given.Given(access.ContextClusterKey)...)
 	for _, flag := range []string{"all-contexts", "plan"} {
 		if cmd.Flags().Changed(flag) {
 			others = append(others, "--"+flag)
 		}
 	}
 	if len(others) > 0 {
-		return diagnose.Usage("--stack names the cluster and the identity, and so excludes %s", strings.Join(others, " and ")).
-			Fix("Keep one of them.")
+		return diagnose.Usage("--stack names the cluster, and so excludes %s", strings.Join(others, " and ")).Fix("Keep one of them.")
 	}
 	return nil
 }
 
-// actingKeys are those that make another identity out of the stack's own.
-func actingKeys() []string {
-	return []string{"service_account", "certificate_subject", "as", "as_groups", "as_uid"}
-}
-
-func verifyStack(cmd *cobra.Command, m *memory.Memory, r access.Request, wait string) error {
+func verifyStack(cmd *cobra.Command, m *memory.Memory, settings memory.Settings) error {
 	// doctor never prompts, and finds by itself why a cluster does not answer.
 	isDoctor := cmd.Name() == "doctor"
+	r := settings.Request
 	r.Interactive = r.Interactive && !isDoctor
-	r.Spec = r.Spec.With(spec.Spec{spec.WaitKey.Name: wait})
 	a, err := access.Open(cmd.Context(), r)
 	if err != nil {
 		return err
 	}
 	defer a.Close()
+	unapproved := settings.Unapproved(cmd.Context(), a)
+	for _, program := range unapproved {
+		if !r.Interactive || !confirm(cmd, program) {
+			return memory.ErrUnapproved(program).
+				Fix("Plan the stack on this machine, or confirm the program in `kubemint whoami --stack` at a terminal. %s", ownIdentity)
+		}
+	}
+	if len(unapproved) > 0 {
+		memory.Approve(cmd.Context(), a)
+	}
 	err = m.Verify(cmd.Context(), a)
 	if isDoctor && errors.Is(err, memory.ErrUnidentified) {
 		return nil
 	}
 	return err
+}
+
+// confirm shows the whole of a program that only the state names, and asks the person at the terminal whether it may run.
+func confirm(cmd *cobra.Command, program access.Program) bool {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return false
+	}
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(program.Env)) {
+		words = append(words, name+"="+program.Env[name])
+	}
+	line := diagnose.Command(slices.Concat(words, []string{program.Command}, program.Args)...)
+	fmt.Fprintf(cmd.ErrOrStderr(), "The stack's state says to run this, and anyone who can write the state could have put it there:\n"+
+		"  %s\nRun it? [y/N] ", line)
+	answer, _ := retry.Within(cmd.Context(), func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }

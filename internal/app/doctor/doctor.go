@@ -167,7 +167,7 @@ func (e *exam) variables(context.Context) (string, error) {
 	if err := terraform.Overridden(e.request); err != nil {
 		return "", err
 	}
-	if err := terraform.StrayVariables(e.request.Env); err != nil {
+	if err := terraform.CheckKubeEnv(spec.Spec{spec.RefuseKey.Name: "true"}, e.request.Env); err != nil {
 		return "", warning{err}
 	}
 	return "no KUBE_* variable is in the way", nil

@@ -59,7 +59,7 @@ func (e *exam) identity(ctx context.Context) (string, error) {
 		return "", diagnose.Failure("the server sees no user behind this credential").
 			Fix("Check host. A proxy in between may drop client certificates.")
 	}
-	return user.Username + ", in the groups " + strings.Join(user.Groups, ", "), nil
+	return user.Username + ", in the groups " + strings.Join(user.Groups, ", "), user.CheckIs(e.access.Target().As.UserName)
 }
 
 // permissions fails only for a user who may do nothing at all in the namespace.

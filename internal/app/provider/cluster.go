@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/session"
 )
 
 // clusterResource is kubemint_cluster.
@@ -53,8 +54,8 @@ func (clusterResource) Schema(_ context.Context, _ resource.SchemaRequest, resp 
 			"kubeconfig_path": computed("Path, from the root module, of a kubeconfig for the cluster that holds no secret. " +
 				"It is unknown at the first plan and never changes afterwards."),
 			"settings": schema.StringAttribute{Computed: true, Sensitive: true,
-				MarkdownDescription: "The remembered settings, as JSON. Inline secrets and `plugin_env` are left out unless " +
-					"`remember_secrets` is set."},
+				MarkdownDescription: "The remembered settings, as JSON. Inline secrets, and programs' variables and arguments, are left out " +
+					"unless `remember_secrets` is set."},
 		},
 	}
 }
@@ -99,11 +100,7 @@ func (r clusterResource) Read(ctx context.Context, req resource.ReadRequest, res
 		r.provider.fail(ctx, &resp.Diagnostics, "Cannot use the cluster", err)
 		return
 	}
-	var mark []byte
-	if pending {
-		mark = []byte("true")
-	}
-	resp.Diagnostics.Append(resp.Private.SetKey(ctx, pendingKey, mark)...)
+	resp.Diagnostics.Append(resp.Private.SetKey(ctx, pendingKey, []byte(pending))...)
 	resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(m))...)
 }
 
@@ -117,7 +114,7 @@ func (r clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	mark, diags := req.Private.GetKey(ctx, pendingKey)
 	resp.Diagnostics.Append(diags...)
 	if req.Plan.Raw.IsNull() {
-		warnings, err := r.provider.session.CheckDestroy(ctx, m, mark != nil)
+		warnings, err := r.provider.session.CheckDestroy(ctx, m, session.Pending(mark))
 		addWarnings(&resp.Diagnostics, warnings)
 		if err != nil {
 			r.provider.fail(ctx, &resp.Diagnostics, "Cannot use the cluster", err)
@@ -135,21 +132,25 @@ func (r clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 }
 
 func (r clusterResource) Create(ctx context.Context, _ resource.CreateRequest, resp *resource.CreateResponse) {
-	r.save(ctx, nil, &resp.State, &resp.Diagnostics)
+	r.save(ctx, nil, session.NothingPending, &resp.State, &resp.Diagnostics)
 }
 
 func (r clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	previous := memoryOf(ctx, req.State, &resp.Diagnostics)
+	mark, diags := req.Private.GetKey(ctx, pendingKey)
+	resp.Diagnostics.Append(diags...)
 	if previous != nil {
-		r.save(ctx, previous, &resp.State, &resp.Diagnostics)
+		r.save(ctx, previous, session.Pending(mark), &resp.State, &resp.Diagnostics)
 	}
 	if !resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(resp.Private.SetKey(ctx, pendingKey, nil)...)
 	}
 }
 
-func (r clusterResource) save(ctx context.Context, previous *memory.Memory, state *tfsdk.State, diags *diag.Diagnostics) {
-	m, warnings, err := r.provider.session.Save(ctx, previous)
+func (r clusterResource) save(ctx context.Context, previous *memory.Memory, pending session.Pending, state *tfsdk.State,
+	diags *diag.Diagnostics,
+) {
+	m, warnings, err := r.provider.session.Save(ctx, previous, pending)
 	addWarnings(diags, warnings)
 	if err != nil {
 		r.provider.fail(ctx, diags, "Cannot use the cluster", err)

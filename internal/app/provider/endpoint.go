@@ -61,9 +61,9 @@ func (endpointResource) Schema(_ context.Context, _ ephemeral.SchemaRequest, res
 }
 
 func (r endpointResource) Open(ctx context.Context, req ephemeral.OpenRequest, resp *ephemeral.OpenResponse) {
-	err := r.provider.session.CheckVariables()
+	err := r.provider.checkVariables()
 	if err != nil {
-		addError(&resp.Diagnostics, "A variable would override the endpoint", err)
+		addError(&resp.Diagnostics, "A provider would not use the endpoint", err)
 		return
 	}
 	connection := r.provider.connect(ctx, req, resp)

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -44,11 +45,13 @@ func readKeys(block tftypes.Value, keys spec.Schema, diags *diag.Diagnostics) (s
 		return settings
 	}
 	known := spec.Spec{}
+	settings.Gaps = spec.Spec{}
 	for _, key := range keys.Keys() {
 		name := terraform.VariableName(key.Name)
 		value := values[name]
 		if !value.IsFullyKnown() {
 			settings.Unknown = true
+			settings.Gaps[key.Name] = textOf(value)
 			continue
 		}
 		text, err := key.Parse(textOf(value))
@@ -73,7 +76,7 @@ func readKeys(block tftypes.Value, keys spec.Schema, diags *diag.Diagnostics) (s
 	return settings
 }
 
-// textOf spells a known value as a query would. Values of other types, which only `after` takes, give "".
+// textOf spells a value as a query would, with memory.Unknown for what is unknown. Values of other types, which only `after` takes, give "".
 func textOf(value tftypes.Value) string {
 	var (
 		text    string
@@ -83,6 +86,8 @@ func textOf(value tftypes.Value) string {
 		entries map[string]tftypes.Value
 	)
 	switch {
+	case !value.IsKnown():
+		return memory.Unknown
 	case value.IsNull():
 		return ""
 	case value.As(&text) == nil:

@@ -70,7 +70,7 @@ func renameConfigPaths(values map[string]tftypes.Value, diags *diag.Diagnostics)
 	if len(items) == 0 {
 		return
 	}
-	if textOf(values[access.PathKey.Name]) != "" {
+	if values[access.PathKey.Name].IsKnown() && textOf(values[access.PathKey.Name]) != "" {
 		addAttributeError(diags, path.Root(configPathsName), "Invalid kubemint settings",
 			diagnose.Usage("config_path and config_paths each name a kubeconfig").Fix("Keep one of them."))
 		return
@@ -83,39 +83,48 @@ func renameConfigPaths(values map[string]tftypes.Value, diags *diag.Diagnostics)
 }
 
 func renameExec(values map[string]tftypes.Value, diags *diag.Diagnostics) {
-	const command = "plugin_command"
+	arguments := []string{"plugin_command", "plugin_args", "plugin_env", "plugin_api_version"}
 	var blocks []tftypes.Value
-	if values[execName].As(&blocks) != nil { // a dynamic block whose for_each is unknown
-		values[command] = unknownText()
+	var exec map[string]tftypes.Value
+	unknown := values[execName].As(&blocks) != nil // a dynamic block whose for_each is unknown
+	if !unknown && len(blocks) == 0 {
 		return
 	}
-	if len(blocks) == 0 {
-		return
-	}
-	isSet := func(name string) bool { return textOf(values[name]) != "" }
-	if len(blocks) > 1 || slices.ContainsFunc([]string{command, "plugin_args", "plugin_env", "plugin_api_version"}, isSet) {
+	isSet := func(name string) bool { return values[name].IsKnown() && textOf(values[name]) != "" }
+	if len(blocks) > 1 || !unknown && slices.ContainsFunc(arguments, isSet) {
 		addAttributeError(diags, path.Root(execName), "Invalid kubemint settings",
 			diagnose.Usage("more than one plugin is named").Fix("Keep one exec block, or the plugin_ arguments."))
 		return
 	}
-	has := func(name string) bool { return !values[name].IsKnown() || isSet(name) }
-	hasSecret := func(name string) bool { return has(name) || has(name+spec.FileSuffix) || has(name+spec.EnvSuffix) }
 	// client-go does not run a plugin beside a fixed credential, so the identity stays what it was.
-	if hasSecret("token") || has("client_certificate") {
+	if slices.ContainsFunc([]string{"token", "token" + spec.FileSuffix, "token" + spec.EnvSuffix, "client_certificate"}, isSet) {
 		return
 	}
-	// A cluster with count = 0 leaves every value empty but these, and may leave a null among the arguments.
-	if !has(access.HostKey.Name) && !has(access.PathKey.Name) && !hasSecret(access.KubeconfigKey.Name) {
+	if unknown || blocks[0].As(&exec) != nil {
+		for _, name := range slices.DeleteFunc(arguments, isSet) {
+			values[name] = unknownText()
+		}
 		return
 	}
-	var exec map[string]tftypes.Value
-	if blocks[0].As(&exec) != nil {
-		values[command] = unknownText()
-		return
-	}
+	mayBeSet := func(name string) bool { return textOf(values[name]) != "" }
+	namesCluster := slices.ContainsFunc([]string{"host", "config_path", "kubeconfig", "kubeconfig_file", "kubeconfig_env"}, mayBeSet)
 	for name, value := range exec {
+		if !namesCluster {
+			value = withEmptyForNull(value)
+		}
 		if !value.IsNull() {
 			values["plugin_"+name] = value
 		}
 	}
+}
+
+// withEmptyForNull is for a cluster with count = 0, which may leave a null among the plugin's arguments.
+func withEmptyForNull(value tftypes.Value) tftypes.Value {
+	value, _ = tftypes.Transform(value, func(at *tftypes.AttributePath, element tftypes.Value) (tftypes.Value, error) {
+		if element.IsNull() && len(at.Steps()) > 0 {
+			return tftypes.NewValue(tftypes.String, ""), nil
+		}
+		return element, nil
+	})
+	return value
 }

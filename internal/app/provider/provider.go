@@ -18,6 +18,7 @@ import (
 	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/proc"
 )
 
 // Address is the provider's name in Terraform's registry.
@@ -29,6 +30,8 @@ type Provider struct {
 	env     environ.Environment
 	session *session.Session // set by Configure, which the engines call before any resource
 	opened  sync.Map         // an io.Closer for each open ephemeral resource, by its handle
+	// checkVariables is set by Configure too. Only a configuration that opens an endpoint needs it.
+	checkVariables func() error
 	// running ends when the engine asks the provider to stop.
 	running context.Context
 	stop    context.CancelFunc
@@ -84,12 +87,21 @@ func (p *Provider) Configure(ctx context.Context, req framework.ConfigureRequest
 		return
 	}
 	settings.Manifests = hasManifests(root)
+	settings.Tell = tellEngine
+	p.checkVariables = func() error { return checkVariables(settings.Spec, p.env, root) }
 	p.session = session.New(settings)
 	context.AfterFunc(p.running, p.session.Interrupt)
 	// Only here can an error point at a line of the provider block. Other failures wait for a resource that needs the cluster.
 	err := p.session.Check(ctx)
 	if err != nil && diagnose.Explain(err).Usage {
 		addKeyError(&resp.Diagnostics, "Invalid kubemint settings", err, providerKeys(), settings.Spec)
+	}
+}
+
+// tellEngine writes to the engine's own stderr, since it hides a provider's.
+func tellEngine(note string) {
+	if engine, found := proc.Terraform(); found {
+		engine.Tell(note)
 	}
 }
 

@@ -46,7 +46,7 @@ func providerAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "ID of a remembered cluster that is being replaced or no longer exists, so that it counts as empty. " +
 				"Prefer the variable `KUBEMINT_CLUSTER_GONE`, which does the same for one run."},
 		rememberSecretsName: schema.BoolAttribute{Optional: true,
-			MarkdownDescription: "Keep inline secrets and `plugin_env` in the state and in saved plans, " +
+			MarkdownDescription: "Keep inline secrets, and programs' variables and arguments, in the state and in saved plans, " +
 				"**even those that come from ephemeral values**, so that any machine can plan while the settings are unknown."},
 	}
 	maps.Copy(attributes, kubernetesAttributes())

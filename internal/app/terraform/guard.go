@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,10 +17,12 @@ import (
 
 // CheckKubeEnv carries out refuse_kube_env.
 func CheckKubeEnv(s spec.Spec, env environ.Environment) error {
-	if !s.Bool(spec.RefuseKey) {
+	stray := StrayVariables(env)
+	if len(stray) == 0 || !s.Bool(spec.RefuseKey) {
 		return nil
 	}
-	return StrayVariables(env)
+	return ErrStray(stray).Fix("%s\nIf something else needs it, copy it all the same, set {refuse_kube_env} = false, "+
+		"and give the providers every setting in the module's `kubernetes` output.", MoveVariables(stray, "kubemint's settings"))
 }
 
 // Overridden returns an error if a variable gives the providers or helm a fixed
@@ -27,7 +30,8 @@ func CheckKubeEnv(s spec.Spec, env environ.Environment) error {
 func Overridden(r access.Request) error {
 	vars := r.Env.Vars
 	overrides := func(name, what string) error {
-		return diagnose.Failure("%s %s, which silently disables exec in the providers", name, what).Fix("Unset %s where Terraform runs.", name)
+		return diagnose.Failure("%s %s, which silently disables exec in the providers", name, what).
+			Fix("%s", MoveVariables([]string{name}, "kubemint's settings"))
 	}
 	for _, name := range []string{"KUBE_TOKEN", "KUBE_CLIENT_CERT_DATA", "KUBE_USER", "KUBE_USERNAME", "HELM_KUBETOKEN"} {
 		if vars.Get(name) != "" {
@@ -52,9 +56,9 @@ func Overridden(r access.Request) error {
 	return nil
 }
 
-// StrayVariables returns an error if any variable is set that clients would prefer to a recipe.
-func StrayVariables(env environ.Environment) error {
-	stray := slices.DeleteFunc(slices.Clone(environ.KubeVars), func(name string) bool {
+// StrayVariables returns the variables that are set, and that clients would prefer to a recipe or an endpoint.
+func StrayVariables(env environ.Environment) []string {
+	return slices.DeleteFunc(environ.KubeVars(), func(name string) bool {
 		value := env.Vars.Get(name)
 		if name == "KUBE_CONFIG_PATH" {
 			// One of ours, as `run` sets, holds only an exec block, which the provider's own replaces.
@@ -64,11 +68,26 @@ func StrayVariables(env environ.Environment) error {
 		}
 		return value == ""
 	})
-	if len(stray) == 0 {
-		return nil
-	}
+}
+
+// ErrStray returns the failure for stray variables, without a remedy.
+func ErrStray(stray []string) *diagnose.Error {
 	return diagnose.Usage("the environment sets %s, which helm or the providers would use in place of this identity",
-		strings.Join(stray, ", ")).
-		Fix("Unset it. If something else needs it, set {refuse_kube_env} = false " +
-			"and give the providers every setting in the module's `kubernetes` output.")
+		strings.Join(stray, ", "))
+}
+
+// MoveVariables returns the remedy for stray variables. kubemint reads none of them, so
+// a user who only unset one could land in another context, or act as another user.
+func MoveVariables(stray []string, place string) string {
+	var moves []string
+	for _, name := range stray {
+		if key := environ.KeyOfKubeVar(name); key != "" {
+			moves = append(moves, name+" as "+key)
+		}
+	}
+	if len(moves) == 0 {
+		return "Unset it. API servers no longer take a password."
+	}
+	return fmt.Sprintf("It may be what chooses the cluster or the user now. So first copy each value into %s, unless that "+
+		"setting is there already: %s. Then unset the variable.", place, strings.Join(moves, ", "))
 }

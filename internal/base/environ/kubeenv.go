@@ -10,13 +10,30 @@ import (
 // outerVar holds what ForChild took away.
 const outerVar = "KUBEMINT_OUTER_ENV"
 
-// KubeVars are the variables from which helm, and Terraform's kubernetes and
-// helm providers, take a cluster or an identity.
-var KubeVars = []string{
-	"KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS", "KUBE_CTX", "KUBE_CTX_AUTH_INFO", "KUBE_CTX_CLUSTER",
-	"KUBE_HOST", "KUBE_INSECURE", "KUBE_TLS_SERVER_NAME", "KUBE_PROXY_URL", "KUBE_CLUSTER_CA_CERT_DATA",
-	"KUBE_TOKEN", "KUBE_USER", "KUBE_USERNAME", "KUBE_PASSWORD", "KUBE_CLIENT_CERT_DATA", "KUBE_CLIENT_KEY_DATA",
-	"HELM_KUBETOKEN", "HELM_KUBEAPISERVER", "HELM_KUBECAFILE", "HELM_KUBETLS_SERVER_NAME", "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+// kubeVars are the variables from which helm, and Terraform's kubernetes and helm providers,
+// take a cluster or an identity. Each has the key that says the same, if there is one.
+var kubeVars = [...]struct{ name, key string }{
+	{"KUBE_CONFIG_PATH", "config_path"}, {"KUBE_CONFIG_PATHS", "config_path"}, {"KUBE_CTX", "config_context"},
+	{"KUBE_CTX_AUTH_INFO", "config_context_auth_info"}, {"KUBE_CTX_CLUSTER", "config_context_cluster"},
+	{"KUBE_HOST", "host"}, {"KUBE_INSECURE", "insecure"}, {"KUBE_TLS_SERVER_NAME", "tls_server_name"},
+	{"KUBE_PROXY_URL", "proxy_url"}, {"KUBE_CLUSTER_CA_CERT_DATA", "cluster_ca_certificate"},
+	{"KUBE_TOKEN", "token"}, {"KUBE_USER", ""}, {"KUBE_USERNAME", ""}, {"KUBE_PASSWORD", ""},
+	{"KUBE_CLIENT_CERT_DATA", "client_certificate"}, {"KUBE_CLIENT_KEY_DATA", "client_key"},
+	{"HELM_KUBETOKEN", "token"}, {"HELM_KUBEAPISERVER", "host"}, {"HELM_KUBECAFILE", "cluster_ca_certificate, with the file's text"},
+	{"HELM_KUBETLS_SERVER_NAME", "tls_server_name"}, {"HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "insecure"},
+}
+
+// KubeVars returns the names of the variables that lead those clients to a cluster or an identity.
+func KubeVars() (names []string) {
+	for _, v := range kubeVars {
+		names = append(names, v.name)
+	}
+	return names
+}
+
+// KeyOfKubeVar returns the key that takes the value of one of KubeVars, or "".
+func KeyOfKubeVar(name string) string {
+	return kubeVars[slices.Index(KubeVars(), name)].key
 }
 
 // ForChild returns vars with the kubeconfig at path as the only way to a cluster.
@@ -37,5 +54,5 @@ func OfParent(vars Vars) Vars {
 }
 
 func withoutAccess(vars Vars) Vars {
-	return vars.Without(KubeVars...).Without("KUBECONFIG", outerVar)
+	return vars.Without(KubeVars()...).Without("KUBECONFIG", outerVar)
 }

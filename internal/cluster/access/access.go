@@ -138,6 +138,8 @@ type renewing struct {
 	as      string // the ImpersonationID that the transport sends
 	// issuer gave the last credential.
 	issuer atomic.Pointer[broker.Broker]
+	// userChecked says that the cluster has been asked whether the impersonation takes effect.
+	userChecked atomic.Bool
 }
 
 func (r *renewing) Credential(ctx context.Context) (credential.Credential, error) {
@@ -149,14 +151,29 @@ func (r *renewing) Credential(ctx context.Context) (credential.Credential, error
 		return credential.Credential{}, diagnose.Failure("the kubeconfig's user no longer impersonates as it did").Fix("Start again.")
 	}
 	if id.Anonymous {
-		return credential.Credential{}, nil
+		return credential.Credential{}, r.checkUser(ctx, id, credential.Credential{})
 	}
 	r.issuer.Store(id.Broker)
 	c, err := credentialOf(ctx, id, r.request)
 	if reread := time.Now().Add(rereadPeriod); !id.Minted && (c.RenewAt.IsZero() || c.RenewAt.After(reread)) {
 		c.RenewAt = reread
 	}
-	return c, err
+	if err != nil {
+		return c, err
+	}
+	return c, r.checkUser(ctx, id, c)
+}
+
+// checkUser makes sure, before the first request, that the impersonation takes effect.
+func (r *renewing) checkUser(ctx context.Context, id *identity, c credential.Credential) error {
+	if r.as == "" || r.userChecked.Load() {
+		return nil
+	}
+	target := id.Cluster.Target()
+	target.As = id.As
+	err := checkUser(ctx, target, c, id.As.UserName)
+	r.userChecked.Store(err == nil)
+	return err
 }
 
 func (r *renewing) Refuse(ctx context.Context, c credential.Credential, since time.Time) {

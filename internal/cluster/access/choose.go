@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/hop"
 )
 
 // Choose returns the source that s names, or the only one that takes all its keys.
@@ -68,8 +70,23 @@ func NamesAccess(s spec.Spec) bool {
 }
 
 // StandsAlone reports whether s names an identity without the help of a kubeconfig.
-func StandsAlone(s spec.Spec) bool {
-	return !s.Has(ContextKey) && (len(SourceKeys(s)) > 0 || s.Has(sourceKey) && s.Get(sourceKey) != kubeuser.Kind.Name)
+func StandsAlone(s spec.Spec) bool { return !s.Has(ContextKey) && NamesSource(s) }
+
+// NamesSource reports whether s names a source other than a kubeconfig's user.
+func NamesSource(s spec.Spec) bool {
+	return len(SourceKeys(s)) > 0 || s.Has(sourceKey) && s.Get(sourceKey) != kubeuser.Kind.Name
+}
+
+// SharedKeys returns the keys that mine may take from theirs, another user's spec for the same cluster. They describe
+// the cluster and the way to it, and none chooses an account.
+func SharedKeys(theirs, mine spec.Spec) spec.Schema {
+	keys := slices.Concat(addressKeys, []spec.Key{KubeconfigKey, PathKey, ContextKey, ContextClusterKey}, hop.Keys)
+	kind, err := Choose(theirs)
+	takesMine := len(mine.Given(kind.Keys...)) == len(SourceKeys(mine)) && cmp.Or(mine.Get(sourceKey), kind.Name) == kind.Name
+	if err == nil && takesMine {
+		keys = slices.Concat(keys, kind.SharedKeys, []spec.Key{sourceKey})
+	}
+	return spec.Schema{{Keys: keys}}
 }
 
 // WithDefaultKubeconfig finds a kubeconfig as kubectl does, if s names no cluster.

@@ -79,9 +79,9 @@ func (l layer) foundCluster(ctx context.Context, pin recipe.Pin, needed bool) (C
 	switch {
 	case s.Has(KubeconfigKey, PathKey):
 		return fromKubeconfig(s, in.Env, pin)
-	case s.Has(ContextKey, contextClusterKey, contextUserKey):
+	case s.Has(ContextKey, ContextClusterKey, contextUserKey):
 		return Cluster{}, diagnose.Usage("%s is set without {kubeconfig} or {config_path}",
-			diagnose.Key(s.Given(ContextKey, contextClusterKey, contextUserKey)[0]))
+			diagnose.Key(s.Given(ContextKey, ContextClusterKey, contextUserKey)[0]))
 	case kind.LookUp != nil:
 		found, err := lookUp(ctx, kind, in, pin, needed)
 		return Cluster{Cluster: found, Pin: recipe.Pin{CA: found.CA}}, err

@@ -28,6 +28,8 @@ type identity struct {
 	// As is whom requests with those credentials are to impersonate.
 	As    kube.Impersonation
 	Store store.Store
+	// Plugin is the exec plugin that the spec or its kubeconfig names, if any.
+	Plugin plugin.Command
 	// UserFault is what keeps other clients from running the kubeconfig's plugin, even if kubemint can.
 	UserFault error
 }
@@ -59,6 +61,7 @@ func resolve(ctx context.Context, r Request, needCluster bool) (*identity, error
 		return nil, err
 	}
 	id := &identity{Identity: account, Cluster: outer.cluster, As: outer.clientImpersonation(), Store: outer.input.Store}
+	id.Plugin, _ = outer.plugin()
 	if outer.kind.Name == kubeuser.Kind.Name {
 		id.UserFault = kubeuser.Validate(outer.cluster.User)
 	}
@@ -84,6 +87,7 @@ func openSource(layers []layer) (source.Identity, []layer, error) {
 // narrowAll applies each layer's narrowing, from the inside out.
 func narrowAll(account source.Identity, layers []layer) (source.Identity, error) {
 	var last narrow.Narrowing
+	var target kube.Target // of the last narrowing
 	for _, l := range slices.Backward(layers) {
 		s := l.request.Spec
 		switch {
@@ -99,15 +103,17 @@ func narrowAll(account source.Identity, layers []layer) (source.Identity, error)
 			if err != nil {
 				return account, err
 			}
-			target := l.cluster.Target()
-			target.As = l.as
+			target = l.cluster.Target()
+			asParent := target
+			asParent.As = l.as
 			last = narrow.Narrowing{
 				Spec: s, TTL: cmp.Or(s.Duration(narrow.TTLKey), narrow.DefaultTTL), Parent: account,
 				Scope:  l.cluster.Key() + ImpersonationID(l.as),
-				Client: kube.NewClient(kube.NewTransport(target, parent)), Warn: l.request.Warn,
+				Client: kube.NewClient(kube.NewTransport(asParent, parent)), Warn: l.request.Warn,
 			}
 		}
 		account = last.Identity()
+		account.Source = withUserCheck(account.Source, target, narrow.Username(s))
 	}
 	return account, nil
 }

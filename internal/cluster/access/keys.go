@@ -82,7 +82,7 @@ func sourceNames(kinds []source.Kind, quote string) string {
 // Selectors returns the keys that choose a cluster or an identity.
 func Selectors() []spec.Key {
 	keys := []spec.Key{
-		HostKey, KubeconfigKey, PathKey, ContextKey, contextClusterKey, contextUserKey, sourceKey, narrow.AccountKey, narrow.SubjectKey,
+		HostKey, KubeconfigKey, PathKey, ContextKey, ContextClusterKey, contextUserKey, sourceKey, narrow.AccountKey, narrow.SubjectKey,
 		asKey, asGroupsKey, asUIDKey, hop.HostKey,
 	}
 	for _, kind := range sources {
@@ -124,11 +124,13 @@ var (
 	PathKey       = spec.Key{Name: "config_path", Type: spec.Path, Flag: "kubeconfig",
 		Help: "Path of a kubeconfig, or several as in KUBECONFIG"}
 	ContextKey        = spec.Key{Name: "config_context", Type: spec.Text, Flag: "context", Help: "Context to use (default: the current one)"}
-	contextClusterKey = spec.Key{Name: "config_context_cluster", Type: spec.Text, Help: "Cluster to use in place of the context's"}
+	ContextClusterKey = spec.Key{Name: "config_context_cluster", Type: spec.Text, Help: "Cluster to use in place of the context's"}
 	contextUserKey    = spec.Key{Name: "config_context_auth_info", Type: spec.Text, Help: "User to use in place of the context's"}
 	RequireContextKey = spec.Key{Name: "require_context", Type: spec.Bool, Scope: spec.Terraform,
 		Help: "Fail if the kubeconfig has several contexts and `config_context` is unset"}
 )
+
+var addressKeys = []spec.Key{HostKey, caKey, serverNameKey, proxyKey, insecureKey, NamespaceKey}
 
 // Named returns the keys by which s names a cluster itself, as against leaving that to its source.
 func Named(s spec.Spec) []string { return s.Given(HostKey, KubeconfigKey, PathKey) }

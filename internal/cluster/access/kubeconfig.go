@@ -33,7 +33,7 @@ func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.
 	if len(given) > 1 {
 		return kubeconfig.Context{}, diagnose.Usage("%s each name a kubeconfig", diagnose.Keys(given, " and ")).Fix("Keep one of them.")
 	}
-	choice := kubeconfig.Choice{Context: name, Cluster: s.Get(contextClusterKey), User: s.Get(contextUserKey)}
+	choice := kubeconfig.Choice{Context: name, Cluster: s.Get(ContextClusterKey), User: s.Get(contextUserKey)}
 	if s.Has(PathKey) {
 		c, err := choice.Load(Paths(s.Get(PathKey), env))
 		if err != nil && len(diagnose.KeysOf(err)) == 0 {

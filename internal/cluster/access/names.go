@@ -1,6 +1,9 @@
 package access
 
 import (
+	"encoding/json"
+	"strings"
+
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/spec"
@@ -9,6 +12,17 @@ import (
 
 // ClusterKey tells clusters apart.
 func (a *Access) ClusterKey() string { return a.identity.Cluster.Key() }
+
+// AddressIn returns the keys that lead to the server of a ClusterKey. The key holds neither a bastion nor a proxy's login.
+func AddressIn(clusterKey string) spec.Spec {
+	var parts [5]string // in the order of cachekey.Cluster
+	_ = json.NewDecoder(strings.NewReader(clusterKey)).Decode(&parts)
+	s := spec.Spec{HostKey.Name: parts[0], serverNameKey.Name: parts[1], caKey.Name: parts[2], proxyKey.Name: parts[3]}
+	if parts[4] != "" {
+		s[insecureKey.Name] = "true"
+	}
+	return RecipeSchema.Only(s)
+}
 
 // CacheKey changes whenever the account may have.
 func (a *Access) CacheKey() string { return a.identity.Key().Entry(a.request.run.id) }

@@ -100,20 +100,26 @@ func LoadSecrets(ctx context.Context, id string, env environ.Environment) (spec.
 // TypedArgs returns s, which must hold no secret, as flags for a person to run
 // in any folder: each on one line, and with absolute paths.
 func TypedArgs(s spec.Spec, env environ.Environment) []string {
-	s = maps.Clone(s)
+	s = WithAbsolutePaths(s, env)
 	for _, key := range Schema.Keys() {
-		value := s[key.Name]
-		if value == "" {
-			continue
+		if key.Type.Name == spec.PEM.Name && s[key.Name] != "" {
+			s[key.Name] = base64.StdEncoding.EncodeToString([]byte(s[key.Name]))
 		}
-		switch {
-		case key.Type.Name == spec.PEM.Name:
-			s[key.Name] = base64.StdEncoding.EncodeToString([]byte(value))
+	}
+	return Schema.Args(s)
+}
+
+// WithAbsolutePaths returns a copy of s that means the same in any folder.
+func WithAbsolutePaths(s spec.Spec, env environ.Environment) spec.Spec {
+	s = s.With(nil)
+	for _, key := range Schema.Keys() {
+		switch value := s[key.Name]; {
+		case value == "":
 		case key.Name == PathKey.Name:
 			s[key.Name] = strings.Join(Paths(value, env), string(filepath.ListSeparator))
 		case key.Type.Name == spec.Path.Name && (key.Name != plugin.CommandKey.Name || filepath.Base(value) != value):
 			s[key.Name] = env.Abs(value)
 		}
 	}
-	return Schema.Args(s)
+	return s
 }

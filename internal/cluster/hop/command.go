@@ -38,7 +38,7 @@ type commandConn struct {
 }
 
 func (c *Config) startCommand() (*commandConn, error) {
-	words := c.spec.List(proxyCommandKey)
+	words := c.spec.List(ProxyCommandKey)
 	path, err := c.env.LookPath(words[0])
 	if err != nil {
 		// The word may be a whole command line, with a secret in it.

@@ -51,12 +51,12 @@ func FromSpec(s spec.Spec, env environ.Environment) (*Config, error) {
 func (c *Config) Address() string { return c.address() }
 
 // Direct reports whether the bastion is dialled over this machine's network, as against through a program.
-func (c *Config) Direct() bool { return !c.spec.Has(proxyCommandKey) }
+func (c *Config) Direct() bool { return !c.spec.Has(ProxyCommandKey) }
 
 // ID tells bastions apart, whoever logs in and with which key. Kubeconfig
 // paths and accepted host keys rest on it: it must not change.
 func (c *Config) ID() string {
-	return text.Digest("ssh", c.address(), c.spec.Get(proxyCommandKey))
+	return text.Digest("ssh", c.address(), c.spec.Get(ProxyCommandKey))
 }
 
 // Fingerprint is the same for two configs only if one may use the other's connection.

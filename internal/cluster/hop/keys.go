@@ -24,12 +24,12 @@ var (
 		Default: "~/.ssh/known_hosts", Help: "Known-hosts file that holds the key of `ssh_host`"}
 	acceptNewKey = spec.Key{Name: "ssh_accept_new", Type: spec.Bool,
 		Help: "Trust the key that an unknown `ssh_host` shows first, and refuse any other from then on"}
-	proxyCommandKey = spec.Key{Name: "ssh_proxy_command", Type: spec.List,
+	ProxyCommandKey = spec.Key{Name: "ssh_proxy_command", Type: spec.List,
 		Help: "Program and arguments that carry SSH on stdin and stdout. `%h` is the host and `%p` the port"}
 )
 
 // Keys are all of them.
-var Keys = []spec.Key{HostKey, privateKeyKey, passphraseKey, hostKeyKey, knownHostsKey, acceptNewKey, proxyCommandKey}
+var Keys = []spec.Key{HostKey, privateKeyKey, passphraseKey, hostKeyKey, knownHostsKey, acceptNewKey, ProxyCommandKey}
 
 var errHost = errors.New("must be [user@]host[:port], such as ubuntu@bastion.example.com")
 
@@ -43,7 +43,8 @@ func parseLogin(text string) (login, error) {
 	// A user's name may be an email address.
 	if at := strings.LastIndex(text, "@"); at >= 0 {
 		l.user, l.host = text[:at], text[at+1:]
-		if l.user == "" || strings.ContainsAny(l.user, ": ") {
+		// As in OpenSSH, it holds nothing that a shell in the proxy command would act on.
+		if l.user == "" || l.user[0] == '-' || strings.ContainsAny(l.user, ": '\"`;&|<>(){}") {
 			return l, errHost
 		}
 	}

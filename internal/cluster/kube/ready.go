@@ -16,6 +16,8 @@ type Wait struct {
 	Timeout time.Duration
 	// Slow, if set, hears once why it is taking long.
 	Slow func(error)
+	// PastGateway keeps trying while a gateway answers in the server's place. Without it, that counts as a wrong address.
+	PastGateway bool
 }
 
 const (
@@ -37,7 +39,7 @@ func (c *Client) WaitReady(ctx context.Context, w Wait) (timedOut bool, err erro
 			w.Slow(err)
 			w.Slow = nil
 		}
-		return forbidden.Allows(Code(answer) == http.StatusForbidden) || Transient(err)
+		return forbidden.Allows(Code(answer) == http.StatusForbidden) || Transient(err) || w.PastGateway && FromGateway(err)
 	}
 	err = retry.Do(limited, again, func() error {
 		if err := c.Authenticate(limited); err != nil {
@@ -66,24 +68,38 @@ func (c *Client) Accepted(ctx context.Context) error {
 	return err
 }
 
+// A gatewayError is an answer to discovery that no API server gives.
+type gatewayError struct{ error }
+
+func (e gatewayError) Unwrap() error { return e.error }
+
+// FromGateway reports whether something other than an API server has answered a wait, as a gateway does for a cluster that it has lost.
+func FromGateway(err error) bool {
+	// An API server's own failures are 500. Those of Cloudflare go up to 530.
+	return diagnose.Has[gatewayError](err) || Code(err) >= http.StatusBadGateway
+}
+
 // discover asks for what every signed-in user, and no stranger, may see.
 func (c *Client) discover(ctx context.Context) error {
 	reply, err := Get[struct{ Kind string }](ctx, c, "/api")
-	if code := Code(err); err == nil && reply.Kind != "APIVersions" || code == http.StatusNotFound || code/100 == 3 {
-		return diagnose.Failure("%s does not answer as a Kubernetes API server does", c.URL("/api")).Fix("Check host.")
+	code, message := Code(err), StatusOf(err).Message
+	switch {
+	case err == nil && reply.Kind != "APIVersions", code == http.StatusNotFound, code/100 == 3:
+		return gatewayError{diagnose.Failure("%s does not answer as a Kubernetes API server does", c.URL("/api")).Fix("Check host.")}
+	case code == http.StatusForbidden && !strings.Contains(message, "cannot get path") && !strings.Contains(message, "cannot impersonate"):
+		return gatewayError{err}
 	}
 	return err
 }
 
-// judgeForbidden accepts a 403 that names a user: the cluster knows who we
-// are, and has only closed discovery.
+// judgeForbidden accepts an API server's 403 that names a user: the cluster knows who we are, and has only closed discovery.
 func judgeForbidden(err error) error {
-	if strings.Contains(StatusOf(err).Message, "cannot impersonate") {
+	switch {
+	case !Known(err):
+		return diagnose.Failure("the credential was not recognised: %w", err).
+			Fix("A proxy in between may drop client certificates, or block this machine's address.")
+	case FromGateway(err), strings.Contains(StatusOf(err).Message, "cannot impersonate"):
 		return err
 	}
-	if Known(err) {
-		return nil
-	}
-	return diagnose.Failure("the credential was not recognised: %w", err).
-		Fix("A proxy in between may drop client certificates, or block this machine's address.")
+	return nil
 }

@@ -5,6 +5,7 @@ package narrow
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/credential"
@@ -44,6 +45,15 @@ func Account(s spec.Spec) string {
 		return "certificate for " + s.Get(SubjectKey)
 	}
 	return "service account " + s.Get(AccountKey)
+}
+
+// Username is what the cluster calls the account that s narrows to.
+func Username(s spec.Spec) string {
+	if s.Has(SubjectKey) {
+		subject, _ := parseSubject(s.Get(SubjectKey)) // it has passed the key's check
+		return subject.CommonName
+	}
+	return "system:serviceaccount:" + strings.Replace(s.Get(AccountKey), "/", ":", 1)
 }
 
 // A Narrowing asks for the account that Spec narrows to.

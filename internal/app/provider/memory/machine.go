@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -42,11 +43,12 @@ func (o Owner) kubeconfig(env environ.Environment) string {
 	return filepath.Join(env.Abs(kubeconfigDir), filepath.Base(filepath.Join("/", string(o))))
 }
 
-// Keep stores a's secrets in place of any earlier ones, and writes a kubeconfig that holds none.
+// Keep approves a's programs, stores its secrets in place of any earlier ones, and writes a kubeconfig that holds none.
 func (o Owner) Keep(ctx context.Context, a *access.Access) error {
 	if o == "" {
 		return nil
 	}
+	Approve(ctx, a)
 	r := a.Request()
 	_, withheld := split(r.Spec)
 	var err error
@@ -83,7 +85,7 @@ func (m *Memory) Forget(env environ.Environment) {
 // firstSecretsID is where the first release stored the withheld settings, without the others.
 func (m *Memory) firstSecretsID() string {
 	first := m.Record
-	first.UID, first.HostKey, first.Workspace, first.Off = "", "", "", false
+	first.Evidence, first.HostKey, first.Workspace, first.Off = Evidence{}, "", "", false
 	return text.Digest("kubemint_cluster", m.KubeconfigPath, first.JSON())
 }
 
@@ -94,42 +96,56 @@ func removeSecrets(env environ.Environment, id string) {
 	}
 }
 
-func (m *Memory) loadSecrets(ctx context.Context, env environ.Environment) (spec.Spec, error) {
-	if len(m.Withheld) == 0 {
+// ErrWithheld is the failure for a value that is neither in the state nor on this machine.
+var ErrWithheld = errors.New("the state leaves out")
+
+// loadSecrets returns the values for those gaps of p that the state withholds.
+func (m *Memory) loadSecrets(ctx context.Context, env environ.Environment, p Partial) (spec.Spec, error) {
+	needed := slices.DeleteFunc(slices.Clone(m.Withheld), func(name string) bool { return p.Gaps[name] == "" })
+	if len(needed) == 0 {
 		return nil, nil
 	}
+	stored, err := m.loadSettings(ctx, env, p)
+	secrets := spec.Spec{}
+	var arguments []string
+	for _, name := range needed {
+		secrets[name] = stored[name]
+		arguments = append(arguments, terraform.VariableName(name))
+	}
+	if errors.Is(err, fs.ErrNotExist) || err == nil && slices.Contains(slices.Collect(maps.Values(secrets)), "") {
+		err = errors.New("this machine's store lacks it")
+	}
+	if err != nil {
+		return nil, diagnose.Failure("%w %s, and %w", ErrWithheld, strings.Join(arguments, " and "), err)
+	}
+	return secrets, nil
+}
+
+// loadSettings returns what Keep has stored on this machine, if its secrets may join p.
+func (m *Memory) loadSettings(ctx context.Context, env environ.Environment, p Partial) (spec.Spec, error) {
 	secrets, err := store.ForEnv(env)
 	if err != nil {
 		return nil, err
 	}
 	stored, err := store.Load[spec.Spec](ctx, secrets, store.Secrets, m.Owner().secretsID())
-	if err != nil || !m.holds(stored) {
-		var firstErr error
-		stored, firstErr = store.Load[spec.Spec](ctx, secrets, store.Secrets, m.firstSecretsID())
-		if firstErr == nil || err == nil {
-			err = firstErr
+	if err == nil && m.agrees(stored, p) {
+		return stored, nil
+	}
+	first, firstErr := store.Load[spec.Spec](ctx, secrets, store.Secrets, m.firstSecretsID())
+	if firstErr == nil && m.agrees(m.Spec.With(first), p) {
+		return first, nil
+	}
+	return nil, cmp.Or(err, fs.ErrNotExist)
+}
+
+// agrees reports whether stored settings have the address that p names, and each value that the state supplies to p.
+// So a stored secret goes only to the cluster that it was stored for, whatever the state has been changed to.
+func (m *Memory) agrees(stored spec.Spec, p Partial) bool {
+	for name, gap := range p.Gaps {
+		if gap == Unknown && !slices.Contains(m.Withheld, name) && stored[name] != m.Spec[name] {
+			return false
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		err = errors.New("this machine's store lacks it")
-	}
-	if err != nil {
-		return nil, diagnose.Failure("the state leaves out %s, and %w", strings.Join(m.withheldArguments(), " and "), err)
-	}
-	return stored, nil
-}
-
-// holds reports whether settings are the remembered ones, in all that the state holds of them.
-func (m *Memory) holds(settings spec.Spec) bool {
-	rest := maps.Clone(settings)
-	maps.DeleteFunc(rest, func(name, _ string) bool { return slices.Contains(m.Withheld, name) })
-	return maps.Equal(rest, m.Spec)
-}
-
-// withheldArguments returns the provider block's names for the withheld keys.
-func (m *Memory) withheldArguments() (names []string) {
-	for _, key := range m.Withheld {
-		names = append(names, terraform.VariableName(key))
-	}
-	return names
+	differs := func(name string) bool { return stored[name] != p.Known[name] }
+	return !slices.ContainsFunc(p.Known.Given(access.HostKey, access.PathKey), differs)
 }

@@ -3,11 +3,11 @@ package memory
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"maps"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,9 +17,9 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
-	"github.com/kubemint/kubemint/internal/base/recipe"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/cluster/hop"
 )
 
 const recordFormat = 1
@@ -48,7 +48,7 @@ type Record struct {
 	FoundServer string `json:"found_server,omitempty"`
 	FoundCA     string `json:"found_ca,omitempty"`
 
-	UID string `json:"uid,omitempty"`
+	Evidence
 	// HostKey is the bastion's, as ssh_accept_new first took it.
 	HostKey   string `json:"host_key,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
@@ -114,15 +114,13 @@ func (m Memory) Of(a *access.Access, found Fingerprint, rememberSecrets bool) *M
 	if rememberSecrets {
 		public, withheld = public.With(withheld), nil
 	}
-	if found.UID == "" && m.Fingerprint().Same(found) {
-		found.UID = m.UID // another identity may be able to read it
-	}
+	found = found.Keeping(m.Fingerprint())
 	pin := a.Request().Pin
 	m.Record = Record{
 		Format: recordFormat, Spec: public, Withheld: slices.Sorted(maps.Keys(withheld)),
 		ClusterKey: a.ClusterKey(), Host: a.Cluster.Server, CA: string(a.Cluster.CA),
 		Context: pin.Context, FoundServer: pin.Server, FoundCA: string(pin.CA),
-		UID: found.UID, HostKey: cmp.Or(a.HostKey(), a.Request().HostKey), Workspace: m.Workspace,
+		Evidence: found.Evidence, HostKey: cmp.Or(a.HostKey(), a.Request().HostKey), Workspace: m.Workspace,
 	}
 	return &m
 }
@@ -137,8 +135,11 @@ func (r Record) WithoutSecrets() Record {
 // split returns the settings that the state may hold, and those that it holds only with remember_secrets.
 func split(settings spec.Spec) (public, withheld spec.Spec) {
 	public, withheld = access.RecipeSchema.Split(settings)
-	// We cannot see which values are ephemeral, and a plugin's variables are where people pass its secrets.
-	keys := []spec.Key{plugin.EnvKey}
+	// We cannot see which values are ephemeral, and people pass a program's secrets in its variables and arguments.
+	keys := []spec.Key{plugin.EnvKey, hop.ProxyCommandKey}
+	if _, understood := cloudOptions(settings); !understood {
+		keys = append(keys, plugin.ArgsKey)
+	}
 	if len(withheld) > 0 {
 		keys = append(keys, static.CertificateKey) // it rotates with its key
 	}
@@ -151,28 +152,17 @@ func split(settings spec.Spec) (public, withheld spec.Spec) {
 	return public, withheld
 }
 
-// Request returns the remembered settings, with the withheld ones from this machine's store. env.Dir is the root module.
-func (m *Memory) Request(ctx context.Context, env environ.Environment) (access.Request, error) {
-	if !m.HasCluster() {
-		return access.Request{}, diagnose.Failure("the state remembers no cluster").Fix("Apply the stack first.")
-	}
-	withheld, err := m.loadSecrets(ctx, env)
-	if err != nil {
-		return access.Request{}, err
-	}
-	return m.RequestWith(withheld, env)
+// cloudOptions returns the options of the plugin in settings, if it is a cloud's program and kubemint understands them all.
+func cloudOptions(settings spec.Spec) (options map[string]string, understood bool) {
+	command := plugin.FromSpec(settings)
+	return access.Program{Command: filepath.Base(command.Name), Args: command.Args}.CloudOptions()
 }
 
-// RequestWith is Request with the withheld settings taken from given, which must have them all.
-func (m *Memory) RequestWith(given spec.Spec, env environ.Environment) (access.Request, error) {
-	settings := m.Spec.With(nil)
-	for _, name := range m.Withheld {
-		if given[name] == "" {
-			return access.Request{}, diagnose.Failure("the state leaves out %s", name)
-		}
-		settings[name] = given[name]
+// HostKeyFor returns the key that m, which may be nil, records for the bastion of these settings, if any.
+func (m *Memory) HostKeyFor(settings spec.Spec) string {
+	address := func(s spec.Spec) string { return s.Get(hop.HostKey)[strings.LastIndex(s.Get(hop.HostKey), "@")+1:] }
+	if m == nil || address(m.Spec) != address(settings) {
+		return ""
 	}
-	settings, err := access.RecipeSchema.Parse(settings)
-	pin := recipe.Pin{Context: m.Context, Server: m.FoundServer, CA: []byte(m.FoundCA)}
-	return access.Request{Spec: settings, Env: env, Pin: pin, HostKey: m.HostKey}, err
+	return m.HostKey
 }

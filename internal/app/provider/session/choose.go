@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
+	"path/filepath"
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/auth/source/plugin"
+	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
@@ -23,6 +24,7 @@ func (s *Session) choose(ctx context.Context, m *memory.Memory) (*Connection, er
 		return nil, err
 	}
 	slog.Debug("the plan's mode", "mode", c.Mode, "unknown", s.settings.Unknown, "remembers", m.Fingerprint().Host, "because", c.Reason)
+	s.tellOfSilence(c)
 	c.Planning = true
 	s.chosen = c
 	return c, nil
@@ -42,7 +44,7 @@ func (s *Session) decide(ctx context.Context, m *memory.Memory) (*Connection, er
 	case !m.HasCluster():
 		return s.without(StandIn, errEmpty()), nil
 	case s.isGone(m):
-		return s.without(Gone, errGone()), nil
+		return s.without(Gone, errGone()), s.checkPlugin()
 	case s.settings.Unknown:
 		return s.chooseRemembered(ctx, m)
 	}
@@ -110,7 +112,7 @@ func (s *Session) chooseUnlessGone(ctx context.Context, m *memory.Memory) (*Conn
 		return nil, errUnopened(m, err)
 	}
 	u := s.newUpstream(a, m.Fingerprint())
-	err = u.await(ctx)
+	err = s.awaitPastGateway(ctx, u)
 	switch {
 	case err == nil && m.Fingerprint().Same(u.found):
 		c := s.through(Live, u)
@@ -124,21 +126,48 @@ func (s *Session) chooseUnlessGone(ctx context.Context, m *memory.Memory) (*Conn
 	return nil, cmp.Or(err, context.Canceled)
 }
 
+// awaitPastGateway is u.await for a cluster that was declared gone. A gateway gives the same 404 or 403 for a
+// cluster that was deleted and for one that is away for a moment, so those answers get the whole wait too.
+func (s *Session) awaitPastGateway(ctx context.Context, u *upstream) error {
+	if s.wait() > 0 && u.access.Client().Authenticate(ctx) == nil {
+		_, err := u.access.Client().WaitReady(ctx, kube.Wait{Timeout: s.wait(), PastGateway: true})
+		if err != nil {
+			return u.access.Explain(ctx, err)
+		}
+	}
+	return u.await(ctx)
+}
+
+// checkPlugin is for a plan that signs in nowhere, and whose apply may destroy the old cluster before it first does.
+func (s *Session) checkPlugin() error {
+	command := s.settings.Spec.Get(plugin.CommandKey)
+	// The apply may write a plugin that is given by its path, or get a token that comes before the plugin.
+	if !s.settings.Unknown || command == "" || filepath.Base(command) != command || s.settings.Gaps.Has(static.Kind.Keys...) {
+		return nil
+	}
+	if _, err := s.settings.Env.LookPath(command); err != nil {
+		return diagnose.Usage("{command} %.100q is not on PATH, so the apply could not sign in to the new cluster", command).
+			Fix("Install it, or give its path.")
+	}
+	return nil
+}
+
 func (s *Session) chooseRemembered(ctx context.Context, m *memory.Memory) (*Connection, error) {
 	explain := func(cause error) error {
 		remedy := targetRemedy
-		if len(m.Withheld) > 0 && !notAnswering(cause) {
+		if errors.Is(cause, memory.ErrWithheld) {
 			remedy += "\nSo that later changes need no such step, set remember_secrets = true in that second apply."
 		}
-		return diagnose.Failure("the provider's settings are unknown, so this plan must read the remembered cluster at %s: %w", m.Host, cause).
-			Fix("%s\n%s", remedy, goneRemedy(m.ID))
+		return diagnose.Failure("the provider's settings are unknown, so this plan must read the recorded cluster at %s: %w",
+			m.Host, withNetworkRemedy(cause)).Fix("%s\n%s", remedy, goneRemedy(m.ID))
 	}
-	u, err := s.recall(ctx, m)
-	if u == nil && !m.Off {
+	u, err := s.openRecorded(ctx, m, memory.Partial{Known: s.settings.Spec, Gaps: s.settings.Gaps})
+	if err != nil && !m.Off {
 		return nil, explain(err)
 	}
-	if u != nil {
+	if err == nil {
 		u.silence = explain
+		err = u.probe(ctx)
 		err = cmp.Or(err, u.err)
 	}
 	if err != nil && m.Off {
@@ -149,52 +178,29 @@ func (s *Session) chooseRemembered(ctx context.Context, m *memory.Memory) (*Conn
 	return c, nil
 }
 
-// recall opens the remembered settings and probes their cluster. It returns no upstream if they cannot be opened.
-// What the state withholds comes from this machine's store. If that lacks it or the cluster refuses it, it comes from the block.
-func (s *Session) recall(ctx context.Context, m *memory.Memory) (*upstream, error) {
-	r, err := m.Request(ctx, s.settings.Env)
-	var u *upstream
-	if err == nil {
-		u, err = s.probeRemembered(ctx, m, r)
+// openRecorded opens the block's settings, with their gaps filled from m. It contacts no cluster and runs no program.
+func (s *Session) openRecorded(ctx context.Context, m *memory.Memory, p memory.Partial) (*upstream, error) {
+	settings, err := m.Complete(ctx, s.settings.Env, p)
+	if err = cmp.Or(s.settings.Invalid, err); err != nil {
+		return nil, err
 	}
-	refused := u == nil || kube.MintFailed(err) || kube.Code(err) == http.StatusUnauthorized
-	fromBlock, unknown := m.RequestWith(s.settings.Spec, s.settings.Env)
-	if !refused || unknown != nil || len(m.Withheld) == 0 {
-		return u, err
-	}
-	return s.probeRemembered(ctx, m, fromBlock)
-}
-
-func (s *Session) probeRemembered(ctx context.Context, m *memory.Memory, r access.Request) (*upstream, error) {
-	u, err := s.openRemembered(ctx, m, r)
+	a, err := s.open(ctx, settings.Request)
 	if err != nil {
 		return nil, err
 	}
-	return u, u.probe(ctx)
-}
-
-func (s *Session) openRemembered(ctx context.Context, m *memory.Memory, r access.Request) (*upstream, error) {
-	a, err := s.open(ctx, r)
-	if err != nil {
-		return nil, err
+	if unapproved := settings.Unapproved(ctx, a); len(unapproved) > 0 {
+		return nil, memory.ErrUnapproved(unapproved[0])
 	}
 	u := s.newUpstream(a, m.Fingerprint())
 	u.mismatch, u.silence = errOtherCluster(m), errSilent(m)
 	return u, nil
 }
 
-// connectOff leads to the remembered cluster for empty settings. It makes no contact, since that cluster is most often gone.
+// connectOff leads to the recorded cluster for empty settings. It makes no contact, since that cluster is most often gone.
 func (s *Session) connectOff(ctx context.Context, m *memory.Memory) *Connection {
-	r, err := m.Request(ctx, s.settings.Env)
+	u, err := s.openRecorded(ctx, m, m.WhileOff(s.given()))
 	if err != nil {
-		r, _ = m.RequestWith(s.settings.Spec, s.settings.Env)
-	}
-	var u *upstream
-	if r.Spec != nil {
-		u, err = s.openRemembered(ctx, m, r)
-	}
-	if err != nil {
-		return s.without(Off, diagnose.Failure("the provider's settings are empty, and the remembered cluster at %s cannot be opened: %w",
+		return s.without(Off, diagnose.Failure("the provider's settings are empty, and the recorded cluster at %s cannot be opened: %w",
 			m.Host, err).
 			Fix("Remove its objects in an apply that still has the settings, and turn the cluster off in the next.\n%s", goneRemedy(m.ID)))
 	}

@@ -39,14 +39,14 @@ func TestEachRowAtPlanAndThenAtApply(t *testing.T) {
 		"unknown, and a cluster":     {settings.unknown(), settings, m, true, readOnly, open},
 		"empty, and no memory":       {settings.empty(), settings.empty(), nil, false, closed, closed},
 		"empty, and a cluster":       {settings.empty(), settings.empty(), m, false, readOnly, deleteOnly},
-		"gone, and unknown":          {settings.unknown().gone(m), successor.gone(m), m, true, emptied, open},
+		"gone, and unknown":          {settings.unknown().gone(m), successor, m, true, emptied, open},
 		"gone, and another answers":  {successor.gone(m), successor.gone(m), m, true, emptied, open},
 		"called gone, but answering": {settings.gone(m), settings.gone(m), m, false, open, open},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := plan(t, test.atPlan, test.memory)
-			if p.pending != test.pending {
-				t.Errorf("an update is planned: %t", p.pending)
+			if (p.pending != NothingPending) != test.pending {
+				t.Errorf("an update is planned: %q", p.pending)
 			}
 			_ = answers(t, p.Session, p.ref, test.planning)
 			s, _, err := p.apply(t, test.atApply)
@@ -79,13 +79,13 @@ func TestOnlyTheRememberedClusterIsTouched(t *testing.T) {
 			c.uid.Store(test.after)
 			settings = c.settings(t)
 			next, atPlan := tryPlan(t, settings, m)
-			_, atDestroy := start(t, settings).CheckDestroy(t.Context(), m, false)
+			_, atDestroy := start(t, settings).CheckDestroy(t.Context(), m, NothingPending)
 			_, _, savedPlan := known.apply(t, settings)
 			_, _, atApply := unknown.apply(t, settings)
 			if test.same {
 				check(t, errors.Join(atPlan, atDestroy, savedPlan, atApply))
-				if next.pending || next.memory.ID != m.ID || next.memory.Host != c.URL {
-					t.Errorf("the refresh gave %+v, with an update planned: %t", next.memory, next.pending)
+				if next.pending != NothingPending || next.memory.ID != m.ID || next.memory.Host != c.URL {
+					t.Errorf("the refresh gave %+v, with an update planned: %q", next.memory, next.pending)
 				}
 				return
 			}
@@ -174,7 +174,7 @@ func TestSettingsThatLeadNowhereYetPlanOnTheStandIn(t *testing.T) {
 		_, _, err := start(t, settings).Connect(t.Context(), p.ref)
 		check(t, err)
 	}
-	_, _, err := start(t, mock).Save(t.Context(), nil)
+	_, _, err := start(t, mock).Save(t.Context(), nil, NothingPending)
 	fails(t, err, "must be PEM")
 	fails(t, planError(t, mock, m), "must be PEM")
 }
@@ -232,7 +232,7 @@ func TestGoneNeedsARefreshAndDeletesNothingFromAnotherCluster(t *testing.T) {
 	unrefreshed.Remember(m)
 	_, _, err := unrefreshed.Plan(t.Context())
 	fails(t, err, "-refresh=false")
-	_, err = start(t, other).CheckDestroy(t.Context(), m, false)
+	_, err = start(t, other).CheckDestroy(t.Context(), m, NothingPending)
 	fails(t, err, "-refresh=false")
 }
 
@@ -280,7 +280,7 @@ func TestAKubeconfigThatThisApplyWouldWriteIsPassedAsText(t *testing.T) {
 
 	// A fresh checkout, with and without the file's resource as `after`.
 	check(t, os.Remove(path))
-	for _, settings := range []Settings{settings, settings.unknown()} {
+	for _, settings := range []Settings{settings, settings.unknown("after")} {
 		fails(t, planError(t, settings, m), "pass its content as kubeconfig")
 	}
 	settings.Spec = spec.Spec{"kubeconfig": content}

@@ -83,7 +83,7 @@ func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warn
 	c.newRights = r.Mode != Live && r.Mode != Off
 	s.connections[text] = c
 	if c.answered() || c.Mode == Off && c.upstream != nil {
-		return c, s.keep(ctx, r.KubeconfigPath, c.upstream.access), nil
+		return c, append(c.warnUnconfirmed(), s.keep(ctx, r.KubeconfigPath, c.upstream.access)...), nil
 	}
 	return c, nil, nil
 }
@@ -130,13 +130,8 @@ func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
 
 // checkPlanned returns an error unless the plan that made r may be applied to found.
 func checkPlanned(r ref, found memory.Fingerprint) error {
-	if !r.Cluster.Same(found) {
-		return diagnose.Failure("the plan read the cluster at %s, but the settings now lead to another, at %s. "+
-			"Nothing has been done to that one", r.Cluster.Host, found.Host).Fix("A new plan, with a refresh, says how to go on.\n%s", aliasRemedy)
+	if r.Cluster.Same(found) {
+		return nil
 	}
-	if r.Mode == Live && !r.Silent && r.Cluster.Context != found.Context {
-		return diagnose.Failure("the plan used the context %q, but the current one is now %q", r.Cluster.Context, found.Context).
-			Fix("Set config_context, and plan again.")
-	}
-	return nil
+	return errAnother("the plan read", r.Cluster, found).Fix("A new plan, with a refresh, says how to go on.\n%s", aliasRemedy)
 }

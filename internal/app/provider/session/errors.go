@@ -5,6 +5,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
 // GoneVar is cluster_gone for one run.
@@ -29,10 +30,23 @@ func bothWaysOn(id string) string {
 // errOtherCluster returns the failure for settings that do not lead to m's cluster.
 func errOtherCluster(m *memory.Memory) func(memory.Fingerprint) error {
 	return func(found memory.Fingerprint) error {
-		return diagnose.Failure("the state remembers the cluster at %s, but the settings now lead to another, at %s. "+
-			"Nothing has been done to that one", m.Host, found.Host).
+		return errAnother("the state records", m.Fingerprint(), found).
 			Fix("If that is a mistake, put the settings or the kubeconfig's context back.\n%s", bothWaysOn(m.ID))
 	}
+}
+
+// errAnother says how found differs from the expected cluster. who is the start of the sentence.
+func errAnother(who string, expected, found memory.Fingerprint) *diagnose.Error {
+	place := "at " + found.Host
+	if found.Host == expected.Host {
+		place = "at the same address"
+	}
+	difference := diagnose.Failure("%s", expected.Difference(found))
+	if !expected.Compared(found) {
+		difference = difference.Fix("If it is the same cluster, use the earlier settings once more. %s", memory.UIDRemedy)
+	}
+	return diagnose.Failure("%s the cluster at %s, but the settings now lead to another, %s: %w. Nothing has been done to that one",
+		who, expected.Host, place, difference)
 }
 
 // errSilent returns the failure for a cluster of m's that gives no answer.
@@ -41,8 +55,16 @@ func errSilent(m *memory.Memory) func(error) error {
 		if !notAnswering(cause) {
 			return cause
 		}
-		return diagnose.Failure("%w", cause).Fix("%s", goneRemedy(m.ID))
+		return diagnose.Failure("%w", withNetworkRemedy(cause)).Fix("%s", goneRemedy(m.ID))
 	}
+}
+
+// withNetworkRemedy is for a cluster that has answered before, and so is more often out of reach than gone.
+func withNetworkRemedy(cause error) error {
+	if !kube.Unreachable(cause) || diagnose.Explain(cause).Remedy != "" {
+		return cause
+	}
+	return diagnose.Failure("%w", cause).Fix("Check this machine's network first. A private cluster needs its VPN, or {proxy_url}.")
 }
 
 // errUnopened is for settings that a deleted cluster has broken, as it does a look-up by name.

@@ -33,7 +33,7 @@ func TestWhatTheFirstReleaseWroteOpensWhole(t *testing.T) {
 	env := environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{environ.CacheDirVar + "=" + cache, environ.StoreVar + "=file"}}
 
 	m := testutil.Must(memory.Parse(cluster.ID, cluster.KubeconfigPath, cluster.Settings))(t)
-	a := testutil.Must(access.Open(t.Context(), testutil.Must(m.Request(t.Context(), env))(t)))(t)
+	a := testutil.Must(access.Open(t.Context(), testutil.Must(m.Complete(t.Context(), env, m.ForFlags(nil)))(t).Request))(t)
 	if token := testutil.Must(a.Credential(t.Context()))(t).Token; token != "token-of-the-first-release" || a.Namespace != "apps" {
 		t.Errorf("got the token %q and the namespace %q", token, a.Namespace)
 	}

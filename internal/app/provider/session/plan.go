@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/app/provider/view"
+	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
@@ -24,7 +25,7 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 	r := s.refOf(ctx, c, m)
 	s.connections[r.String()] = c
 	c.prefetch()
-	return r.String(), slices.Concat(c.warnings, s.prepareMachine(ctx, c, m), s.warnUsedUp(m)), nil
+	return r.String(), slices.Concat(c.warnings, c.warnUnconfirmed(), s.prepareMachine(ctx, c, m), s.warnUsedUp(m)), nil
 }
 
 func (s *Session) refOf(ctx context.Context, c *Connection, m *memory.Memory) ref {
@@ -36,7 +37,7 @@ func (s *Session) refOf(ctx context.Context, c *Connection, m *memory.Memory) re
 	case c.Mode == StandIn, c.Mode == Gone:
 		r.Document = s.settings.Document.Pack()
 	case c.answered():
-		r.Cluster = c.upstream.found
+		r.Cluster = c.upstream.found.Keeping(c.upstream.expected)
 	default:
 		r.Cluster, r.Silent = m.Fingerprint(), true
 	}
@@ -66,6 +67,26 @@ func (s *Session) prepareMachine(ctx context.Context, c *Connection, m *memory.M
 		return []Warning{warnGone(m)}
 	}
 	return nil
+}
+
+// warnUnconfirmed says if the cluster's recorded UID could not be checked.
+func (c *Connection) warnUnconfirmed() []Warning {
+	if !c.answered() {
+		return nil
+	}
+	if doubt := c.upstream.expected.Unconfirmed(c.upstream.found); doubt != nil {
+		return []Warning{{"Cannot confirm which cluster this is", doubt}}
+	}
+	return nil
+}
+
+// tellOfSilence names the cause at once, since a request for an object now waits for the cluster before it fails.
+func (s *Session) tellOfSilence(c *Connection) {
+	if s.settings.Tell == nil || c.upstream == nil || !notAnswering(c.Reason) {
+		return
+	}
+	note := diagnose.Failure("this plan waits up to %s for the cluster: %w", s.wait(), withNetworkRemedy(c.Reason))
+	s.settings.Tell(diagnose.Wording{Key: terraform.VariableName}.Explain(note).String())
 }
 
 // warnUsedUp asks for the line to go, since an older state that is restored would match it again.

@@ -22,7 +22,7 @@ func storedSecrets(t *testing.T, settings Settings) []string {
 
 func storedToken(t *testing.T, settings Settings, m *memory.Memory) string {
 	t.Helper()
-	return testutil.Must(m.Request(t.Context(), settings.Env))(t).Spec["token"]
+	return testutil.Must(m.Complete(t.Context(), settings.Env, m.ForFlags(nil)))(t).Spec["token"]
 }
 
 func TestSecretsAndPluginVariablesStayOutOfTheStateUnlessAskedFor(t *testing.T) {
@@ -31,43 +31,52 @@ func TestSecretsAndPluginVariablesStayOutOfTheStateUnlessAskedFor(t *testing.T) 
 echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$LOGIN'"}}'`)
 	withPlugin := c.settings(t).with("env", `{"LOGIN":"`+goodToken+`"}`).with("command", plugin)
 	delete(withPlugin.Spec, "token")
-	for name, settings := range map[string]Settings{"token": c.settings(t), "plugin_env": withPlugin} {
+	withArgs := withPlugin.with("env", "").with("command", "/bin/sh").with("args", spec.JSON([]string{"-c", `LOGIN=$1 "$0"`, plugin, goodToken}))
+	for key, settings := range map[string]Settings{"token": c.settings(t), "env": withPlugin, "args": withArgs} {
 		m := save(t, settings)
 		all := m.JSON() + plan(t, settings, m).ref + plan(t, settings.empty(), m).ref
 		all += string(testutil.Must(os.ReadFile(settings.Env.Abs(m.KubeconfigPath)))(t))
 		if strings.Contains(all, goodToken) {
 			t.Errorf("the secret is in %s", all)
 		}
-		p := plan(t, settings.unknown(), m)
+		p := plan(t, settings.unknown("host", key), m)
 		_ = answers(t, p.Session, p.ref, readOnly)
 
-		// Another machine takes the value from the block, if it is known there.
-		other := c.settings(t).unknown()
-		delete(other.Spec, "token")
-		fails(t, planError(t, other, m), "leaves out "+name+", and this machine's store lacks it", "-target")
-		other.Spec = settings.Spec
-		p = plan(t, other, m)
+		// Another machine needs the value to be known in the block.
+		other := settings
+		other.Env = c.settings(t).Env
+		fails(t, planError(t, other.unknown("host", key), m), key+", and this machine's store lacks it", "-target", "remember_secrets")
+		p = plan(t, other.unknown("host"), m)
 		_ = answers(t, p.Session, p.ref, readOnly)
 
 		settings.RememberSecrets = true
 		whole := plan(t, settings, m)
-		p = plan(t, c.settings(t).unknown(), whole.memory)
-		_ = answers(t, p.Session, p.ref, readOnly)
-		if whole.pending {
+		if whole.pending != NothingPending {
 			t.Error("remember_secrets plans a change")
 		}
+		other.Env = c.settings(t).Env
+		p, err := tryPlan(t, other.unknown("host", key), whole.memory)
+		if key != "token" {
+			fails(t, err, "only the state says to run")
+			continue
+		}
+		check(t, err)
+		_ = answers(t, p.Session, p.ref, readOnly)
 	}
 }
 
-func TestAStoredSecretThatIsRefusedGivesWayToTheBlocks(t *testing.T) {
+func TestTheBlocksSecretWinsOverTheStoredOne(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
 	m := save(t, settings)
 	c.behind(func(r *http.Request) int {
-		return map[bool]int{true: 401}[r.Header.Get("Authorization") == "Bearer "+goodToken]
+		if r.Header.Get("Authorization") == "Bearer "+goodToken {
+			t.Error("the stored token was sent")
+		}
+		return 0
 	})
-	p := plan(t, settings.unknown().with("token", goodToken+"-2"), m)
+	p := plan(t, settings.with("token", goodToken+"-2").unknown("host"), m)
 	_ = answers(t, p.Session, p.ref, readOnly)
 }
 
@@ -103,7 +112,7 @@ func TestAStoredSecretNeverJoinsOtherSettings(t *testing.T) {
 	settings := newCluster(t, "one").settings(t)
 	m := save(t, settings)
 	plan(t, settings.with("namespace", "other").with("token", goodToken+"-of-other"), m) // and never applied
-	_, err := m.Request(t.Context(), settings.Env)
+	_, err := m.Complete(t.Context(), settings.Env, m.ForFlags(nil))
 	fails(t, err, "this machine's store lacks it")
 }
 
@@ -122,8 +131,8 @@ func TestAStateOfTheFirstReleaseOpensAndGainsTheClustersIdentity(t *testing.T) {
 	p := plan(t, settings.unknown(), m)
 	_ = answers(t, p.Session, p.ref, readOnly)
 	p = plan(t, settings, m)
-	if p.pending || p.memory.UID != "one" || p.memory.ID != m.ID || p.memory.KubeconfigPath != path {
-		t.Errorf("got %+v, with an update planned: %t", p.memory, p.pending)
+	if p.pending != NothingPending || p.memory.UID != "one" || p.memory.ID != m.ID || p.memory.KubeconfigPath != path {
+		t.Errorf("got %+v, with an update planned: %q", p.memory, p.pending)
 	}
 	start(t, settings).Forget(p.memory)
 	if left := storedSecrets(t, settings); len(left) > 0 {

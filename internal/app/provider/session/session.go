@@ -13,18 +13,17 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
-	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/cluster/hop"
 )
 
 // Settings are a provider block's.
 type Settings struct {
 	Spec    spec.Spec // the values that are known
 	Unknown bool      // whether any value is not
+	Gaps    spec.Spec // those values, as in memory.Partial
 	// Invalid says why a certificate or key is none. Terragrunt's mock outputs are like that, and must get through a first plan.
 	Invalid error
 	Env     environ.Environment
@@ -37,6 +36,8 @@ type Settings struct {
 	ClusterGone     string
 	GoneForRun      []string
 	RememberSecrets bool
+	// Tell, if set, shows the user a note at once. The engines show a diagnostic only when the run ends.
+	Tell func(note string)
 }
 
 // A Warning is a problem that does not stop the run.
@@ -97,24 +98,17 @@ func (s *Session) Check(ctx context.Context) error {
 	return err
 }
 
-// CheckVariables carries out refuse_kube_env.
-func (s *Session) CheckVariables() error {
-	err := terraform.CheckKubeEnv(s.settings.Spec, s.settings.Env)
-	if err == nil {
-		return nil
-	}
-	// Only the cause, since the remedy is for the modules.
-	return diagnose.Usage("%s", err.Error()).Fix("Unset it. If something else needs it, set refuse_kube_env = false in the provider block.")
-}
-
-// isEmpty reports whether the settings are known and name no cluster, as when that has count = 0.
-func (s *Session) isEmpty() bool {
+// given returns the known settings without those that a cluster with count = 0 leaves half empty.
+func (s *Session) given() spec.Spec {
 	given := s.settings.Spec.With(nil)
 	if strings.HasSuffix(given.Get(access.HostKey), "://") { // "https://${endpoint}"
 		delete(given, access.HostKey.Name)
 	}
-	return !s.settings.Unknown && !access.LeadsToCluster(given)
+	return given
 }
+
+// isEmpty reports whether the settings are known and name no cluster, as when that has count = 0.
+func (s *Session) isEmpty() bool { return !s.settings.Unknown && !access.LeadsToCluster(s.given()) }
 
 // isGone reports whether the user has declared m's cluster gone.
 func (s *Session) isGone(m *memory.Memory) bool {
@@ -127,10 +121,10 @@ func (s *Session) wait() time.Duration {
 
 // hostKeyOf returns the key that m remembers for the bastion of the settings, if any.
 func (s *Session) hostKeyOf(m *memory.Memory) string {
-	if m == nil || m.Off || s.isGone(m) || m.Spec.Get(hop.HostKey) != s.settings.Spec.Get(hop.HostKey) {
+	if m == nil || m.Off || s.isGone(m) {
 		return ""
 	}
-	return m.HostKey
+	return m.HostKeyFor(s.settings.Spec)
 }
 
 // openLive opens the known settings, holding their bastion to the key that m remembers. The caller holds mu.

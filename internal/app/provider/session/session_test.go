@@ -78,12 +78,22 @@ func (c *fakeCluster) settings(t *testing.T) Settings {
 
 func (s Settings) with(key, value string) Settings {
 	s.Spec = s.Spec.With(spec.Spec{key: value})
+	if value == "" {
+		delete(s.Spec, key)
+	}
 	return s
 }
 
-// unknown also changes a known value, which must never join the remembered ones.
-func (s Settings) unknown() Settings {
-	s.Spec, s.Unknown = spec.Spec{"token": "a new token", "wait": "2s"}, true
+// unknown makes these keys unknown, or else the address and the token.
+func (s Settings) unknown(keys ...string) Settings {
+	if len(keys) == 0 {
+		keys = []string{"host", "cluster_ca_certificate", "token"}
+	}
+	s.Spec, s.Gaps, s.Unknown = s.Spec.With(nil), spec.Spec{}, true
+	for _, key := range keys {
+		delete(s.Spec, key)
+		s.Gaps[key] = memory.Unknown
+	}
 	return s
 }
 
@@ -125,7 +135,7 @@ func start(t *testing.T, settings Settings) *Session {
 
 func save(t *testing.T, settings Settings) *memory.Memory {
 	t.Helper()
-	m, _, err := start(t, settings).Save(t.Context(), nil)
+	m, _, err := start(t, settings).Save(t.Context(), nil, NothingPending)
 	check(t, err)
 	return m
 }
@@ -135,7 +145,7 @@ type planned struct {
 	*Session
 	ref      string
 	memory   *memory.Memory // refreshed
-	pending  bool
+	pending  Pending
 	warnings []Warning
 }
 
@@ -166,8 +176,8 @@ func planError(t *testing.T, settings Settings, m *memory.Memory) error {
 // apply makes the calls that the engines make for p's apply, up to the endpoint.
 func (p planned) apply(t *testing.T, settings Settings) (s *Session, m *memory.Memory, err error) {
 	s, m = start(t, settings), p.memory
-	if p.pending || m == nil {
-		m, _, err = s.Save(t.Context(), m)
+	if p.pending != NothingPending || m == nil {
+		m, _, err = s.Save(t.Context(), m, p.pending)
 	}
 	if err == nil {
 		_, _, err = s.Connect(t.Context(), p.ref)

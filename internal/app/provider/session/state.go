@@ -25,14 +25,26 @@ func (s *Session) NewMemory() *memory.Memory {
 // Unknown reports whether any of the settings is.
 func (s *Session) Unknown() bool { return s.settings.Unknown }
 
-// Refresh returns m brought up to date. So known settings on the same cluster plan no change, which would put off the
-// data sources of every dependent module. If pending is set, only the apply can learn the cluster, and it must call Save.
-func (s *Session) Refresh(ctx context.Context, m *memory.Memory) (next *memory.Memory, pending bool, err error) {
+// Pending is what a refresh leaves for the apply to do. It is kept as JSON in kubemint_cluster's private state, and so in a saved plan.
+type Pending string
+
+// What a refresh may leave.
+const (
+	NothingPending Pending = ""
+	// PendingCluster says that only the apply can learn the cluster, and must call Save.
+	PendingCluster Pending = "true"
+	// PendingSuccessor also says that the plan has taken the recorded cluster for gone.
+	PendingSuccessor Pending = `"gone"`
+)
+
+// Refresh returns m brought up to date. So known settings on the same cluster plan no change, which would defer the
+// data sources of every dependent module until apply.
+func (s *Session) Refresh(ctx context.Context, m *memory.Memory) (next *memory.Memory, pending Pending, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c, err := s.choose(ctx, m)
 	if err != nil {
-		return nil, false, err
+		return nil, NothingPending, err
 	}
 	next = m.In(s.settings.Env, s.settings.Spec.Get(spec.NameKey))
 	switch {
@@ -42,14 +54,20 @@ func (s *Session) Refresh(ctx context.Context, m *memory.Memory) (next *memory.M
 		next = next.Of(c.upstream.access, c.upstream.found, s.settings.RememberSecrets)
 	}
 	s.memory, s.refreshed = next, true
-	return next, s.settings.Unknown || c.Mode == Gone || c.Mode == StandIn && !s.isEmpty(), nil
+	switch {
+	case c.Mode == Gone:
+		pending = PendingSuccessor
+	case s.settings.Unknown, c.Mode == StandIn && !s.isEmpty():
+		pending = PendingCluster
+	}
+	return next, pending, nil
 }
 
 // CheckDestroy is for the plan of a destroy, which may have had no refresh. pending is what the last Refresh returned.
-func (s *Session) CheckDestroy(ctx context.Context, m *memory.Memory, pending bool) ([]Warning, error) {
+func (s *Session) CheckDestroy(ctx context.Context, m *memory.Memory, pending Pending) ([]Warning, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.isGone(m) && pending {
+	if pending == PendingSuccessor {
 		return []Warning{warnGone(m)}, nil // again, since a destroy drops the warnings of its refresh
 	}
 	c, err := s.choose(ctx, m)
@@ -60,12 +78,18 @@ func (s *Session) CheckDestroy(ctx context.Context, m *memory.Memory, pending bo
 }
 
 // Save waits for the cluster, and returns the memory that follows previous, which is nil at the first apply.
-func (s *Session) Save(ctx context.Context, previous *memory.Memory) (*memory.Memory, []Warning, error) {
+// pending is what the plan's Refresh returned.
+func (s *Session) Save(ctx context.Context, previous *memory.Memory, pending Pending) (*memory.Memory, []Warning, error) {
 	if s.settings.Unknown {
 		return nil, nil, diagnose.Failure("the provider's settings are still unknown at apply")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// Only what was approved counts, whatever this process's environment declares.
+	s.settings.ClusterGone, s.settings.GoneForRun = "", nil
+	if pending == PendingSuccessor {
+		s.settings.ClusterGone = previous.ID
+	}
 	next := s.NewMemory()
 	if previous != nil {
 		next.KubeconfigPath = previous.KubeconfigPath

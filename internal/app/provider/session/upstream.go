@@ -174,9 +174,7 @@ func isForSchemas(req *http.Request) bool {
 
 // notAnswering reports whether err is what a deleted cluster gives, directly or through a gateway. A refusal or a failed mint is not.
 func notAnswering(err error) bool {
-	code := kube.Code(err)
-	fromGateway := code == http.StatusBadGateway || code == http.StatusServiceUnavailable || code == http.StatusGatewayTimeout
-	return kube.Unreachable(err) || fromGateway
+	return kube.Unreachable(err) || kube.FromGateway(err)
 }
 
 func needsPerson(err error) bool {

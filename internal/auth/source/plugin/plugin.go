@@ -23,7 +23,7 @@ const maxCallers = 4
 // The keys of the source, and TimeoutKey, which also holds for a kubeconfig's plugin.
 var (
 	CommandKey = spec.Key{Name: "command", Type: spec.Path, Help: "Exec credential plugin to run"}
-	argsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments"}
+	ArgsKey    = spec.Key{Name: "args", Type: spec.List, Help: "The plugin's arguments"}
 	EnvKey     = spec.Key{Name: "env", Type: spec.Object, Variables: true, Help: "Variables to add for the plugin"}
 	versionKey = spec.Key{Name: "api_version", Type: spec.Text, Check: checkVersion,
 		Help: "Exec version to ask the plugin for: `v1` or `v1beta1` (default: the client's)"}
@@ -34,7 +34,7 @@ var (
 // Kind registers the source.
 var Kind = source.Kind{
 	Name: "exec",
-	Keys: []spec.Key{CommandKey, argsKey, EnvKey, versionKey},
+	Keys: []spec.Key{CommandKey, ArgsKey, EnvKey, versionKey},
 	Open: func(in source.Input) (source.Identity, error) { return Open(FromSpec(in.Spec), in) },
 }
 
@@ -52,15 +52,15 @@ type Command struct {
 
 // FromSpec returns the plugin that the source's keys name.
 func FromSpec(s spec.Spec) Command {
-	return Command{Name: s.Get(CommandKey), Args: s.List(argsKey), Env: s.Object(EnvKey), APIVersion: s.Get(versionKey)}
+	return Command{Name: s.Get(CommandKey), Args: s.List(ArgsKey), Env: s.Object(EnvKey), APIVersion: s.Get(versionKey)}
 }
 
 // Wrap returns s with the command line that follows `credential --` as its plugin.
 func Wrap(s spec.Spec, words []string) (spec.Spec, error) {
-	if s.Has(CommandKey, argsKey) {
+	if s.Has(CommandKey, ArgsKey) {
 		return s, diagnose.Usage("both --command or --args and the words after -- name a plugin").Fix("Keep one of them.")
 	}
-	return s.With(spec.Spec{CommandKey.Name: words[0], argsKey.Name: spec.JSON(words[1:])}), nil
+	return s.With(spec.Spec{CommandKey.Name: words[0], ArgsKey.Name: spec.JSON(words[1:])}), nil
 }
 
 // Environment returns env as the plugin gets it.
