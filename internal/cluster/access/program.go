@@ -1,12 +1,7 @@
 package access
 
 import (
-	"cmp"
-	"maps"
-	"regexp"
-	"slices"
-	"strings"
-
+	"github.com/kubemint/kubemint/internal/auth/source/builtin"
 	"github.com/kubemint/kubemint/internal/auth/source/gke"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/base/spec"
@@ -54,67 +49,7 @@ func (a *Access) Plugin() (Program, bool) {
 	return Program{Command: command.Name, Args: command.Args, Env: command.Env, Keys: keys}, command.Name != ""
 }
 
-// A cloudSyntax is the part of a cloud program's command line that only prints a credential, and that takes no secret.
-type cloudSyntax struct {
-	words    string   // the subcommand
-	options  []string // each takes a value
-	switches []string
-}
-
-func cloudSyntaxOf(command string) (cloudSyntax, bool) {
-	switch strings.TrimSuffix(command, ".exe") {
-	case "aws":
-		return cloudSyntax{words: "eks get-token",
-			options: []string{"--cluster-name", "--cluster-id", "--region", "--profile", "--role", "--role-arn", "--output"}}, true
-	case "aws-iam-authenticator":
-		return cloudSyntax{words: "token", options: []string{"-i", "--cluster-id", "-r", "--role", "--region", "-s", "--session-name"}}, true
-	case "gke-gcloud-auth-plugin":
-		return cloudSyntax{switches: []string{"--use_application_default_credentials"},
-			options: []string{"--account", "--project", "--impersonate_service_account"}}, true
-	case "kubelogin":
-		return cloudSyntax{words: "get-token",
-			options: []string{"-l", "--login", "--server-id", "--client-id", "-t", "--tenant-id", "-e", "--environment"}}, true
-	}
-	return cloudSyntax{}, false
-}
-
-// CloudOptions returns the options of a cloud's program, by name. understood is false unless p is such a program,
-// found on PATH, and each of its arguments and variables is one that can only choose a cluster or an account.
-func (p Program) CloudOptions() (options map[string]string, understood bool) {
-	syntax, known := cloudSyntaxOf(p.Command)
-	if !known {
-		return nil, false
-	}
-	// The aws command reads a value that starts with file:// from that file.
-	plainValue := regexp.MustCompile(`^\w[-\w+=,.@:/]*$`)
-	isPlain := func(value string) bool { return plainValue.MatchString(value) && !strings.Contains(value, "://") }
-	options = map[string]string{}
-	var words []string
-	for i := 0; i < len(p.Args); i++ {
-		name, value, joined := strings.Cut(p.Args[i], "=")
-		switch {
-		case slices.Contains(syntax.switches, p.Args[i]):
-			continue
-		case !slices.Contains(syntax.options, name):
-			words = append(words, p.Args[i])
-			continue
-		case !joined && i+1 < len(p.Args):
-			i++
-			value = p.Args[i]
-		}
-		if !isPlain(value) {
-			return nil, false
-		}
-		options[name] = value
-	}
-	otherVars := maps.Clone(p.Env)
-	for _, name := range []string{"AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_STS_REGIONAL_ENDPOINTS", "CLOUDSDK_CORE_ACCOUNT"} {
-		delete(otherVars, name)
-	}
-	return options, slices.Equal(words, strings.Fields(syntax.words)) && len(otherVars) == 0
-}
-
-// EKSCluster returns the cluster that the options of an AWS program name, or "".
-func EKSCluster(options map[string]string) string {
-	return cmp.Or(options["--cluster-name"], options["--cluster-id"], options["-i"])
+// Harmless is builtin.Harmless for p.
+func (p Program) Harmless() (cluster spec.Spec, ok bool) {
+	return builtin.Harmless(plugin.Command{Name: p.Command, Args: p.Args, Env: p.Env})
 }

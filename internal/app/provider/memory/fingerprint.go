@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/redact"
 	"github.com/kubemint/kubemint/internal/base/spec"
@@ -139,8 +139,8 @@ func Address(a *access.Access) Fingerprint {
 // Other arguments may be secret too, so it has 16 bits: enough to notice a change, and too few to confirm a guess.
 func argumentsDigest(p access.Program) string {
 	arguments := redact.Scrub(spec.JSON(p.Args), redact.Args(p.Args)...)
-	if options, understood := (access.Program{Command: filepath.Base(p.Command), Args: p.Args}).CloudOptions(); understood {
-		arguments = access.EKSCluster(options)
+	if cluster, harmless := harmlessArguments(plugin.Command{Name: p.Command, Args: p.Args}); harmless {
+		arguments = cluster["cluster_name"]
 	}
 	return text.Digest(arguments)[:4]
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubemint/kubemint/internal/auth/source/builtin"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -137,7 +138,7 @@ func split(settings spec.Spec) (public, withheld spec.Spec) {
 	public, withheld = access.RecipeSchema.Split(settings)
 	// We cannot see which values are ephemeral, and people pass a program's secrets in its variables and arguments.
 	keys := []spec.Key{plugin.EnvKey, hop.ProxyCommandKey}
-	if _, understood := cloudOptions(settings); !understood {
+	if _, harmless := harmlessArguments(plugin.FromSpec(settings)); !harmless {
 		keys = append(keys, plugin.ArgsKey)
 	}
 	if len(withheld) > 0 {
@@ -152,10 +153,9 @@ func split(settings spec.Spec) (public, withheld spec.Spec) {
 	return public, withheld
 }
 
-// cloudOptions returns the options of the plugin in settings, if it is a cloud's program and kubemint understands them all.
-func cloudOptions(settings spec.Spec) (options map[string]string, understood bool) {
-	command := plugin.FromSpec(settings)
-	return access.Program{Command: filepath.Base(command.Name), Args: command.Args}.CloudOptions()
+// harmlessArguments is builtin.Harmless for a plugin's arguments alone, wherever the plugin is installed.
+func harmlessArguments(c plugin.Command) (cluster spec.Spec, ok bool) {
+	return builtin.Harmless(plugin.Command{Name: filepath.Base(c.Name), Args: c.Args})
 }
 
 // HostKeyFor returns the key that m, which may be nil, records for the bastion of these settings, if any.

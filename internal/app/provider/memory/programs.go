@@ -39,14 +39,14 @@ func isHarmless(p access.Program, fromState []string) bool {
 			p.Env = nil
 		}
 	}
-	_, understood := p.CloudOptions()
-	return understood
+	_, harmless := p.Harmless()
+	return harmless
 }
 
 // Approve notes on this machine that a's programs may run in this root module, whoever names them later.
 func Approve(ctx context.Context, a *access.Access) {
 	for _, p := range a.Programs() {
-		if _, understood := p.CloudOptions(); understood {
+		if _, harmless := p.Harmless(); harmless {
 			continue
 		}
 		entry := store.Entry{Kind: store.Notes, ID: approvalID(a, p), Label: "leave to run " + filepath.Base(p.Command)}

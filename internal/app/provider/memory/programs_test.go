@@ -40,6 +40,7 @@ func TestOfWhatOnlyTheStateNamesOnlyACloudsOwnProgramRuns(t *testing.T) {
 		"another option":      {spec.Spec{"command": "aws", "args": getToken("--endpoint-url", "elsewhere")}, false},
 		"a value from a file": {spec.Spec{"command": "aws", "args": getToken("--role-arn", "file://private")}, false},
 		"another variable":    {spec.Spec{"command": "aws", "args": getToken(), "env": `{"AWS_CONFIG_FILE":"theirs"}`}, false},
+		"a pager":             {spec.Spec{"command": "aws", "args": getToken(), "env": `{"AWS_PAGER":"touch"}`}, false},
 		"a file of that name": {spec.Spec{"command": "./aws", "args": getToken()}, false},
 		"a kubeconfig's text": {spec.Spec{"kubeconfig": kubeconfigWith("touch", "[ran]")}, false},
 		"a kubeconfig's path": {spec.Spec{"config_path": "kubeconfig"}, false},

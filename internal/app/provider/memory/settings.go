@@ -194,9 +194,9 @@ func (m *Memory) ForFlags(flags spec.Spec) Partial {
 	}
 	implied := access.AddressIn(m.ClusterKey)
 	// The stack's `aws eks get-token` says which cluster --profile is for.
-	options, _ := cloudOptions(m.Spec)
 	if kind, _ := access.Choose(flags); kind.Name == eks.Kind.Name {
-		implied = implied.With(spec.Spec{eks.Kind.LookUpKey.Name: access.EKSCluster(options), "region": options["--region"]})
+		cluster, _ := harmlessArguments(plugin.FromSpec(m.Spec))
+		implied = implied.With(cluster)
 	}
 	for name, value := range implied {
 		if value != "" && flags[name] == "" && !(p.Gaps[name] != "" && m.records(name)) {

@@ -17,7 +17,7 @@ const host = "https://127.0.0.1:1"
 // newMachine has programs that do nothing on its PATH.
 func newMachine(t *testing.T) environ.Environment {
 	bin := t.TempDir()
-	for _, name := range []string{"aws", "tsh", "touch", "nc"} {
+	for _, name := range []string{"aws", "aws-iam-authenticator", "tsh", "touch", "nc"} {
 		testutil.WriteFile(t, filepath.Join(bin, name), "#!/bin/sh\n")
 		testutil.WriteFile(t, filepath.Join(bin, name+".exe"), "")
 	}
@@ -113,6 +113,7 @@ func TestOnlyArgumentsThatKubemintUnderstandsEnterTheState(t *testing.T) {
 		{spec.Spec{"command": "tsh", "args": list("login", "abc")}, true},
 		{spec.Spec{"command": "aws", "args": list("eks", "get-token", "--cluster-name", "prod", "abc")}, true},
 		{spec.Spec{"command": "aws", "args": list("eks", "get-token", "--cluster-name", "prod")}, false},
+		{spec.Spec{"command": "aws-iam-authenticator", "args": list("token", "-i", "prod", "-e", "abc")}, true},
 		{spec.Spec{"token_file": "token", "ssh_host": "bastion", "ssh_proxy_command": list("nc", "abc")}, true},
 	} {
 		env := newMachine(t)
