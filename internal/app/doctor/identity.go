@@ -50,7 +50,8 @@ func (e *exam) identity(ctx context.Context) (string, error) {
 	user, err := access.Whoami(ctx, e.client)
 	if code := kube.Code(err); code == http.StatusNotFound || code == http.StatusForbidden {
 		// Before Kubernetes 1.28, or behind a proxy that passes only some paths.
-		return "accepted, by a cluster that does not say as whom", e.access.Explain(ctx, e.client.Accepted(ctx))
+		_, err = e.client.WaitReady(ctx, kube.Wait{})
+		return "accepted, by a cluster that does not say as whom", e.access.Explain(ctx, err)
 	}
 	switch {
 	case err != nil:

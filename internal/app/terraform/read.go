@@ -9,7 +9,6 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/proc"
-	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
@@ -99,7 +98,8 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 	r.Spec = r.Spec.With(spec.Spec{spec.WaitKey.Name: "0s"})
 	a, err := access.Open(ctx, r)
 	if err == nil && timeout > 0 {
-		err = awaitAnswer(ctx, a, timeout)
+		// This tells a live cluster from a dead one's leftover kubeconfig.
+		_, err = a.Client().WaitReady(ctx, kube.Wait{RetryFor: timeout, Anonymous: true})
 	}
 	if err != nil {
 		// The apply may yet mend anything else, and if it does not, the late read fails the same way.
@@ -148,20 +148,6 @@ func checkExec(a *access.Access) error {
 		return nil
 	}
 	return diagnose.Usage("%w", err).Fix("If only the module's kubeconfig is used, set {require_exec} = false.")
-}
-
-// awaitAnswer tells a live cluster from a dead one's leftover kubeconfig. It sends no credential.
-func awaitAnswer(ctx context.Context, a *access.Access, timeout time.Duration) error {
-	giveUp := time.Now().Add(timeout)
-	again := func(err error) bool { return kube.Transient(err) && time.Now().Before(giveUp) }
-	return retry.Do(ctx, again, func() error {
-		contact, err := a.Client().Probe(ctx)
-		// A server that insists on a client certificate ends the connection after the handshake.
-		if contact.Trusted {
-			return nil
-		}
-		return err
-	})
 }
 
 // settingsID covers all that the providers are told of the cluster.

@@ -19,19 +19,19 @@ func (a *Access) WaitTimeout() time.Duration {
 
 // Wait returns once the cluster accepts the credential, or at once if `wait` is 0.
 func (a *Access) Wait(ctx context.Context) error {
-	return a.WaitFor(ctx, a.WaitTimeout(), moduleRemedy)
-}
-
-// WaitFor is Wait with the caller's own timeout, and its own remedy for the fault that outlasts it.
-func (a *Access) WaitFor(ctx context.Context, timeout time.Duration, remedy func(fault error) string) error {
-	return a.Explain(ctx, a.wait(ctx, timeout, remedy))
-}
-
-func (a *Access) wait(ctx context.Context, timeout time.Duration, remedy func(error) string) error {
-	w := kube.Wait{Timeout: timeout}
-	if w.Timeout == 0 {
+	timeout := a.WaitTimeout()
+	if timeout == 0 {
 		return nil
 	}
+	return a.WaitFor(ctx, kube.Wait{RetryFor: timeout, Timeout: timeout}, moduleRemedy)
+}
+
+// WaitFor is Wait on the caller's own terms. remedy, which may be nil, is for a failure that outlasts the wait.
+func (a *Access) WaitFor(ctx context.Context, w kube.Wait, remedy func(failure error) string) error {
+	return a.Explain(ctx, a.wait(ctx, w, remedy))
+}
+
+func (a *Access) wait(ctx context.Context, w kube.Wait, remedy func(error) string) error {
 	// A sign-in has its own deadline. Narrowing needs the cluster, so it cannot go first.
 	if !narrow.Asked(a.request.Spec) {
 		if err := a.Client().Authenticate(ctx); err != nil && !kube.Transient(err) {
@@ -40,16 +40,16 @@ func (a *Access) wait(ctx context.Context, timeout time.Duration, remedy func(er
 	}
 	if stderr := a.request.Stderr; stderr != nil {
 		w.Slow = func(err error) {
-			fmt.Fprint(stderr, diagnose.Report{Cause: fmt.Sprintf("waiting up to %s: %v", w.Timeout, err)})
+			fmt.Fprint(stderr, diagnose.Report{Cause: fmt.Sprintf("waiting up to %s: %v", w.RetryFor, err)})
 		}
 	}
 	timedOut, err := a.Client().WaitReady(ctx, w)
-	if !timedOut {
+	if !timedOut || w.RetryFor == 0 {
 		return err
 	}
-	failure := diagnose.Failure("the cluster did not accept %s within %s: %w", a.identity.Label, w.Timeout, err)
-	if kube.Code(err) == http.StatusNotFound {
-		return failure // narrowing has given its own remedy
+	failure := diagnose.Failure("the cluster did not accept %s within %s: %w", a.identity.Label, w.RetryFor, err)
+	if remedy == nil || kube.Code(err) == http.StatusNotFound {
+		return failure // after a 404, narrowing has given its own remedy
 	}
 	return failure.FixInTerraform("%s", remedy(err))
 }

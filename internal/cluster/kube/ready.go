@@ -11,13 +11,18 @@ import (
 	"github.com/kubemint/kubemint/internal/base/retry"
 )
 
-// A Wait is the wait for a cluster to accept a credential.
+// A Wait says how to wait for a cluster to accept a credential. The zero value is a single try.
 type Wait struct {
+	// RetryFor is how long transient failures are retried.
+	RetryFor time.Duration
+	// Timeout, if set, also cancels a request that is in progress.
 	Timeout time.Duration
-	// Slow, if set, hears once why it is taking long.
-	Slow func(error)
+	// Anonymous sends no credential, and takes any answer for ready.
+	Anonymous bool
 	// PastGateway keeps trying while a gateway answers in the server's place. Without it, that counts as a wrong address.
 	PastGateway bool
+	// Slow, if set, is called once with the reason if the wait takes long.
+	Slow func(error)
 }
 
 const (
@@ -26,44 +31,62 @@ const (
 	quietWait      = 3 * time.Second
 )
 
-// WaitReady returns once the server accepts the client, through the faults of a cluster
-// that is starting. If the time runs out, timedOut is set and err is the last fault.
+// WaitReady returns once the server accepts the client, and retries the transient failures of a
+// cluster that is starting. If the time runs out, timedOut is set and err is the last failure.
 func (c *Client) WaitReady(ctx context.Context, w Wait) (timedOut bool, err error) {
-	limited, cancel := context.WithTimeoutCause(ctx, w.Timeout, errors.New("`wait` ran out"))
-	defer cancel()
+	limited := ctx
+	if w.Timeout > 0 {
+		cause := errors.New("no answer")
+		if w.Timeout == w.RetryFor {
+			cause = errors.New("`wait` ran out")
+		}
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeoutCause(ctx, w.Timeout, cause)
+		defer cancel()
+	}
 	start := time.Now()
 	forbidden := retry.Grace{Period: bootstrapGrace}
-	var answer error // the last to discovery itself, as against a failure to mint
+	// forbade is set while discovery itself answers 403, as against a request of the mint's.
+	forbade := false
 	again := func(err error) bool {
 		if w.Slow != nil && time.Since(start) > quietWait && Transient(err) {
 			w.Slow(err)
 			w.Slow = nil
 		}
-		return forbidden.Allows(Code(answer) == http.StatusForbidden) || Transient(err) || w.PastGateway && FromGateway(err)
+		// A probe does not wait for a server to start, so where discovery is closed it ends at once.
+		starting := forbidden.Allows(forbade) && w.RetryFor > time.Second
+		transient := starting || Transient(err) || w.PastGateway && FromGateway(err)
+		timedOut = transient && time.Since(start) >= w.RetryFor
+		return transient && !timedOut
 	}
 	err = retry.Do(limited, again, func() error {
+		if w.Anonymous {
+			return c.answers(limited)
+		}
 		if err := c.Authenticate(limited); err != nil {
 			return err
 		}
-		answer = c.discover(limited)
-		return answer
+		err := c.discover(limited)
+		forbade = Code(err) == http.StatusForbidden || forbade && limited.Err() != nil
+		return err
 	})
 	switch {
 	case err == nil:
 		return false, nil
 	case ctx.Err() != nil:
 		return false, diagnose.Interrupted(ctx, err)
-	case Code(answer) == http.StatusForbidden && Code(err) == http.StatusForbidden:
-		return false, judgeForbidden(answer)
+	case forbade && Code(err) == http.StatusForbidden:
+		return false, judgeForbidden(err)
 	}
-	return limited.Err() != nil, err
+	return timedOut || limited.Err() != nil, err
 }
 
-// Accepted is WaitReady with a single try.
-func (c *Client) Accepted(ctx context.Context) error {
-	err := c.discover(ctx)
-	if Code(err) == http.StatusForbidden {
-		return judgeForbidden(err)
+// answers returns nil if a server that we trust answers a stranger.
+func (c *Client) answers(ctx context.Context) error {
+	contact, err := c.Probe(ctx)
+	// A server that insists on a client certificate ends the connection after the handshake.
+	if contact.Trusted {
+		return nil
 	}
 	return err
 }

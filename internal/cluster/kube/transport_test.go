@@ -250,7 +250,7 @@ func TestWaitReady(t *testing.T) {
 				w.WriteHeader(tc.codes[min(int(asked.Add(1)), len(tc.codes))-1])
 				fmt.Fprint(w, tc.body)
 			})
-			timedOut, err := c.WaitReady(t.Context(), kube.Wait{Timeout: 3 * time.Second})
+			timedOut, err := c.WaitReady(t.Context(), kube.Wait{RetryFor: 3 * time.Second, Timeout: 3 * time.Second})
 			if timedOut != tc.timedOut || (err == nil) != (tc.want == "") || err != nil && !strings.Contains(err.Error(), tc.want) {
 				t.Errorf("got %v, %v", timedOut, err)
 			}

@@ -11,7 +11,6 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
 // choose decides, once, what this plan reads. docs/provider.md has the table. The caller holds mu.
@@ -112,7 +111,9 @@ func (s *Session) chooseUnlessGone(ctx context.Context, m *memory.Memory) (*Conn
 		return nil, errUnopened(m, err)
 	}
 	u := s.newUpstream(a, m.Fingerprint())
-	err = s.awaitPastGateway(ctx, u)
+	// A gateway gives the same 404 or 403 for a cluster that was deleted and for one that is away for a moment.
+	u.pastGateway = true
+	err = u.await(ctx)
 	switch {
 	case err == nil && m.Fingerprint().Same(u.found):
 		c := s.through(Live, u)
@@ -124,18 +125,6 @@ func (s *Session) chooseUnlessGone(ctx context.Context, m *memory.Memory) (*Conn
 		return s.without(Gone, errGone()), nil
 	}
 	return nil, cmp.Or(err, context.Canceled)
-}
-
-// awaitPastGateway is u.await for a cluster that was declared gone. A gateway gives the same 404 or 403 for a
-// cluster that was deleted and for one that is away for a moment, so those answers get the whole wait too.
-func (s *Session) awaitPastGateway(ctx context.Context, u *upstream) error {
-	if s.wait() > 0 && u.access.Client().Authenticate(ctx) == nil {
-		_, err := u.access.Client().WaitReady(ctx, kube.Wait{Timeout: s.wait(), PastGateway: true})
-		if err != nil {
-			return u.access.Explain(ctx, err)
-		}
-	}
-	return u.await(ctx)
 }
 
 // checkPlugin is for a plan that signs in nowhere, and whose apply may destroy the old cluster before it first does.

@@ -34,6 +34,8 @@ type upstream struct {
 	// mismatch returns the error for another cluster, and silence the one for none.
 	mismatch func(found memory.Fingerprint) error
 	silence  func(cause error) error
+	// pastGateway is as in kube.Wait.
+	pastGateway bool
 
 	start    sync.Once
 	started  time.Time
@@ -70,12 +72,7 @@ func (u *upstream) probe(ctx context.Context) error {
 	if u.access.Route().Hop != nil {
 		timeout = hopProbeTimeout
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, timeout, errors.New("no answer"))
-	defer cancel()
-	err = u.access.Client().Accepted(limited)
-	if kube.Transient(err) && limited.Err() == nil {
-		_, err = u.access.Client().WaitReady(limited, kube.Wait{Timeout: probeWait})
-	}
+	_, err = u.access.Client().WaitReady(ctx, kube.Wait{RetryFor: probeWait, Timeout: timeout})
 	if err != nil {
 		return u.access.Explain(ctx, err)
 	}
@@ -116,12 +113,7 @@ func (u *upstream) begin() {
 
 func (u *upstream) reach(ctx context.Context) (memory.Fingerprint, error) {
 	slog.Debug("waiting for the cluster", "host", u.access.Cluster.Server, "for", u.session.wait())
-	var err error
-	if u.session.wait() == 0 {
-		err = u.access.Client().Accepted(ctx)
-	} else {
-		err = u.access.WaitFor(ctx, u.session.wait(), func(error) string { return "" })
-	}
+	err := u.access.WaitFor(ctx, kube.Wait{RetryFor: u.session.wait(), Timeout: u.session.wait(), PastGateway: u.pastGateway}, nil)
 	if err != nil {
 		return memory.Address(u.access), u.silence(err)
 	}
