@@ -116,7 +116,7 @@ func readInput(cmd *cobra.Command, env environ.Environment, args []string) (data
 		return data, env.Dir, nil
 	}
 	path := env.Abs(args[0])
-	data, err = fsutil.ReadStream(cmd.Context(), path)
+	data, err = fsutil.ReadAny(cmd.Context(), path)
 	if err != nil {
 		return nil, "", diagnose.Usage("%s", environ.FileError("FILE", err).Error()).Fix("To inspect a token itself, pipe it in.")
 	}

@@ -20,8 +20,19 @@ func TestWaitingForAPipesWriterCanBeStopped(t *testing.T) {
 	testutil.Check(t, syscall.Mkfifo(path, 0o600))
 	ctx, cancel := context.WithCancel(t.Context())
 	time.AfterFunc(10*time.Millisecond, cancel)
-	if _, err := fsutil.ReadStream(ctx, path); !errors.Is(err, context.Canceled) {
+	if _, err := fsutil.ReadAny(ctx, path); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAPipeIsReadOnceAndGivesItsContentAgain(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "pipe")
+	testutil.Check(t, syscall.Mkfifo(path, 0o600))
+	go func() { _ = os.WriteFile(path, []byte("content"), 0o600) }()
+	for range 2 {
+		if got := string(testutil.Must(fsutil.ReadAny(t.Context(), path))(t)); got != "content" {
+			t.Errorf("got %q", got)
+		}
 	}
 }
 

@@ -1,8 +1,10 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"maps"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -38,9 +40,9 @@ func ReadPipes(ctx context.Context, s spec.Spec, env environ.Environment) (spec.
 }
 
 func readPipe(ctx context.Context, key spec.Key, path string) (string, error) {
-	data, err := fsutil.ReadStream(ctx, path)
+	data, err := fsutil.ReadAny(ctx, path)
 	if err != nil {
-		return "", diagnose.Failure("cannot be read: %w", err)
+		return "", diagnose.Failure("cannot be read: %w", cmp.Or(errors.Unwrap(err), err))
 	}
 	value := text.Decode(data)
 	if key.Type.Name == spec.Blob.Name {

@@ -74,7 +74,7 @@ func (c *caller) loadConfig(ctx context.Context) (cfg sdkConfig, err error) {
 	cfg.ca = c.ca
 	bundle := cmp.Or(c.env.Vars.Get("AWS_CA_BUNDLE"), cfg.profile.CustomCABundle)
 	if cfg.ca == "" && bundle != "" {
-		data, err := source.ReadFile(ctx, c.env.Abs(bundle))
+		data, err := fsutil.ReadAny(ctx, c.env.Abs(bundle))
 		if err != nil {
 			return cfg, environ.FileError("AWS_CA_BUNDLE or the profile's ca_bundle", err)
 		}
@@ -119,7 +119,7 @@ type tokenFile string
 func (f tokenFile) GetIdentityToken() ([]byte, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), issuer.Deadline)
 	defer cancel()
-	return source.ReadFile(ctx, string(f))
+	return fsutil.ReadAny(ctx, string(f))
 }
 
 func (f tokenFile) GetToken() (string, error) {
@@ -140,7 +140,7 @@ func (c *caller) withSharedFiles(ctx context.Context, load func(config.LoadShare
 		if !fsutil.IsStream(path) {
 			continue
 		}
-		data, err := source.ReadFile(ctx, path)
+		data, err := fsutil.ReadAny(ctx, path)
 		if err != nil {
 			return diagnose.Usage("%w", err).Fix("Check the program that writes to it.")
 		}

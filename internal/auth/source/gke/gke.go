@@ -23,6 +23,7 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/source"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/text"
@@ -188,7 +189,7 @@ func (a *account) token(ctx context.Context, c *issuer.Client) (*oauth2.Token, g
 	}
 	content := a.text
 	if a.file != "" {
-		data, err := source.ReadFile(ctx, a.file)
+		data, err := fsutil.ReadAny(ctx, a.file)
 		if diagnose.Has[*fs.PathError](err) {
 			// The variable may hold the credentials themselves, by mistake.
 			err = environ.FileError(credentialsKey.Name+spec.FileSuffix, err)
