@@ -11,7 +11,7 @@ var (
 		Help: "A computed value of whatever must exist before the cluster is used. Terraform waits for it"}
 	IncludeKey = Key{Name: "include_credentials", Type: Bool, Scope: Query,
 		Help: "Add the credential itself to the result, and so to Terraform's state"}
-	RequireExecKey = Key{Name: "require_exec", Type: Bool, Scope: Query | ClusterModule | Provider,
+	RequireExecKey = Key{Name: "require_exec", Type: Bool, Scope: Query | ClusterModule,
 		Help: "Fail if a provider's exec block cannot carry the identity, as with impersonation"}
 	RefuseKey = Key{Name: "refuse_kube_env", Type: Bool, Scope: Query | ClusterModule | Provider,
 		Help: "Fail if a `KUBE_*` or `HELM_KUBE*` variable is set that clients would prefer. Only a query has this off unless it is set"}
