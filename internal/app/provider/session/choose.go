@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"path/filepath"
 
@@ -13,118 +12,88 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
-// choose decides, once, what this plan reads. docs/provider.md has the table. The caller holds mu.
+// choose returns what this plan reads. It probes once, and carries out what decide makes of that. The caller holds mu.
 func (s *Session) choose(ctx context.Context, m *memory.Memory) (*Connection, error) {
 	if s.chosen != nil {
 		return s.chosen, nil
 	}
-	c, err := s.decide(ctx, m)
+	settings, state := s.settingsKind(), s.stateKind(m)
+	p := s.probe(ctx, m, settings, state)
+	if ctx.Err() != nil {
+		return nil, cmp.Or(p.err, ctx.Err())
+	}
+	c, err := s.carryOut(ctx, m, decide(settings, state, p.found), p)
 	if err != nil {
 		return nil, err
 	}
-	slog.Debug("the plan's mode", "mode", c.Mode, "unknown", s.settings.Unknown, "remembers", m.Fingerprint().Host, "because", c.Reason)
+	slog.Debug("the plan's mode", "mode", c.Mode, "unknown", s.settings.Unknown, "records", m.Fingerprint().Host, "because", c.Reason)
 	s.tellOfSilence(c)
 	c.Planning = true
 	s.chosen = c
 	return c, nil
 }
 
-func (s *Session) decide(ctx context.Context, m *memory.Memory) (*Connection, error) {
-	known := !s.settings.Unknown && !s.isEmpty()
+func (s *Session) settingsKind() settingsKind {
 	switch {
-	case known && !m.HasCluster():
-		return s.chooseFirst(ctx)
-	case known && s.isGone(m):
-		return s.chooseUnlessGone(ctx, m)
-	case known:
-		return s.chooseLive(ctx, m)
-	case !m.HasCluster() && s.settings.Unknown:
-		return s.without(StandIn, errUnknown()), nil
-	case !m.HasCluster():
-		return s.without(StandIn, errEmpty()), nil
-	case s.isGone(m):
-		return s.without(Gone, errGone()), s.checkPlugin()
 	case s.settings.Unknown:
-		return s.chooseRemembered(ctx, m)
+		return settingsUnknown
+	case s.isEmpty():
+		return settingsEmpty
 	}
-	return s.connectOff(ctx, m), nil
+	return settingsKnown
 }
 
-// chooseFirst is for known settings and no memory. They may be placeholders, or name a cluster that this apply brings up.
-func (s *Session) chooseFirst(ctx context.Context) (*Connection, error) {
-	a, err := s.openLive(ctx, nil)
-	if err == nil {
-		u := s.newUpstream(a, memory.Fingerprint{})
-		err = u.probe(ctx)
-		if err == nil {
-			return s.through(Live, u), u.err
-		}
+func (s *Session) stateKind(m *memory.Memory) stateKind {
+	switch {
+	case !m.HasCluster():
+		return stateNothing
+	case s.isGone(m):
+		return stateGone
+	case m.Off:
+		return stateOff
 	}
-	if needsPerson(err) && s.settings.Invalid == nil || ctx.Err() != nil {
-		return nil, err
+	return stateCluster
+}
+
+// carryOut returns the connection for a mode.
+func (s *Session) carryOut(ctx context.Context, m *memory.Memory, mode Mode, p probeResult) (*Connection, error) {
+	switch {
+	case mode == noMode:
+		return nil, p.err
+	case mode == Off:
+		return s.connectOff(ctx, m), nil
+	case mode == Gone:
+		return s.without(Gone, errGone()), s.checkPlugin()
+	case mode == StandIn:
+		return s.standIn(m, p), nil
+	case p.upstream == nil:
+		// A lookup has failed, which matters only to a plan that asks for an object.
+		return s.without(mode, p.err), nil
 	}
-	c := s.without(StandIn, diagnose.Failure("the kubemint provider's settings lead to no cluster yet: %w", err).Fix(afterRemedy))
-	c.warnings = []Warning{{"This plan has no cluster to read",
-		diagnose.Failure("%w", err).Fix("The apply waits up to %s for the cluster.", s.wait())}}
+	c := s.through(mode, p.upstream)
+	c.Reason = p.cause
+	if s.isGone(m) {
+		c.warnings = []Warning{warnNotGone(m, p.upstream.found)}
+	}
 	return c, nil
 }
 
-func (s *Session) chooseLive(ctx context.Context, m *memory.Memory) (*Connection, error) {
-	a, err := s.openLive(ctx, m)
-	if err != nil && (needsPerson(err) && !m.Off || ctx.Err() != nil) {
-		return nil, err
-	}
-	if err != nil {
-		// A look-up has failed, which matters only to a plan that asks for an object.
-		err = errUnopened(m, err)
-		return s.unlessOff(m, s.without(Live, err), err), nil
-	}
-	u := s.newUpstream(a, m.Fingerprint())
-	u.mismatch, u.silence = errOtherCluster(m), errSilent(m)
-	err = u.probe(ctx)
+// standIn returns a connection to no cluster, whose reason fails each request for an object.
+func (s *Session) standIn(m *memory.Memory, p probeResult) *Connection {
 	switch {
-	case needsPerson(err), ctx.Err() != nil:
-		return nil, cmp.Or(err, ctx.Err())
-	case err != nil:
-		c := s.through(Live, u)
-		c.Reason = err
-		return s.unlessOff(m, c, u.silence(err)), nil
-	case u.err != nil && m.Off:
-		return s.unlessOff(m, nil, u.err), nil
+	case m.HasCluster():
+		// It was turned off, and may have a successor. Any object that is left in the state must not be looked for there.
+		return s.without(StandIn, p.err)
+	case s.settings.Unknown:
+		return s.without(StandIn, errUnknown())
+	case s.isEmpty():
+		return s.without(StandIn, errEmpty())
 	}
-	return s.through(Live, u), u.err
-}
-
-// unlessOff returns c, or a stand-in if m's cluster was turned off and may have a successor. Should any
-// of its objects have been left in the state, the stand-in fails the plan with reason.
-func (s *Session) unlessOff(m *memory.Memory, c *Connection, reason error) *Connection {
-	if m.Off {
-		return s.without(StandIn, reason)
-	}
+	// The settings may be placeholders, or name a cluster that this apply brings up.
+	c := s.without(StandIn, diagnose.Failure("the kubemint provider's settings lead to no cluster yet: %w", p.err).Fix(afterRemedy))
+	c.warnings = []Warning{{"This plan has no cluster to read",
+		diagnose.Failure("%w", p.err).Fix("The apply waits up to %s for the cluster.", s.wait())}}
 	return c
-}
-
-// chooseUnlessGone takes the user's word only once the cluster has had the whole wait to answer.
-func (s *Session) chooseUnlessGone(ctx context.Context, m *memory.Memory) (*Connection, error) {
-	a, err := s.openLive(ctx, m)
-	if err != nil {
-		return nil, errUnopened(m, err)
-	}
-	u := s.newUpstream(a, m.Fingerprint())
-	// A gateway gives the same 404 or 403 for a cluster that was deleted and for one that is away for a moment.
-	u.pastGateway = true
-	err = u.await(ctx)
-	switch {
-	case err == nil && m.Fingerprint().Same(u.found):
-		c := s.through(Live, u)
-		c.warnings = []Warning{{"The cluster is not gone",
-			diagnose.Failure("%s has been declared gone, but it answers at %s, so this plan reads it.", m.ID, u.found.Host).
-				Fix("Unset %s and cluster_gone.", GoneVar)}}
-		return c, nil
-	case ctx.Err() == nil && s.running.Err() == nil && (err == nil || notAnswering(err) && !errors.Is(err, memory.ErrUnidentified)):
-		return s.without(Gone, errGone()), nil
-	}
-	return nil, cmp.Or(err, context.Canceled)
 }
 
 // checkPlugin is for a plan that signs in nowhere, and whose apply may destroy the old cluster before it first does.
@@ -139,50 +108,6 @@ func (s *Session) checkPlugin() error {
 			Fix("Install it, or give its path.")
 	}
 	return nil
-}
-
-func (s *Session) chooseRemembered(ctx context.Context, m *memory.Memory) (*Connection, error) {
-	explain := func(cause error) error {
-		remedy := targetRemedy
-		if errors.Is(cause, memory.ErrWithheld) {
-			remedy += "\nSo that later changes need no such step, set remember_secrets = true in that second apply."
-		}
-		return diagnose.Failure("the provider's settings are unknown, so this plan must read the recorded cluster at %s: %w",
-			m.Host, withNetworkRemedy(cause)).Fix("%s\n%s", remedy, goneRemedy(m.ID))
-	}
-	u, err := s.openRecorded(ctx, m, memory.Partial{Known: s.settings.Spec, Gaps: s.settings.Gaps})
-	if err != nil && !m.Off {
-		return nil, explain(err)
-	}
-	if err == nil {
-		u.silence = explain
-		err = u.probe(ctx)
-		err = cmp.Or(err, u.err)
-	}
-	if err != nil && m.Off {
-		return s.without(StandIn, explain(err)), nil
-	}
-	c := s.through(Remembered, u)
-	c.Reason = err
-	return c, nil
-}
-
-// openRecorded opens the block's settings, with their gaps filled from m. It contacts no cluster and runs no program.
-func (s *Session) openRecorded(ctx context.Context, m *memory.Memory, p memory.Partial) (*upstream, error) {
-	settings, err := m.Complete(ctx, s.settings.Env, p)
-	if err = cmp.Or(s.settings.Invalid, err); err != nil {
-		return nil, err
-	}
-	a, err := s.open(ctx, settings.Request)
-	if err != nil {
-		return nil, err
-	}
-	if unapproved := settings.Unapproved(ctx, a); len(unapproved) > 0 {
-		return nil, memory.ErrUnapproved(unapproved[0])
-	}
-	u := s.newUpstream(a, m.Fingerprint())
-	u.mismatch, u.silence = errOtherCluster(m), errSilent(m)
-	return u, nil
 }
 
 // connectOff leads to the recorded cluster for empty settings. It makes no contact, since that cluster is most often gone.

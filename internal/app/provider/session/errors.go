@@ -35,6 +35,8 @@ func errOtherCluster(m *memory.Memory) func(memory.Fingerprint) error {
 	}
 }
 
+var errMismatch = errors.New("the settings now lead to another")
+
 // errAnother says how found differs from the expected cluster. who is the start of the sentence.
 func errAnother(who string, expected, found memory.Fingerprint) *diagnose.Error {
 	place := "at " + found.Host
@@ -45,8 +47,8 @@ func errAnother(who string, expected, found memory.Fingerprint) *diagnose.Error 
 	if !expected.Compared(found) {
 		difference = difference.Fix("If it is the same cluster, use the earlier settings once more. %s", memory.UIDRemedy)
 	}
-	return diagnose.Failure("%s the cluster at %s, but the settings now lead to another, %s: %w. Nothing has been done to that one",
-		who, expected.Host, place, difference)
+	return diagnose.Failure("%s the cluster at %s, but %w, %s: %w. Nothing has been done to that one",
+		who, expected.Host, errMismatch, place, difference)
 }
 
 // errSilent returns the failure for a cluster of m's that gives no answer.
@@ -56,6 +58,18 @@ func errSilent(m *memory.Memory) func(error) error {
 			return cause
 		}
 		return diagnose.Failure("%w", withNetworkRemedy(cause)).Fix("%s", goneRemedy(m.ID))
+	}
+}
+
+// errUnreadable returns the failure of a plan that has unknown settings and cannot read m's cluster.
+func errUnreadable(m *memory.Memory) func(error) error {
+	return func(cause error) error {
+		remedy := targetRemedy
+		if errors.Is(cause, memory.ErrWithheld) {
+			remedy += "\nSo that later changes need no such step, set remember_secrets = true in that second apply."
+		}
+		return diagnose.Failure("the provider's settings are unknown, so this plan must read the recorded cluster at %s: %w",
+			m.Host, withNetworkRemedy(cause)).Fix("%s\n%s", remedy, goneRemedy(m.ID))
 	}
 }
 
@@ -102,4 +116,10 @@ func errUnknown() error {
 func warnGone(m *memory.Memory) Warning {
 	return Warning{"The cluster counts as empty",
 		diagnose.Failure("%s, at %s, has been declared gone. Its objects leave the state without being deleted.", m.ID, m.Host)}
+}
+
+func warnNotGone(m *memory.Memory, found memory.Fingerprint) Warning {
+	return Warning{"The cluster is not gone",
+		diagnose.Failure("%s has been declared gone, but it answers at %s, so this plan reads it.", m.ID, found.Host).
+			Fix("Unset %s and cluster_gone.", GoneVar)}
 }

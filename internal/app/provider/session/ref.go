@@ -9,18 +9,6 @@ import (
 
 const refFormat = 1
 
-// A Mode says what a plan reads.
-type Mode string
-
-// The modes.
-const (
-	Live       Mode = "live"       // the cluster that the known settings name
-	Remembered Mode = "remembered" // the cluster in the state, read-only
-	Off        Mode = "off"        // the same for empty settings, and the apply may delete from it
-	StandIn    Mode = "stand-in"   // schemas alone
-	Gone       Mode = "gone"       // schemas, and no objects
-)
-
 // A ref is what a plan saw. The engine carries it to the apply, inside the saved plan.
 type ref struct {
 	Format         int                `json:"format"`

@@ -1,0 +1,126 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/cluster/access"
+)
+
+// A probeResult is what a plan has found out about its cluster.
+type probeResult struct {
+	found    finding
+	upstream *upstream // nil if the settings were not opened
+	cause    error     // nil if the expected cluster has answered
+	err      error     // the cause, with its remedies
+}
+
+// probe opens the settings and contacts their cluster, unless the mode does not depend on that.
+func (s *Session) probe(ctx context.Context, m *memory.Memory, settings settingsKind, state stateKind) probeResult {
+	switch {
+	case settings == settingsKnown:
+		return s.probeKnown(ctx, m, state)
+	case settings == settingsUnknown && (state == stateCluster || state == stateOff):
+		return s.probeRecorded(ctx, m)
+	}
+	return probeResult{found: notProbed}
+}
+
+func (s *Session) probeKnown(ctx context.Context, m *memory.Memory, state stateKind) probeResult {
+	a, err := s.openLive(ctx, m)
+	if err != nil {
+		p := s.unopened(err)
+		if state != stateNothing && (state != stateCluster || p.found == foundNoLookup) {
+			p.err = errUnopened(m, err)
+		}
+		return p
+	}
+	u := s.expecting(a, m)
+	if state != stateGone {
+		return u.result(u.probe(ctx))
+	}
+	// The user's word counts only once the cluster has had the whole wait to answer. A gateway gives
+	// the same 404 or 403 for a cluster that was deleted and for one that is away for a moment.
+	u.pastGateway = true
+	err = u.await(ctx)
+	p := u.result(err)
+	if s.running.Err() != nil && p.found != foundExpected {
+		p.found = foundRefusal // an interrupt has cut the wait short
+	}
+	return p
+}
+
+func (s *Session) probeRecorded(ctx context.Context, m *memory.Memory) probeResult {
+	u, err := s.openRecorded(ctx, m, memory.Partial{Known: s.settings.Spec, Gaps: s.settings.Gaps})
+	var p probeResult
+	if err == nil {
+		u.silence = errUnreadable(m)
+		p = u.result(u.probe(ctx))
+	} else {
+		p = s.unopened(err)
+	}
+	if p.cause != nil {
+		p.err = errUnreadable(m)(p.cause)
+	}
+	return p
+}
+
+// unopened classifies a failure to open the settings.
+func (s *Session) unopened(err error) probeResult {
+	p := probeResult{found: foundNoLookup, cause: err, err: err}
+	switch {
+	case s.settings.Invalid != nil:
+		p.found = foundPlaceholder
+	case needsPerson(err):
+		p.found = foundInvalid
+	}
+	return p
+}
+
+// result classifies what u.probe or u.await has returned.
+func (u *upstream) result(err error) probeResult {
+	if err == nil {
+		err = u.err
+	}
+	p := probeResult{found: foundRefusal, upstream: u, cause: err, err: err}
+	switch {
+	case err == nil:
+		p.found = foundExpected
+	case errors.Is(err, memory.ErrUnidentified):
+		p.found = foundUnidentified
+	case errors.Is(err, errMismatch):
+		p.found = foundAnother
+	case needsPerson(err):
+		p.found = foundNeedsUser
+	case notAnswering(err):
+		p.found, p.err = foundNoAnswer, u.silence(err)
+	}
+	return p
+}
+
+// openRecorded opens the block's settings, with their gaps filled from m. It contacts no cluster and runs no program.
+func (s *Session) openRecorded(ctx context.Context, m *memory.Memory, p memory.Partial) (*upstream, error) {
+	settings, err := m.Complete(ctx, s.settings.Env, p)
+	if err = cmp.Or(s.settings.Invalid, err); err != nil {
+		return nil, err
+	}
+	a, err := s.open(ctx, settings.Request)
+	if err != nil {
+		return nil, err
+	}
+	if unapproved := settings.Unapproved(ctx, a); len(unapproved) > 0 {
+		return nil, memory.ErrUnapproved(unapproved[0])
+	}
+	return s.expecting(a, m), nil
+}
+
+// expecting returns an upstream that must be m's cluster, if m records one.
+func (s *Session) expecting(a *access.Access, m *memory.Memory) *upstream {
+	u := s.newUpstream(a, m.Fingerprint())
+	if m.HasCluster() {
+		u.mismatch, u.silence = errOtherCluster(m), errSilent(m)
+	}
+	return u
+}
