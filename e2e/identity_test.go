@@ -109,6 +109,30 @@ func TestOneIdentityPlansAnotherAppliesAndAThirdUsesTheStack(t *testing.T) {
 	})
 }
 
+func TestAProfileOfOnesOwnPlansAndUsesTheStack(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		c := sharedCluster(t)
+		c.grant("reader", "get")
+		runner := func(profile string) project {
+			p := providerProject(t, engine, "test").on(c, "")
+			p.write(filepath.Join(p.home, ".aws", "credentials"),
+				fmt.Sprintf("[%s]\naws_access_key_id = %[1]s\naws_secret_access_key = secret-of-%[1]s\n", profile))
+			p.write("main.tf", wiring+plainMap+strings.Replace(pendingHost, "token                  = var.token", `
+  cluster_name = terraform_data.cluster.output.tag == "" ? "" : "demo"
+  region       = "eu-west-1"
+  namespace    = var.namespace
+  profile      = terraform.applying ? "admin" : "reader"`, 1))
+			return p.init()
+		}
+		admin, reader := runner("admin"), runner("reader")
+		admin.apply().ok()
+		reader.write("terraform.tfstate", contents(admin.path("terraform.tfstate")))
+		equal(t, "who planned", c.usersDuring(func() { reader.tf("plan", "-var=tag=second").ok() }), []string{"reader"})
+		contains(t, reader.run(kubemintPath(), "whoami", "--stack", ".", "--profile", "reader", "--json").ok(), `"reader"`)
+		reader.run(kubemintPath(), "whoami", "--stack", ".").fails(2, `no AWS profile "admin"`)
+	})
+}
+
 // kubeconfigOf returns a kubeconfig with a context for each token, all for one address.
 func (c cluster) kubeconfigOf(host, current string, tokens map[string]string) string {
 	config := api.NewConfig()
@@ -184,6 +208,17 @@ func TestAGatewayThatIgnoresTheLesserIdentityIsRefused(t *testing.T) {
 		equal(t, "the command ran", exists(m.path("ran")), false)
 		m.with("KUBEMINT_SPEC="+c.query("token", full).String()).run("kubemint", "run", flag, "--", "true").ok()
 	}
+}
+
+func TestDoctorTakesRanchers403ForARejectedCredential(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t)
+	host := c.serveTLS(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"kind": "Status", "message": "\"c-1\" is forbidden: User \"system:unauthenticated\" cannot get resource"}`, http.StatusForbidden)
+	})
+	said := newMachine(t).with("KUBEMINT_SPEC="+c.query("host", host, "token", "expired").String()).run("kubemint", "doctor").fails(1).stdout
+	contains(t, said, "401")
+	lacks(t, "doctor's report", said, "The credential is good")
 }
 
 func TestASavedPlanCarriesTheDeclarationThatItsClusterIsGone(t *testing.T) {

@@ -82,21 +82,22 @@ func verifyStack(cmd *cobra.Command, m *memory.Memory, settings memory.Settings)
 	isDoctor := cmd.Name() == "doctor"
 	r := settings.Request
 	r.Interactive = r.Interactive && !isDoctor
+	unapproved, err := settings.Unapproved(cmd.Context())
+	if err != nil {
+		return err
+	}
+	for _, program := range unapproved {
+		if !r.Interactive || !confirm(cmd, program) {
+			return memory.ErrUnapproved(program).
+				Fix("Plan the stack on this machine, or confirm the program in `kubemint whoami --stack DIR` at a terminal. %s", ownIdentity)
+		}
+	}
+	memory.Approve(cmd.Context(), r.Env, unapproved)
 	a, err := access.Open(cmd.Context(), r)
 	if err != nil {
 		return err
 	}
 	defer a.Close()
-	unapproved := settings.Unapproved(cmd.Context(), a)
-	for _, program := range unapproved {
-		if !r.Interactive || !confirm(cmd, program) {
-			return memory.ErrUnapproved(program).
-				Fix("Plan the stack on this machine, or confirm the program in `kubemint whoami --stack` at a terminal. %s", ownIdentity)
-		}
-	}
-	if len(unapproved) > 0 {
-		memory.Approve(cmd.Context(), a)
-	}
 	err = m.Verify(cmd.Context(), a)
 	if isDoctor && errors.Is(err, memory.ErrUnidentified) {
 		return nil

@@ -129,7 +129,7 @@ func (f Fingerprint) Keeping(earlier Fingerprint) Fingerprint {
 // Address returns as much of a's fingerprint as is known without contact.
 func Address(a *access.Access) Fingerprint {
 	f := Fingerprint{Host: a.Cluster.Server, Key: a.ClusterKey(), Context: a.Request().Pin.Context}
-	if p, ok := a.Plugin(); ok {
+	if p := a.Plugin(); p.Name != "" {
 		f.Plugin = argumentsDigest(p)
 	}
 	return f
@@ -137,9 +137,9 @@ func Address(a *access.Access) Fingerprint {
 
 // argumentsDigest leaves out what is known to choose only the account, or looks like a secret, since those differ on one cluster.
 // Other arguments may be secret too, so it has 16 bits: enough to notice a change, and too few to confirm a guess.
-func argumentsDigest(p access.Program) string {
+func argumentsDigest(p plugin.Command) string {
 	arguments := redact.Scrub(spec.JSON(p.Args), redact.Args(p.Args)...)
-	if cluster, harmless := harmlessArguments(plugin.Command{Name: p.Command, Args: p.Args}); harmless {
+	if cluster, harmless := harmlessArguments(p); harmless {
 		arguments = cluster["cluster_name"]
 	}
 	return text.Digest(arguments)[:4]

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubemint/kubemint/internal/cluster/access"
+	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 )
 
 func TestWhatTellsTwoClustersApart(t *testing.T) {
@@ -40,7 +40,7 @@ func TestWhatTellsTwoClustersApart(t *testing.T) {
 func TestArgumentsThatChooseOnlyTheAccountLeaveTheClusterTheSame(t *testing.T) {
 	digest := func(line string) string {
 		words := strings.Fields(line)
-		return argumentsDigest(access.Program{Command: words[0], Args: words[1:]})
+		return argumentsDigest(plugin.Command{Name: words[0], Args: words[1:]})
 	}
 	for pair, same := range map[[2]string]bool{
 		{"aws eks get-token --cluster-name a --profile admin", "aws eks get-token --cluster-name a"}: true,

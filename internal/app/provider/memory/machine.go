@@ -48,8 +48,8 @@ func (o Owner) Keep(ctx context.Context, a *access.Access) error {
 	if o == "" {
 		return nil
 	}
-	Approve(ctx, a)
 	r := a.Request()
+	Approve(ctx, r.Env, a.Programs())
 	_, withheld := split(r.Spec)
 	var err error
 	if len(withheld) == 0 {

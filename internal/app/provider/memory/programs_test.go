@@ -13,7 +13,7 @@ import (
 func mayRun(t *testing.T, env environ.Environment, m *Memory, p Partial) bool {
 	t.Helper()
 	settings := testutil.Must(m.Complete(t.Context(), env, p))(t)
-	return len(settings.Unapproved(t.Context(), open(t, settings.Request))) == 0
+	return len(testutil.Must(settings.Unapproved(t.Context()))(t)) == 0
 }
 
 func kubeconfigWith(command, args string) string {
@@ -23,6 +23,7 @@ users: [{name: u, user: {exec: {apiVersion: client.authentication.k8s.io/v1beta1
 
 func TestOfWhatOnlyTheStateNamesOnlyACloudsOwnProgramRuns(t *testing.T) {
 	env := newMachine(t)
+	env.Vars = append(env.Vars, "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1")
 	getToken := func(more ...string) string {
 		return list(append([]string{"eks", "get-token", "--cluster-name=prod"}, more...)...)
 	}
@@ -33,19 +34,21 @@ func TestOfWhatOnlyTheStateNamesOnlyACloudsOwnProgramRuns(t *testing.T) {
 		recorded spec.Spec
 		runs     bool
 	}{
-		"a cloud's program":   {spec.Spec{"command": "aws", "args": getToken("--profile", "ci"), "env": `{"AWS_REGION":"eu"}`}, true},
-		"one in a kubeconfig": {spec.Spec{"kubeconfig": kubeconfigWith("aws", getToken())}, true},
-		"another program":     {spec.Spec{"command": "touch"}, false},
-		"another subcommand":  {spec.Spec{"command": "aws", "args": list("s3", "rm", "bucket")}, false},
-		"another option":      {spec.Spec{"command": "aws", "args": getToken("--endpoint-url", "elsewhere")}, false},
-		"a value from a file": {spec.Spec{"command": "aws", "args": getToken("--role-arn", "file://private")}, false},
-		"another variable":    {spec.Spec{"command": "aws", "args": getToken(), "env": `{"AWS_CONFIG_FILE":"theirs"}`}, false},
-		"a pager":             {spec.Spec{"command": "aws", "args": getToken(), "env": `{"AWS_PAGER":"touch"}`}, false},
-		"a file of that name": {spec.Spec{"command": "./aws", "args": getToken()}, false},
-		"a kubeconfig's text": {spec.Spec{"kubeconfig": kubeconfigWith("touch", "[ran]")}, false},
-		"a kubeconfig's path": {spec.Spec{"config_path": "kubeconfig"}, false},
-		"a bastion's command": {spec.Spec{"token": "t", "ssh_host": "bastion", "ssh_proxy_command": list("touch", "ran")}, false},
-		"a fixed credential":  {spec.Spec{"token": "t", "config_path": "kubeconfig"}, true},
+		"a cloud's program":      {spec.Spec{"command": "aws", "args": getToken("--profile", "ci"), "env": `{"AWS_REGION":"eu"}`}, true},
+		"one in a kubeconfig":    {spec.Spec{"kubeconfig": kubeconfigWith("aws", getToken())}, true},
+		"another program":        {spec.Spec{"command": "touch"}, false},
+		"another subcommand":     {spec.Spec{"command": "aws", "args": list("s3", "rm", "bucket")}, false},
+		"another option":         {spec.Spec{"command": "aws", "args": getToken("--endpoint-url", "elsewhere")}, false},
+		"a value from a file":    {spec.Spec{"command": "aws", "args": getToken("--role-arn", "file://private")}, false},
+		"another variable":       {spec.Spec{"command": "aws", "args": getToken(), "env": `{"AWS_CONFIG_FILE":"theirs"}`}, false},
+		"a pager":                {spec.Spec{"command": "aws", "args": getToken(), "env": `{"AWS_PAGER":"touch"}`}, false},
+		"a file of that name":    {spec.Spec{"command": "./aws", "args": getToken()}, false},
+		"a kubeconfig's text":    {spec.Spec{"kubeconfig": kubeconfigWith("touch", "[ran]")}, false},
+		"a kubeconfig's path":    {spec.Spec{"config_path": "kubeconfig"}, false},
+		"a bastion's command":    {spec.Spec{"token": "t", "ssh_host": "bastion", "ssh_proxy_command": list("touch", "ran")}, false},
+		"a file of AWS profiles": {spec.Spec{"cluster_name": "prod", "shared_config_files": list("theirs")}, false},
+		"Google's credentials":   {spec.Spec{"credentials_file": "theirs"}, false},
+		"a fixed credential":     {spec.Spec{"token": "t", "config_path": "kubeconfig"}, true},
 	} {
 		m := written(test.recorded)
 		if mayRun(t, env, m, m.ForFlags(nil)) != test.runs {

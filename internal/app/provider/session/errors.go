@@ -2,9 +2,12 @@ package session
 
 import (
 	"errors"
+	"io/fs"
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
@@ -79,6 +82,15 @@ func withNetworkRemedy(cause error) error {
 		return cause
 	}
 	return diagnose.Failure("%w", cause).Fix("Check this machine's network first. A private cluster needs its VPN, or {proxy_url}.")
+}
+
+// withFileRemedy is for a failure to open settings, whose kubeconfig may be one that the apply writes.
+func withFileRemedy(settings spec.Spec, err error) error {
+	if !errors.Is(err, fs.ErrNotExist) || !settings.Has(access.PathKey) {
+		return err
+	}
+	return diagnose.Failure("%w", err).
+		Fix("If a local_file of this configuration writes that file, pass its content as kubeconfig, in place of config_path and after.")
 }
 
 // errUnopened is for settings that a deleted cluster has broken, as it does a look-up by name.

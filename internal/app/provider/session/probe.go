@@ -106,12 +106,16 @@ func (s *Session) openRecorded(ctx context.Context, m *memory.Memory, p memory.P
 	if err = cmp.Or(s.settings.Invalid, err); err != nil {
 		return nil, err
 	}
+	unapproved, err := settings.Unapproved(ctx)
+	if err != nil {
+		return nil, withFileRemedy(settings.Spec, err)
+	}
+	if len(unapproved) > 0 {
+		return nil, memory.ErrUnapproved(unapproved[0])
+	}
 	a, err := s.open(ctx, settings.Request)
 	if err != nil {
 		return nil, err
-	}
-	if unapproved := settings.Unapproved(ctx, a); len(unapproved) > 0 {
-		return nil, memory.ErrUnapproved(unapproved[0])
 	}
 	return s.expecting(a, m), nil
 }

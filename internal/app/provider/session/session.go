@@ -4,8 +4,6 @@ package session
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
-	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
@@ -140,12 +137,8 @@ func (s *Session) openLive(ctx context.Context, m *memory.Memory) (*access.Acces
 
 func (s *Session) open(ctx context.Context, r access.Request) (*access.Access, error) {
 	a, err := access.Open(ctx, r)
-	if errors.Is(err, fs.ErrNotExist) && r.Spec.Has(access.PathKey) {
-		return nil, diagnose.Failure("%w", err).
-			Fix("If a local_file of this configuration writes that file, pass its content as kubeconfig, in place of config_path and after.")
-	}
 	if err != nil {
-		return nil, err
+		return nil, withFileRemedy(r.Spec, err)
 	}
 	s.opened = append(s.opened, a)
 	return a, nil
