@@ -903,7 +903,7 @@ variable "name" {
 }
 
 variable "wait" {
-  description = "How long to wait for the cluster, for a tunnel's pod, and for an endpoint's fault to pass; `0` waits for none (default `2m`)."
+  description = "How long to wait for the cluster, for a tunnel's pod, and for an endpoint's transient failures to end; `0` waits for none (default `2m`)."
   type        = string
   default     = null
   ephemeral   = true

@@ -767,7 +767,7 @@ variable "ttl" {
 }
 
 variable "wait" {
-  description = "How long to wait for the cluster, for a tunnel's pod, and for an endpoint's fault to pass; `0` waits for none."
+  description = "How long to wait for the cluster, for a tunnel's pod, and for an endpoint's transient failures to end; `0` waits for none."
   type        = string
   default     = "0"
   nullable    = false

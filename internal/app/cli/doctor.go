@@ -21,7 +21,7 @@ func newDoctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [flags] [TARGET]",
 		Short: "Find out why access to a cluster fails",
-		Long: `Checks each link from the spec, or the current kubeconfig context, to a working
+		Long: `Checks each step from the spec, or the current kubeconfig context, to a working
 client, and gives the remedy for the first that fails. With a target, it checks
 a tunnel's permissions too. It ends with the last failures that clients have
 had. The output holds no secret.`,

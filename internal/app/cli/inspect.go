@@ -102,7 +102,7 @@ func inspected(cmd *cobra.Command, r access.Request, args []string, verifying bo
 	report := inspect.Describe(inspect.InputSpec, c)
 	report.Context, report.Server = a.Request().Pin.Context, a.Cluster.Server
 	report.AddImpersonation(a.Target().As.UserName)
-	report.AddFault(a.UserFault())
+	report.AddFault(a.UserProblem())
 	return report, err
 }
 

@@ -32,7 +32,7 @@ kubemint's made. If no cluster is named, it leaves COMMAND's environment as it i
 	o := run.Options{Signals: childSignals, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&o.Plan, "plan", "", "Restore what the data sources of this saved plan `file` made")
-	cmd.Flags().BoolVar(&o.Proxy, "proxy", false, "Send the command's requests through an endpoint, which outlasts passing faults")
+	cmd.Flags().BoolVar(&o.Proxy, "proxy", false, "Send the command's requests through an endpoint, which retries transient failures")
 	cmd.Flags().BoolVar(&o.AllContexts, "all-contexts", false, allContextsHelp)
 	forwards := cmd.Flags().StringArray("forward", nil, "Open this `tunnel` first; may be repeated")
 	bindStack(cmd)

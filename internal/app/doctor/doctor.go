@@ -27,7 +27,7 @@ const (
 	Skipped = "skipped"
 )
 
-// A Step is one link of the chain.
+// A Step is the result of one check.
 type Step struct {
 	Name   string `json:"name"`
 	Status string `json:"status"`
@@ -93,7 +93,7 @@ func (e *exam) checks() []check {
 	}
 }
 
-// Run tells of each step as it ends. If the spec could not be read, unread says why.
+// Run reports each step as it ends. If the spec could not be read, unread says why.
 func Run(ctx context.Context, r access.Request, unread error, tell func(Step)) Report {
 	// Nothing prompts or waits, and what a plugin says is captured and scrubbed.
 	r.Interactive, r.Stderr, r.Client.Interactive, r.Strict = false, nil, false, true

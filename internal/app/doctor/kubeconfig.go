@@ -17,17 +17,17 @@ func (e *exam) kubeconfig(context.Context) (string, error) {
 	if name == "" {
 		return "", skip("none is used")
 	}
-	err := e.access.UserFault()
+	err := e.access.UserProblem()
 	if files := e.access.UserFiles(); err == nil && len(files) > 0 {
 		err = asKubectlReads(files, name)
 	}
 	return "context " + name, err
 }
 
-// asKubectlReads finds what kubemint mends or does without, and other clients do not.
+// asKubectlReads finds the mistakes in a kubeconfig that kubemint tolerates, and other clients do not.
 func asKubectlReads(files []string, name string) error {
 	const remedy = "kubemint copes with that, but kubectl and the providers do not. " +
-		"Mend the file, or give them the one that `kubemint kubeconfig` writes."
+		"Fix the file, or give them the one that `kubemint kubeconfig` writes."
 	raw, err := (&clientcmd.ClientConfigLoadingRules{Precedence: files}).Load()
 	if err != nil {
 		// The parser's message may quote a secret.

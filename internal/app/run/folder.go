@@ -78,7 +78,7 @@ func terragruntFolder(ctx context.Context, command []string, env environ.Environ
 	if err != nil || json.Unmarshal(output, &info) != nil || info.WorkingDir == "" {
 		words := redact.Scrub(said.String(), redact.Variables(env.Vars)...)
 		return "", diagnose.Failure("`terragrunt info print` did not name the folder that the plan's files belong in\n%s", words).
-			Fix("Mend that, or upgrade Terragrunt.\n%s", useShim)
+			Fix("Fix that, or upgrade Terragrunt.\n%s", useShim)
 	}
 	return env.Abs(info.WorkingDir), nil
 }

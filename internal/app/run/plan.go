@@ -44,7 +44,7 @@ func (s *setup) restorePlan(ctx context.Context, o Options) error {
 	return nil
 }
 
-// restore redoes one read without contacting the cluster, held to the context
+// restore redoes one read without contacting the cluster. It is pinned to the context
 // and server that were planned.
 func (s *setup) restore(ctx context.Context, read terraform.PlannedRead, r access.Request) (err error) {
 	r.Spec, err = terraform.WithReadKeys(tunnel.Schema).Parse(read.Query)

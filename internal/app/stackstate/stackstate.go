@@ -1,4 +1,4 @@
-// Package stackstate finds the cluster that a stack's state remembers, for the commands' --stack.
+// Package stackstate finds the cluster that a stack's state records, for the commands' --stack.
 package stackstate
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/environ"
 )
 
-// Find returns what the stack in env.Dir remembers, and the environment of its root module.
+// Find returns what the state of the stack in env.Dir records, and the environment of its root module.
 // name is that of a module, and may be empty if the state has one cluster.
 func Find(ctx context.Context, env environ.Environment, name string) (*memory.Memory, environ.Environment, error) {
 	engine := engineFor(env)

@@ -146,7 +146,7 @@ func (s *planScanner) resource(d *jx.Decoder) error {
 			return d.Skip()
 		}
 		read, err := scanAttributes(d)
-		// Known by its result, since the program may be a wrapper. It is never run.
+		// A data source of ours is recognised by its result, since its program may be a wrapper. That program is never run.
 		if recipe.Generated(read.args()) {
 			reads = append(reads, read)
 		}

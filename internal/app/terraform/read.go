@@ -19,7 +19,7 @@ import (
 )
 
 // A module reads twice. Were its one read to wait for `after`, any pending change to that
-// resource would make the providers' settings unknown, and they would lose their objects.
+// resource would make the providers' settings unknown, and they would drop their objects from the state.
 // So the early read, which does not wait, gives the settings. The late read orders the
 // providers, and gives the settings only if the early one could not.
 
@@ -102,8 +102,8 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 		_, err = a.Client().WaitReady(ctx, kube.Wait{RetryFor: timeout, Anonymous: true})
 	}
 	if err != nil {
-		// The apply may yet mend anything else, and if it does not, the late read fails the same way.
-		// But these two say nothing about whether the cluster is there.
+		// The apply may yet fix most failures, and if it does not, the late read fails the same way. But a missing
+		// sign-in or an issuer's outage says nothing about whether the cluster exists, so those fail the plan.
 		if report := diagnose.Explain(err); report.SignIn || report.Outage || ctx.Err() != nil {
 			return Result{}, nil, err
 		}

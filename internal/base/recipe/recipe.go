@@ -22,7 +22,7 @@ const (
 	relayFlag         = "relay-port"
 )
 
-// A Pin holds a kubeconfig, or a look-up, to what it said when it was first read.
+// A Pin records what a kubeconfig, or a lookup, said when it was first read, so that a later change is noticed.
 type Pin struct {
 	Context, Server string
 	// CA is set if a source looked the cluster up, so that it need not again.

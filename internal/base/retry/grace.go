@@ -2,14 +2,14 @@ package retry
 
 import "time"
 
-// A Grace puts up with one kind of fault for a short while.
+// A Grace tolerates one kind of failure for a short while.
 type Grace struct {
 	Period time.Duration
 	since  time.Time
 }
 
-// Allows reports whether the fault is present and still young. An attempt
-// without the fault starts the period anew.
+// Allows reports whether the failure is present, and began less than Period ago. An attempt
+// without the failure starts the period anew.
 func (g *Grace) Allows(present bool) bool {
 	if !present {
 		g.since = time.Time{}

@@ -6,7 +6,7 @@ var (
 		Check: Short(160, Matches(`\w[-.\w]*`, "letters, digits, dots, dashes and underscores, starting with none of . and -")),
 		Help:  "Start of the kubeconfig's file name. Its path then survives rotated secrets"}
 	WaitKey = Key{Name: "wait", Type: Duration, Default: "2m", Scope: Terraform | Commands,
-		Help: "How long to wait for the cluster, for a tunnel's pod, and for an endpoint's fault to pass; `0` waits for none"}
+		Help: "How long to wait for the cluster, for a tunnel's pod, and for an endpoint's transient failures to end; `0` waits for none"}
 	AfterKey = Key{Name: "after", Type: Anything, Scope: Terraform,
 		Help: "A computed value of whatever must exist before the cluster is used. Terraform waits for it"}
 	IncludeKey = Key{Name: "include_credentials", Type: Bool, Scope: Query,

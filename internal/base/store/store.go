@@ -135,7 +135,7 @@ func (s Store) Check(ctx context.Context) (string, error) {
 	}
 	_ = s.Remove(entry.Kind, entry.ID)
 	if _, err := s.key(ctx, keyUse{item: s.item()}); err != nil {
-		return "plain files in " + s.dir + ", since " + err.Error(), nil //nolint:nilerr // that is no fault
+		return "plain files in " + s.dir + ", since " + err.Error(), nil //nolint:nilerr // plain files are no failure
 	}
 	return "encrypted files in " + s.dir, nil
 }

@@ -46,8 +46,8 @@ func DecodeBase64(text string) ([]byte, bool) {
 	return data, err == nil && len(data) > 0
 }
 
-// PEM mends PEM text that is in base64, is indented, or has spaces or a literal
-// \n for its line breaks. Text that is sound, or beyond mending, stays as it is.
+// PEM repairs PEM text that is in base64, is indented, or has spaces or a literal
+// \n for its line breaks. Text that is sound, or beyond repair, stays as it is.
 func PEM(text string) string {
 	if block, _ := pem.Decode([]byte(text)); block != nil || text == "" {
 		return text
@@ -57,18 +57,18 @@ func PEM(text string) string {
 		loose = Decode(data)
 	}
 	loose = strings.NewReplacer(`\n`, " ", `\r`, " ").Replace(loose)
-	var mended []byte
+	var repaired []byte
 	for _, block := range regexp.MustCompile(`-----BEGIN ([A-Z0-9 ]+)-----([^-]*)-----END`).FindAllStringSubmatch(loose, -1) {
 		data, ok := DecodeBase64(block[2])
 		if !ok {
 			return text
 		}
-		mended = append(mended, pem.EncodeToMemory(&pem.Block{Type: block[1], Bytes: data})...)
+		repaired = append(repaired, pem.EncodeToMemory(&pem.Block{Type: block[1], Bytes: data})...)
 	}
-	if mended == nil {
+	if repaired == nil {
 		return text
 	}
-	return string(mended)
+	return string(repaired)
 }
 
 // ReadAll reads a stream that might never end, or never stop.

@@ -22,7 +22,7 @@ type Cluster struct {
 	Namespace string        // of the context or the pod, if there is one
 	User      *api.AuthInfo // of the context, if there is one
 	UserName  string
-	// Pin is what was found, for a later read to be held to.
+	// Pin records the context and the server that were found. A later read fails if it finds others.
 	Pin recipe.Pin
 }
 
@@ -52,7 +52,7 @@ func (l layer) findCluster(ctx context.Context, r Request, needed bool) (Cluster
 	}
 	c, err := l.foundCluster(ctx, pin, needed)
 	if bastion != nil {
-		bastion.Remembered = r.HostKey
+		bastion.RecordedKey = r.HostKey
 		c.Hop = r.hops.Dialer(bastion)
 	}
 	if err != nil || c.Server == "" && c.User == nil && !in.Spec.Has(HostKey) {

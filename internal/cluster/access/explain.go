@@ -12,8 +12,8 @@ import (
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
-// UserFault returns what is wrong with the kubeconfig's user, even if kubemint can work with it.
-func (a *Access) UserFault() error { return a.identity.UserFault }
+// UserProblem returns what is wrong with the kubeconfig's user, even if kubemint can work with it.
+func (a *Access) UserProblem() error { return a.identity.UserProblem }
 
 // UserFiles returns the kubeconfig's files, if its own user is the source.
 func (a *Access) UserFiles() []string {
@@ -32,8 +32,8 @@ func (a *Access) Explain(ctx context.Context, err error) error {
 			return fmt.Errorf("%s, by a wrong clock: %w", err.Error(), clock)
 		}
 	}
-	if a.identity.UserFault != nil && (expired || kube.Code(err) == http.StatusUnauthorized) {
-		fault := diagnose.Explain(a.identity.UserFault)
+	if a.identity.UserProblem != nil && (expired || kube.Code(err) == http.StatusUnauthorized) {
+		fault := diagnose.Explain(a.identity.UserProblem)
 		return diagnose.Failure("%w", err).Fix("Also, %s.\n%s", fault.Cause, fault.Remedy)
 	}
 	return err

@@ -30,8 +30,8 @@ type identity struct {
 	Store store.Store
 	// Plugin is the exec plugin that the spec or its kubeconfig names, if any.
 	Plugin plugin.Command
-	// UserFault is what keeps other clients from running the kubeconfig's plugin, even if kubemint can.
-	UserFault error
+	// UserProblem is what keeps other clients from running the kubeconfig's plugin, even if kubemint can.
+	UserProblem error
 }
 
 // errNoCluster is for a spec that needs a cluster and names none.
@@ -63,7 +63,7 @@ func resolve(ctx context.Context, r Request, needCluster bool) (*identity, error
 	id := &identity{Identity: account, Cluster: outer.cluster, As: outer.clientImpersonation(), Store: outer.input.Store}
 	id.Plugin, _ = outer.plugin()
 	if outer.kind.Name == kubeuser.Kind.Name {
-		id.UserFault = kubeuser.Validate(outer.cluster.User)
+		id.UserProblem = kubeuser.Validate(outer.cluster.User)
 	}
 	config := outer.brokerConfig(account)
 	config.Caller, config.MinTTL = r.Caller, minTTL(layers)

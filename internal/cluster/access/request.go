@@ -38,7 +38,7 @@ type Request struct {
 	Interactive bool `json:"-"`
 	// Strict fails a kubeconfig's plugin that answers in another version than it was asked for, as client-go does.
 	Strict bool `json:"-"`
-	// Caller names the client process, so that its asking again is taken for a refusal.
+	// Caller names the client process, so that a second request from it counts as a sign that the server rejected the credential.
 	Caller string `json:"-"`
 
 	// carried is the ImpersonationID of what the client sends by itself.
@@ -50,7 +50,7 @@ type Request struct {
 	outerHop *hop.Dialer
 }
 
-// Warn tells of a fault that was worked around.
+// Warn reports a problem that was worked around.
 func (r Request) Warn(err error) {
 	slog.Debug("warning", "cause", err)
 	_ = r.Record(context.Background(), err)

@@ -39,7 +39,7 @@ func checkUser(ctx context.Context, target kube.Target, c credential.Credential,
 	user, err := Whoami(ctx, client)
 	switch kube.Code(err) {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
-		return nil // a refusal is for the real request to report, and an old cluster cannot be asked
+		return nil // the real request will report a 401 or a 403, and an old cluster cannot be asked
 	}
 	if err != nil {
 		return err

@@ -54,8 +54,8 @@ func (a *Access) wait(ctx context.Context, w kube.Wait, remedy func(error) strin
 	return failure.FixInTerraform("%s", remedy(err))
 }
 
-func moduleRemedy(fault error) string {
-	if kube.Unreachable(fault) {
+func moduleRemedy(cause error) string {
+	if kube.Unreachable(cause) {
 		return "If this apply creates the cluster, give the module a computed value of that resource as `after`.\n" +
 			"If the cluster is gone for good, take its objects out of the state with `terraform state rm`, and set wait = \"0\" to destroy the rest."
 	}

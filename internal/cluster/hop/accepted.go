@@ -35,17 +35,17 @@ func (c *Config) acceptedPath() (string, error) {
 		return "", err
 	}
 	if s.Mode() == store.None {
-		return "", errCannotRemember(errors.New(environ.StoreVar + " is none"))
+		return "", errCannotRecord(errors.New(environ.StoreVar + " is none"))
 	}
 	dir, err := s.Folder(acceptedFolder)
 	if err != nil {
-		return "", errCannotRemember(err)
+		return "", errCannotRecord(err)
 	}
 	return filepath.Join(dir, c.ID()+".json"), nil
 }
 
-func errCannotRemember(err error) error {
-	return diagnose.Failure("{ssh_accept_new} cannot remember a host key: %w", err).
+func errCannotRecord(err error) error {
+	return diagnose.Failure("{ssh_accept_new} cannot record a host key: %w", err).
 		Fix("Set {ssh_host_key}, or let kubemint write to %s.", environ.CacheDirVar)
 }
 
@@ -56,7 +56,7 @@ func readAccepted(path string) (ssh.PublicKey, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, errCannotRemember(err)
+		return nil, errCannotRecord(err)
 	}
 	var accepted acceptedKey
 	_ = json.Unmarshal(data, &accepted) // damage leaves no key
@@ -71,7 +71,7 @@ func readAccepted(path string) (ssh.PublicKey, error) {
 	return key, nil
 }
 
-// accept remembers key, unless another process has just accepted one, which key must then be.
+// accept records key, unless another process has just accepted one, which key must then be.
 func (c *Config) accept(ctx context.Context, key ssh.PublicKey) error {
 	path, err := c.acceptedPath()
 	if err != nil {
@@ -79,7 +79,7 @@ func (c *Config) accept(ctx context.Context, key ssh.PublicKey) error {
 	}
 	unlock, err := fsutil.Lock(ctx, path+".lock")
 	if err != nil {
-		return errCannotRemember(err)
+		return errCannotRecord(err)
 	}
 	defer unlock()
 	t, err := c.readTrust()
@@ -95,7 +95,7 @@ func (c *Config) accept(ctx context.Context, key ssh.PublicKey) error {
 func (c *Config) writeAccepted(path string, key ssh.PublicKey) error {
 	data, _ := json.Marshal(acceptedKey{Version: acceptedVersion, Host: c.address(), Key: keyLine(key)}) // strings cannot fail
 	if err := fsutil.Write(path, data); err != nil {
-		return errCannotRemember(err)
+		return errCannotRecord(err)
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func (c *Config) noteAccepted(key ssh.PublicKey) {
 		return
 	}
 	c.accepted.Store(new(keyLine(key)))
-	if c.Remembered == "" {
+	if c.RecordedKey == "" {
 		return
 	}
 	path, err := c.acceptedPath()

@@ -101,7 +101,7 @@ func (c *Config) agentSigners(ctx context.Context) ([]ssh.Signer, error) {
 	return signers, nil
 }
 
-// keyRefused is the bastion's refusal of every key that was offered.
+// keyRefused says that the bastion has rejected every key that was offered.
 type keyRefused struct{ error }
 
 func (e keyRefused) Unwrap() error { return e.error }

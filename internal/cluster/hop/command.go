@@ -74,7 +74,7 @@ func (c *commandConn) start(cmd *exec.Cmd) error {
 	}
 	defer theirStdout.Close()
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirStdin, theirStdout, &c.stderr, exitGrace
-	// Ctrl-C must not cut the way to the cluster while Terraform stops gracefully.
+	// Ctrl-C must not end the connection to the cluster while Terraform stops gracefully.
 	proc.Shield(cmd)
 	if err := cmd.Start(); err != nil {
 		return errors.Join(err, stdin.Close(), stdout.Close())

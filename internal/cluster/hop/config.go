@@ -19,9 +19,9 @@ type Config struct {
 	login
 	spec spec.Spec // the hop's keys alone
 	env  environ.Environment
-	// Remembered, if set, is the only host key that ssh_accept_new takes from an unknown bastion.
-	Remembered string
-	accepted   atomic.Pointer[string]
+	// RecordedKey, if set, is the only host key that ssh_accept_new takes from an unknown bastion.
+	RecordedKey string
+	accepted    atomic.Pointer[string]
 }
 
 // FromSpec returns nil if s names no bastion. It reads no file, since most
@@ -61,7 +61,7 @@ func (c *Config) ID() string {
 
 // Fingerprint is the same for two configs only if one may use the other's connection.
 func (c *Config) Fingerprint() string {
-	parts := []string{c.spec.Hash(), c.user, c.knownHostsPath(), c.Remembered}
+	parts := []string{c.spec.Hash(), c.user, c.knownHostsPath(), c.RecordedKey}
 	for _, key := range []spec.Key{privateKeyKey, passphraseKey} {
 		if path := c.spec[key.Name+spec.FileSuffix]; path != "" {
 			parts = append(parts, c.env.Abs(path))
@@ -79,13 +79,13 @@ func (c *Config) Fingerprint() string {
 	return text.Digest(parts...)
 }
 
-// Accepted returns the host key that the bastion has shown under ssh_accept_new, or else the remembered one.
+// Accepted returns the host key that the bastion has shown under ssh_accept_new, or else the recorded one.
 func (c *Config) Accepted() string {
 	if key := c.accepted.Load(); key != nil {
 		return *key
 	}
 	if c.spec.Bool(acceptNewKey) {
-		return c.Remembered
+		return c.RecordedKey
 	}
 	return ""
 }

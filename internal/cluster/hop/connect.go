@@ -99,8 +99,8 @@ func (c *Config) NoAnswer(err error) error {
 }
 
 func (c *Config) explainHandshake(err error, conn net.Conn, signers []ssh.Signer) error {
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		return refusal
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure
 	}
 	if diagnose.Has[*ssh.AlgorithmNegotiationError](err) {
 		return final(Connect, diagnose.Failure("the bastion %s: %w", c.address(), err).Fix("Enable a current algorithm in its sshd."))

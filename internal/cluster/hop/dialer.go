@@ -21,8 +21,8 @@ const (
 	// bootGrace is how long a bastion that has just come up may refuse our key, since sshd can start before its users exist.
 	bootGrace = 30 * time.Second
 	// A failure stands for a while, so that many callers make few attempts. sshd locks out a client that fails to log in too often.
-	pauseAfterFailure = 500 * time.Millisecond
-	pauseAfterRefusal = 10 * time.Second
+	pauseAfterFailure   = 500 * time.Millisecond
+	pauseAfterRejection = 10 * time.Second
 )
 
 // A Dialer makes connections through one bastion, over one login that it renews. It is safe for concurrent use.
@@ -30,7 +30,7 @@ type Dialer struct {
 	*Config
 
 	mu      sync.Mutex
-	link    *link         // the newest, which may have ended
+	current *sshConn      // the newest, which may have ended
 	attempt chan struct{} // closed when the login in progress ends; nil if there is none
 	failure error         // of the last attempt, which stands until retryAt
 	retryAt time.Time
@@ -57,18 +57,18 @@ func (d *Dialer) DialContext(ctx context.Context, _, address string) (conn net.C
 func (d *Dialer) worthRedialling(err error) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.link == nil || kube.Refused(err) || FailedAt(err) == Reach {
+	if d.current == nil || kube.Refused(err) || FailedAt(err) == Reach {
 		return false
 	}
 	return d.failingSince.IsZero() || time.Since(d.failingSince) < redialTimeout
 }
 
-// acquire returns an open link. A login goes on when its caller gives up, for the next one to join.
-func (d *Dialer) acquire(ctx context.Context) (*link, error) {
+// acquire returns an open connection. A login goes on when its caller gives up, for the next one to join.
+func (d *Dialer) acquire(ctx context.Context) (*sshConn, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.link != nil && d.link.acquire() {
-		return d.link, nil
+	if d.current != nil && d.current.acquire() {
+		return d.current, nil
 	}
 	if time.Now().Before(d.retryAt) {
 		return nil, d.failure
@@ -89,10 +89,10 @@ func (d *Dialer) acquire(ctx context.Context) (*link, error) {
 		return nil, d.NoAnswer(ctx.Err())
 	case d.failure != nil:
 		return nil, d.failure
-	case !d.link.acquire():
+	case !d.current.acquire():
 		return nil, d.NoAnswer(errors.New("it closed the connection after the login"))
 	}
-	return d.link, nil
+	return d.current, nil
 }
 
 func (d *Dialer) logIn(ctx context.Context) {
@@ -102,7 +102,7 @@ func (d *Dialer) logIn(ctx context.Context) {
 	close(d.attempt)
 	d.attempt, d.failure = nil, err
 	if err == nil {
-		d.link, d.failingSince = newLink(client), time.Time{}
+		d.current, d.failingSince = newSSHConn(client), time.Time{}
 		return
 	}
 	now := time.Now()
@@ -114,26 +114,26 @@ func (d *Dialer) logIn(ctx context.Context) {
 		d.lastDown = now
 	}
 	if diagnose.Has[keyRefused](err) {
-		d.retryAt = now.Add(pauseAfterRefusal)
+		d.retryAt = now.Add(pauseAfterRejection)
 		if now.Sub(d.lastDown) > bootGrace {
 			d.failure = final(Login, err)
 		}
 	}
 }
 
-func (d *Dialer) forward(ctx context.Context, l *link, address string) (net.Conn, error) {
+func (d *Dialer) forward(ctx context.Context, l *sshConn, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.DialTimeout)
 	defer cancel()
 	conn, err := l.dial(ctx, address)
-	refusal, answered := errors.AsType[*ssh.OpenChannelError](err)
+	rejection, answered := errors.AsType[*ssh.OpenChannelError](err)
 	switch {
 	case err == nil:
 		return conn, nil
-	case answered && (refusal.Reason == ssh.Prohibited || refusal.Reason == ssh.UnknownChannelType):
+	case answered && (rejection.Reason == ssh.Prohibited || rejection.Reason == ssh.UnknownChannelType):
 		return nil, final(Forward, diagnose.Failure("the bastion %s forbids forwarding to %s", d.address(), address).
 			Fix("Allow it with AllowTcpForwarding and PermitOpen in its sshd_config, and check the key's options in authorized_keys."))
 	case answered:
-		return nil, d.errCannotReach(address, fmt.Sprintf("%.200q", refusal.Message))
+		return nil, d.errCannotReach(address, fmt.Sprintf("%.200q", rejection.Message))
 	case ctx.Err() != nil:
 		return nil, d.errCannotReach(address, "no answer")
 	}
@@ -149,7 +149,7 @@ func (d *Dialer) errCannotReach(address, cause string) error {
 // Close ends the login as soon as no connection uses it. A later dial logs in again.
 func (d *Dialer) Close() {
 	d.mu.Lock()
-	l := d.link
+	l := d.current
 	d.mu.Unlock()
 	if l != nil {
 		l.retire()

@@ -36,5 +36,5 @@ func FailedAt(err error) Stage {
 	return 0
 }
 
-// final is a failure that waiting will not mend.
+// final is a failure that waiting will not fix.
 func final(stage Stage, err error) error { return &Error{stage, kube.Refusal(err)} }

@@ -46,10 +46,10 @@ func (c *Config) readTrust() (trust, error) {
 	if err != nil || len(t.keys) > 0 || !c.spec.Bool(acceptNewKey) {
 		return t, err
 	}
-	if c.Remembered != "" {
-		key, err := parseHostKey(c.Remembered)
+	if c.RecordedKey != "" {
+		key, err := parseHostKey(c.RecordedKey)
 		if err != nil {
-			return t, diagnose.Failure("the bastion's remembered host key is damaged").Fix("Set {ssh_host_key} in place of {ssh_accept_new}.")
+			return t, diagnose.Failure("the bastion's recorded host key is damaged").Fix("Set {ssh_host_key} in place of {ssh_accept_new}.")
 		}
 		t.keys, t.source, t.remedy = []ssh.PublicKey{key}, "Terraform's state", "set ssh_host_key to its new key, in place of ssh_accept_new"
 		return t, nil
@@ -96,11 +96,11 @@ func (c *Config) readKnownHosts() (trust, error) {
 func (t *trust) add(name string, lines []string) (keys []ssh.PublicKey, authority bool) {
 	t.names = append(t.names, name)
 	// The library lists a host's keys only when it refuses another.
-	refusal, ok := errors.AsType[*knownhosts.KeyError](t.file(name, &net.TCPAddr{}, noKey{}))
+	mismatch, ok := errors.AsType[*knownhosts.KeyError](t.file(name, &net.TCPAddr{}, noKey{}))
 	if !ok {
 		return nil, false
 	}
-	for _, known := range refusal.Want {
+	for _, known := range mismatch.Want {
 		if known.Line <= len(lines) && strings.HasPrefix(strings.TrimSpace(lines[known.Line-1]), "@cert-authority") {
 			authority = true
 		} else {

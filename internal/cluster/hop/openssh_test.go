@@ -16,7 +16,7 @@ import (
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
-func TestARememberedKeyIsTheOnlyOneThatAnEmptyMachineAccepts(t *testing.T) {
+func TestARecordedKeyKeyIsTheOnlyOneThatAnEmptyMachineAccepts(t *testing.T) {
 	b := newBastion(t).Start()
 	s := b.Spec().With(spec.Spec{"ssh_host_key": "", "ssh_accept_new": "true"})
 	first := dialer(t, s, newEnv(t))
@@ -26,14 +26,14 @@ func TestARememberedKeyIsTheOnlyOneThatAnEmptyMachineAccepts(t *testing.T) {
 	}
 	env := newEnv(t)
 	same := dialer(t, s, env)
-	same.Remembered = first.Accepted()
+	same.RecordedKey = first.Accepted()
 	testutil.Check(t, greet(t, same))
 
 	b.Stop()
 	b.HostKey = hoptest.NewKey(t)
 	b.Start()
 	later := dialer(t, s, newEnv(t))
-	later.Remembered = first.Accepted()
+	later.RecordedKey = first.Accepted()
 	testutil.Fails(t, greet(t, later), 1, "has changed", "Terraform's state")
 	// A recipe has no state to read, so the key must have reached the store.
 	testutil.Fails(t, greet(t, dialer(t, s, env)), 1, "has changed")

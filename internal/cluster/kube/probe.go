@@ -19,7 +19,7 @@ type Contact struct {
 	Ahead   time.Duration // of the server's clock, if it sent a date
 }
 
-// Probe asks for the version as a stranger. Any answer will do, a refusal too.
+// Probe asks for the version without a credential. Any response counts as contact, even a 401.
 func (t *Transport) Probe(ctx context.Context) (Contact, error) {
 	pools, err := t.target.connect(credential.Credential{})
 	if err != nil {

@@ -113,7 +113,7 @@ func (r Narrowing) certificate(ctx context.Context, subject string) (credential.
 	csr.Spec.ExpirationSeconds = int64(r.TTL.Seconds())
 
 	var certificate []byte
-	err = persist(ctx, http.StatusTooManyRequests, func() error {
+	err = retryCall(ctx, http.StatusTooManyRequests, func() error {
 		if _, err := kube.Post(ctx, r.Client, requestsPath, csr); kube.Code(err) != http.StatusConflict {
 			return err
 		}
@@ -144,7 +144,7 @@ func (r Narrowing) certificate(ctx context.Context, subject string) (credential.
 func (r Narrowing) approve(ctx context.Context, path string) ([]byte, error) {
 	approval := map[string]signingStatus{"status": {Conditions: []condition{{Type: "Approved", Status: "True", Reason: "KubemintApprove"}}}}
 	var csr signingRequest
-	err := persist(ctx, http.StatusConflict, func() (err error) {
+	err := retryCall(ctx, http.StatusConflict, func() (err error) {
 		csr, err = kube.Send[signingRequest](ctx, r.Client, http.MethodPatch, path+"/approval", approval)
 		return err
 	})

@@ -92,8 +92,8 @@ func (r Narrowing) Identity() source.Identity {
 	}
 }
 
-// persist repeats a call through the faults of a cluster that is being set up, and through that status.
-func persist(ctx context.Context, status int, call func() error) error {
+// retryCall retries a call after the transient failures of a cluster that is being set up, and after this HTTP status.
+func retryCall(ctx context.Context, status int, call func() error) error {
 	forbidden := retry.Grace{Period: forbiddenTimeout}
 	return retry.Do(ctx, func(err error) bool {
 		return forbidden.Allows(kube.Code(err) == http.StatusForbidden) || kube.Code(err) == status || kube.Transient(err)

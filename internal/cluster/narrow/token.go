@@ -31,7 +31,7 @@ func (r Narrowing) token(ctx context.Context, account string) (credential.Creden
 	asked.Spec.ExpirationSeconds = int64(r.TTL.Seconds())
 
 	var reply tokenRequest
-	err := persist(ctx, http.StatusNotFound, func() (err error) {
+	err := retryCall(ctx, http.StatusNotFound, func() (err error) {
 		reply, err = kube.Post(ctx, r.Client, path, asked)
 		return err
 	})

@@ -50,7 +50,7 @@ func (s *Server) grantLocked(t terms) bool {
 	if t.Port.Number != s.status.LocalPort && (t.Port.Exact || s.config.Port.Exact) {
 		return false
 	}
-	// The ID leaves out what files hold, so this caller may name another account than the one in memory.
+	// The ID does not cover the content of credential files, so this caller's account may differ from the one in use.
 	if t.CredentialKey != s.credentialKey {
 		s.credentialKey = t.CredentialKey
 		s.service.Reset()

@@ -116,15 +116,15 @@ func (s *Server) serveConn(conn net.Conn) {
 	defer s.countConnection(-1)
 	if !s.config.AllowOtherUsers {
 		if err := checkPeer(conn, s.uid); err != nil {
-			s.refuse(conn, err)
+			s.reject(conn, err)
 			return
 		}
 	}
 	s.service.ServeConn(s.ctx, conn, timeout)
 }
 
-// refuse closes conn and reports why, unless its client has left without a word, as one that only checks the port does.
-func (s *Server) refuse(conn net.Conn, cause error) {
+// reject closes conn and reports why. It reports nothing if the client has closed without sending, as a check of the port does.
+func (s *Server) reject(conn net.Conn, cause error) {
 	_ = conn.SetReadDeadline(time.Now().Add(10 * time.Millisecond))
 	defer conn.Close()
 	_, err := conn.Read(make([]byte, 1))
@@ -141,7 +141,7 @@ func (s *Server) countConnection(change int) (connWait time.Duration) {
 	return s.connWait
 }
 
-// check counts as a connection: a daemon that is waited for is not idle.
+// check counts as a connection, so that the daemon does not end as idle while someone waits for it.
 func (s *Server) check(ctx context.Context, timeout time.Duration) error {
 	s.countConnection(+1)
 	defer s.countConnection(-1)

@@ -50,8 +50,8 @@ func inBrief(err error) string {
 	return regexp.MustCompile(nodePreamble).ReplaceAllString(err.Error(), "")
 }
 
-// nodeFault returns a finished stream's error, unless the pod had a part in it.
-func nodeFault(stream *spdy.Stream) error {
+// nodeError returns a finished stream's error, unless the pod had a part in it.
+func nodeError(stream *spdy.Stream) error {
 	remote, ok := errors.AsType[spdy.RemoteError](stream.Err())
 	if !ok || stream.Answered() || mentions(remote, closedByPod) {
 		return nil
@@ -66,7 +66,7 @@ func worthReporting(err error) bool {
 	}
 	isErr := func(target error) bool { return errors.Is(err, target) }
 	return diagnose.Has[endedError](err) ||
-		slices.ContainsFunc([]error{errNoFirstByte, spdy.ErrLost, spdy.ErrCut, spdy.ErrStalled, spdy.ErrHeldUp}, isErr)
+		slices.ContainsFunc([]error{errNoFirstByte, spdy.ErrLost, spdy.ErrTruncated, spdy.ErrStalled, spdy.ErrHeldUp}, isErr)
 }
 
 // aboutThePod reports whether err says that one pod's port cannot be reached.

@@ -26,7 +26,7 @@ const (
 )
 
 // A dialer upgrades requests to a pod's portforward endpoint. client-go's
-// dialers take no deadline, and hide the status of a refusal.
+// dialers take no deadline, and hide the status of a rejected upgrade.
 type dialer struct {
 	client   *kube.Client
 	buffers  sync.Pool
@@ -79,7 +79,7 @@ func (d *dialer) dialWebSocket(ctx context.Context, path string) (io.ReadWriteCl
 }
 
 func (d *dialer) handshake(base *http.Transport, req *http.Request) (_ *websocket.Conn, _ *http.Response, err error) {
-	// The library panics if a proxy's refusal has no reason phrase.
+	// The library panics if a proxy's error response has no reason phrase.
 	defer func() {
 		if problem := recover(); problem != nil {
 			err = fmt.Errorf("the WebSocket handshake broke: %v", problem)

@@ -19,12 +19,12 @@ import (
 )
 
 const (
-	// refusalGrace is how long a final-looking error is retried. A role or a port may
+	// finalErrorGrace is how long an error that looks final is retried. A role or a port may
 	// be a moment behind in an apply, and a restarting API server refuses everyone at first.
-	refusalGrace = 3 * time.Second
+	finalErrorGrace = 3 * time.Second
 	// slowAfter is how long a connection waits before that is reported.
 	slowAfter = 10 * time.Second
-	// probeWindow is how long a check waits for a refusal. Nothing says that a dial succeeded.
+	// probeWindow is how long a check waits for the node to report a failed dial. The protocol has no message for success.
 	probeWindow = 100 * time.Millisecond
 	// reuseTimeout is how long a connection waits for a session that exists, before it gets another.
 	reuseTimeout = 2 * time.Second
@@ -80,7 +80,7 @@ func (f *Forwarder) Check(ctx context.Context, timeout time.Duration) error {
 	return f.connect(ctx, request{
 		timeout: timeout,
 		remedy:  "Raise wait, or set it to 0 so that each connection waits instead. If an apply installs the target, `after` also works.",
-		use:     awaitRefusal,
+		use:     awaitDialFailure,
 		waiting: func(reason error) {
 			if f.Waiting != nil && pods.Retryable(reason) && !told[reason.Error()] {
 				told[reason.Error()] = true
@@ -90,10 +90,10 @@ func (f *Forwarder) Check(ctx context.Context, timeout time.Duration) error {
 	})
 }
 
-func awaitRefusal(l link) error {
+func awaitDialFailure(l openStream) error {
 	select {
 	case <-l.stream.Done():
-		return nodeFault(l.stream)
+		return nodeError(l.stream)
 	case <-time.After(probeWindow + l.session.latency):
 		return nil
 	}
@@ -101,15 +101,15 @@ func awaitRefusal(l link) error {
 
 // A request asks for a stream to a pod.
 type request struct {
-	timeout time.Duration      // bounds the search for a pod, and not use
-	remedy  string             // for when that runs out
-	sink    spdy.Sink          // nil for a probe
-	use     func(link) error   // an error makes the search go on
-	waiting func(reason error) // is called before each pause
+	timeout time.Duration          // bounds the search for a pod, and not use
+	remedy  string                 // for when that runs out
+	sink    spdy.Sink              // nil for a probe
+	use     func(openStream) error // an error makes the search go on
+	waiting func(reason error)     // is called before each pause
 }
 
-// A link is an open stream, and its session.
-type link struct {
+// An openStream is a stream to a pod, with the session that carries it.
+type openStream struct {
 	session *session
 	stream  *spdy.Stream
 	release func() // gives the session back to the pool; it may be called again
@@ -119,10 +119,10 @@ type link struct {
 func (f *Forwarder) connect(ctx context.Context, r request) error {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	grace := retry.Grace{Period: refusalGrace}
+	grace := retry.Grace{Period: finalErrorGrace}
 	pauses := retry.NewBackoff(25*time.Millisecond, 500*time.Millisecond)
 	var last error
-	attempted := false // last is a pod's answer, which says more than an attempt that time cut short
+	attempted := false // last came from a pod, which says more than a later attempt that only timed out
 	for {
 		view := f.view()
 		err := view.Err
@@ -176,14 +176,14 @@ func (f *Forwarder) attempt(ctx context.Context, endpoints []pods.Endpoint, r re
 		f.current.CompareAndSwap(endpoint.UID, endpoints[(i+1)%len(endpoints)].UID)
 	}
 	if !aboutThePod(err) {
-		return f.target.ExplainRefusal(ctx, f.client, err)
+		return f.target.ExplainForbidden(ctx, f.client, err)
 	}
 	return unreachable(endpoint, err)
 }
 
 // open tries the pool's sessions until one works, or a new one has failed. A session may have died or
 // stalled without a word. Nothing is sent before the node answers, so another can take its place.
-func (f *Forwarder) open(ctx context.Context, to pods.Endpoint, sink spdy.Sink) (link, error) {
+func (f *Forwarder) open(ctx context.Context, to pods.Endpoint, sink spdy.Sink) (openStream, error) {
 	for {
 		s, isNew := f.pool.take(to)
 		reused := s.ready()
@@ -204,14 +204,14 @@ func (f *Forwarder) open(ctx context.Context, to pods.Endpoint, sink spdy.Sink) 
 }
 
 // openOn opens a stream on a session that was taken from the pool, and gives the session back if that fails.
-func (f *Forwarder) openOn(ctx context.Context, s *session, reused bool, port int, sink spdy.Sink) (link, error) {
+func (f *Forwarder) openOn(ctx context.Context, s *session, reused bool, port int, sink spdy.Sink) (openStream, error) {
 	release := sync.OnceFunc(func() { f.pool.release(s) })
 	stream, err := s.open(ctx, reused, port, sink)
 	if err != nil {
 		release()
-		return link{}, err
+		return openStream{}, err
 	}
-	return link{session: s, stream: stream, release: release}, nil
+	return openStream{session: s, stream: stream, release: release}, nil
 }
 
 func (s *session) open(ctx context.Context, reused bool, port int, sink spdy.Sink) (*spdy.Stream, error) {

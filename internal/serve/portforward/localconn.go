@@ -15,20 +15,20 @@ import (
 const (
 	maxReplay = 64 << 10
 	// How long, beyond the network's delay, a node takes to report a refused port.
-	refusalWindow = 20 * time.Millisecond
+	dialFailureWindow = 20 * time.Millisecond
 	// A connection that has had to wait is likely to be refused, and allows for a busy node.
-	longRefusalWindow = time.Second
+	longDialFailureWindow = time.Second
 	// TCP does not tell a half-close from a close. The former follows the request
 	// at once, and a client that gives up does so after a silence.
 	halfCloseWindow = 500 * time.Millisecond
 )
 
-// A localConn is a client's connection. It remembers what the client sent until the pod
+// A localConn is a client's connection. It buffers what the client sent until the pod
 // answers, since the node reports a failed dial only after it has taken those bytes.
 type localConn struct {
 	net.Conn
-	refusalWindow time.Duration
-	lastHeard     atomic.Pointer[time.Time]
+	dialFailureWindow time.Duration
+	lastHeard         atomic.Pointer[time.Time]
 
 	reading   sync.Mutex // is held by an upload while it reads
 	sent      []byte
@@ -38,7 +38,7 @@ type localConn struct {
 }
 
 func newLocalConn(conn net.Conn) *localConn {
-	c := &localConn{Conn: conn, refusalWindow: refusalWindow}
+	c := &localConn{Conn: conn, dialFailureWindow: dialFailureWindow}
 	c.lastHeard.Store(new(time.Now()))
 	return c
 }
@@ -65,7 +65,7 @@ func (c *localConn) record(p []byte) (int, error) {
 type upload struct {
 	conn     *localConn
 	stream   *spdy.Stream
-	commitAt time.Time // when a refusal of stream would have come
+	commitAt time.Time // by when the node would have reported a failed dial
 }
 
 func (u upload) Read(p []byte) (int, error) {

@@ -33,13 +33,13 @@ func (f *Forwarder) ServeConn(ctx context.Context, conn net.Conn, timeout time.D
 		sink:    c,
 		waiting: func(reason error) {
 			c.watch(cancel)
-			c.refusalWindow = longRefusalWindow
+			c.dialFailureWindow = longDialFailureWindow
 			if time.Now().After(slow) {
 				slow = slow.Add(timeout)
 				f.report(fmt.Errorf("a connection is waiting: %w", reason))
 			}
 		},
-		use: func(l link) error {
+		use: func(l openStream) error {
 			c.unwatch()
 			if ctx.Err() != nil {
 				l.stream.Abort(ctx.Err())
@@ -70,19 +70,19 @@ func (c *localConn) unseenBy(stream *spdy.Stream) bool {
 	if c.committed || stream.Answered() {
 		return false
 	}
-	if fault := nodeFault(stream); fault != nil {
-		return mentions(fault, notDialled)
+	if err := nodeError(stream); err != nil {
+		return mentions(err, notDialled)
 	}
 	return len(c.sent) == 0 && diagnose.Has[endedError](stream.Err())
 }
 
 // relay returns when the connection has ended, with nil if the pod closed it.
-func (c *localConn) relay(ctx context.Context, l link, firstByte time.Duration) error {
+func (c *localConn) relay(ctx context.Context, l openStream, firstByte time.Duration) error {
 	stream := l.stream
 	_ = c.SetReadDeadline(time.Time{})
 	defer context.AfterFunc(ctx, func() { stream.Abort(ctx.Err()) })()
 
-	rest := upload{conn: c, stream: stream, commitAt: time.Now().Add(c.refusalWindow + l.session.latency)}
+	rest := upload{conn: c, stream: stream, commitAt: time.Now().Add(c.dialFailureWindow + l.session.latency)}
 	request := io.MultiReader(bytes.NewReader(c.sent), rest)
 	go func() {
 		switch err := stream.Send(request); {
@@ -104,7 +104,7 @@ func (c *localConn) relay(ctx context.Context, l link, firstByte time.Duration) 
 // awaitEnd counts the wait for a first byte from the client's last, since a client that is sending is not waiting.
 func (c *localConn) awaitEnd(stream *spdy.Stream, firstByte time.Duration) {
 	// A request that reached a pod at the last moment still gets time for its answer.
-	timer := time.NewTimer(max(firstByte-c.silence(), longRefusalWindow))
+	timer := time.NewTimer(max(firstByte-c.silence(), longDialFailureWindow))
 	defer timer.Stop()
 	for {
 		select {

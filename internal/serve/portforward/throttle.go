@@ -13,10 +13,10 @@ import (
 // A throttle makes all connections share the pause that an overloaded API server
 // asks for. After each pause one of them dials, and the rest follow if it gets through.
 type throttle struct {
-	mu      sync.Mutex
-	refusal error // nil while the server takes dials
-	until   time.Time
-	pauses  *retry.Backoff
+	mu     sync.Mutex
+	last   error // nil while the server takes dials
+	until  time.Time
+	pauses *retry.Backoff
 }
 
 func throttled(err error) bool {
@@ -24,15 +24,15 @@ func throttled(err error) bool {
 	return ok && asked.RetryAfter() > 0 || kube.Code(err) == http.StatusTooManyRequests
 }
 
-// admit returns the server's last refusal, unless the caller may dial.
+// admit returns the server's last throttling error, unless the caller may dial.
 func (t *throttle) admit() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.refusal == nil {
+	if t.last == nil {
 		return nil
 	}
 	if time.Now().Before(t.until) {
-		return t.refusal
+		return t.last
 	}
 	t.until = time.Now().Add(dialTimeout) // or until this caller records its outcome
 	return nil
@@ -43,12 +43,12 @@ func (t *throttle) record(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !throttled(err) {
-		t.refusal = nil
+		t.last = nil
 		return
 	}
-	if t.refusal == nil {
+	if t.last == nil {
 		t.pauses = retry.NewBackoff(100*time.Millisecond, 2*time.Second)
 	}
-	t.refusal = err
+	t.last = err
 	t.until = time.Now().Add(t.pauses.Next(err))
 }

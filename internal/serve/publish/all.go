@@ -54,7 +54,7 @@ func lazyContext(ctx context.Context, r access.Request, o Options) (kubeconfig.C
 	if err == nil {
 		return Context(a, o), relay.Check(a)
 	}
-	// The recipe reports the fault to whoever uses it, or works if that has been mended by then.
+	// The recipe reports the error to whoever uses it, or works if that has been fixed by then.
 	c, unread := access.OfContext(r.Spec, r.Env, r.Pin.Context)
 	if access.NamesRoute(r.Spec, c.Cluster) {
 		return kubeconfig.Context{}, err

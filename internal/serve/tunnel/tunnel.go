@@ -131,7 +131,7 @@ type service struct {
 	access *access.Access
 }
 
-// Reset is called when another run joins, which may have switched the account unseen.
+// Reset is called when another run joins. The user may have switched accounts since, in a way that kubemint cannot see.
 func (s service) Reset() {
 	s.access.EndRun()
 	s.Service.Reset()

@@ -56,17 +56,17 @@ func (t Target) needs(ctx context.Context, client *kube.Client) []permission {
 	)
 }
 
-// ExplainRefusal adds to a 403 all that the identity lacks, so that one change
+// ExplainForbidden adds to a 403 all that the identity lacks, so that one change
 // to its role is enough. Other errors pass through.
-func (t Target) ExplainRefusal(ctx context.Context, client *kube.Client, refusal error) error {
-	if kube.Code(refusal) != http.StatusForbidden {
-		return refusal
+func (t Target) ExplainForbidden(ctx context.Context, client *kube.Client, cause error) error {
+	if kube.Code(cause) != http.StatusForbidden {
+		return cause
 	}
 	all, missing, _ := t.review(ctx, client)
 	if len(missing) == 0 {
-		return diagnose.Failure("%w", refusal).Fix("A tunnel needs, in namespace %s: %s.", t.Namespace, strings.Join(all, ", "))
+		return diagnose.Failure("%w", cause).Fix("A tunnel needs, in namespace %s: %s.", t.Namespace, strings.Join(all, ", "))
 	}
-	return t.lacking(refusal, missing)
+	return t.lacking(cause, missing)
 }
 
 // CheckPermissions returns an error unless the identity has all that a tunnel needs.

@@ -70,7 +70,7 @@ func (t Target) view(pods map[string]pod, s selection) View {
 	return view
 }
 
-// Retryable reports whether waiting may mend err.
+// Retryable reports whether waiting may fix err.
 func Retryable(err error) bool { return diagnose.Has[PendingError](err) || kube.Transient(err) }
 
 // Run follows the target until ctx ends.
@@ -82,7 +82,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			return
 		}
 		if err != nil {
-			w.publish(View{Err: w.target.ExplainRefusal(ctx, w.client, err)})
+			w.publish(View{Err: w.target.ExplainForbidden(ctx, w.client, err)})
 		}
 		retry.Sleep(ctx, pauses.next(err))
 	}

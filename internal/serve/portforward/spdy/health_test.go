@@ -149,7 +149,7 @@ func TestAHalfCloseWaitsForTheReplyAndACutIsNoCleanEnd(t *testing.T) {
 	for want, rest := range map[error]func(*node, *Stream){
 		nil:         func(*node, *Stream) {},
 		errMaybeCut: func(*node, *Stream) { time.Sleep(nodeLinger) },
-		ErrCut: func(n *node, stream *Stream) {
+		ErrTruncated: func(n *node, stream *Stream) {
 			time.Sleep(nodeLinger)
 			n.send(stream, 1)
 		},

@@ -23,8 +23,8 @@ const (
 )
 
 var (
-	// ErrCut means that the pod was still sending when the node ended the connection.
-	ErrCut = errors.New("the node cut the reply short, as it does one second after a client closes its side")
+	// ErrTruncated means that the pod was still sending when the node ended the connection.
+	ErrTruncated = errors.New("the node cut the reply short, as it does one second after a client closes its side")
 	// errMaybeCut is the same for a silent pod. Most often the client has closed both ways, and loses nothing.
 	errMaybeCut = errors.New("the node ended the connection before the pod did")
 )
@@ -143,7 +143,7 @@ func (st *Stream) closed() {
 	case closedAt == 0 || since(&st.closedAt) < nodeLinger:
 		st.finish(nil)
 	case st.heard.Load() > closedAt:
-		st.finish(ErrCut)
+		st.finish(ErrTruncated)
 	default:
 		st.finish(errMaybeCut)
 	}

@@ -21,10 +21,10 @@ const (
 	flushTimeout = 5 * time.Second
 )
 
-// A link is one SSH connection. It ends when the bastion falls silent, or when nothing has used it for a while.
-type link struct {
+// An sshConn is one SSH connection. It ends when the bastion falls silent, or when nothing has used it for a while.
+type sshConn struct {
 	client *ssh.Client
-	ctx    context.Context // ends when the link does
+	ctx    context.Context // ends when the connection does
 	cancel func()
 
 	mu      sync.Mutex
@@ -33,8 +33,8 @@ type link struct {
 	retired bool // it ends with its last user
 }
 
-func newLink(client *ssh.Client) *link {
-	l := &link{client: client, lastUse: time.Now()}
+func newSSHConn(client *ssh.Client) *sshConn {
+	l := &sshConn{client: client, lastUse: time.Now()}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	go func() {
 		_ = client.Wait()
@@ -44,15 +44,15 @@ func newLink(client *ssh.Client) *link {
 	return l
 }
 
-func (l *link) close() {
+func (l *sshConn) close() {
 	l.cancel()
 	_ = l.client.Close()
 }
 
-func (l *link) keepAlive() {
+func (l *sshConn) keepAlive() {
 	for retry.Sleep(l.ctx, keepAlivePeriod) {
 		ctx, cancel := context.WithTimeout(l.ctx, keepAliveTimeout)
-		// Any answer will do, a refusal too.
+		// Any reply shows that the bastion is alive, even one that rejects the request.
 		_, err := retry.Within(ctx, func() (bool, error) {
 			ok, _, err := l.client.SendRequest("keepalive@openssh.com", true, nil)
 			return ok, err
@@ -65,8 +65,8 @@ func (l *link) keepAlive() {
 	}
 }
 
-// acquire reports whether the link is still open. If so, the caller must release it.
-func (l *link) acquire() bool {
+// acquire reports whether the connection is still open. If so, the caller must release it.
+func (l *sshConn) acquire() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ctx.Err() != nil {
@@ -76,7 +76,7 @@ func (l *link) acquire() bool {
 	return true
 }
 
-func (l *link) release() {
+func (l *sshConn) release() {
 	l.mu.Lock()
 	l.users--
 	l.lastUse = time.Now()
@@ -84,14 +84,14 @@ func (l *link) release() {
 	l.closeIfUnused()
 }
 
-func (l *link) retire() {
+func (l *sshConn) retire() {
 	l.mu.Lock()
 	l.retired = true
 	l.mu.Unlock()
 	l.closeIfUnused()
 }
 
-func (l *link) closeIfUnused() {
+func (l *sshConn) closeIfUnused() {
 	l.mu.Lock()
 	unused := l.users == 0 && (l.retired || time.Since(l.lastUse) > idleTimeout)
 	if unused {
@@ -103,8 +103,8 @@ func (l *link) closeIfUnused() {
 	}
 }
 
-// dial has the bastion connect to address. It takes over the caller's hold on the link.
-func (l *link) dial(ctx context.Context, address string) (net.Conn, error) {
+// dial has the bastion connect to address. The caller must have acquired l, which dial releases.
+func (l *sshConn) dial(ctx context.Context, address string) (net.Conn, error) {
 	channel, err := l.client.DialContext(ctx, "tcp", address)
 	if err != nil {
 		l.release()
