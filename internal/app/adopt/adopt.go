@@ -2,9 +2,9 @@
 package adopt
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubemint/kubemint/internal/app/wiring"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -24,14 +24,6 @@ type Plan struct {
 	secrets []string
 }
 
-// A target is one kubemint provider block, with its module and its endpoint.
-type target struct {
-	meaning  string // of the settings
-	endpoint string // its address
-	// Only a target that is new has these.
-	module, text string
-}
-
 type adoption struct {
 	Plan
 	root    *wiring.Module
@@ -47,30 +39,87 @@ func Prepare(env environ.Environment) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	a := &adoption{Plan: Plan{dir: env.Dir}, root: root, edits: map[string][]edit{}, taken: map[string]bool{}}
+	a := newAdoption(env, root)
 	a.Left = terragruntBlocks(env.Dir)
-	moves := a.moves()
-	if len(moves) > 0 {
-		a.rewire(moves)
+	a.renewAdopted()
+	newFile := a.rewire(a.moves())
+	if len(a.edits) > 0 || a.Wired > 0 {
+		a.reportMissingBlocks()
+	}
+	a.applyEdits()
+	if newFile != "" {
+		a.addFile(newFile)
 	}
 	a.Left, a.Notes = wiring.Sorted(a.Left), wiring.Sorted(a.Notes)
 	return a.Plan, a.checkSyntax()
 }
 
+func newAdoption(env environ.Environment, root *wiring.Module) *adoption {
+	return &adoption{Plan: Plan{dir: env.Dir}, root: root, edits: map[string][]edit{}, taken: map[string]bool{}}
+}
+
+// Advise changes the remedy of each finding that says to run `adopt` on a block that it would leave alone.
+func Advise(env environ.Environment, root *wiring.Module, findings []wiring.Finding) {
+	a := newAdoption(env, root)
+	for _, client := range root.Clients() {
+		at := wiring.At(client.Header, "")
+		i := slices.IndexFunc(findings, func(f wiring.Finding) bool {
+			return f.File == at.File && f.Line == at.Line && f.Remedy == wiring.RunAdopt
+		})
+		if i < 0 {
+			continue
+		}
+		if _, obstacle := a.newMove(client); obstacle != nil {
+			findings[i].Remedy = "`kubemint adopt` cannot convert this block yet. " + obstacle.Problem + "\n" + obstacle.Remedy
+		}
+	}
+}
+
+// renewAdopted adds `renew` to the kubemint provider blocks that are there already.
+func (a *adoption) renewAdopted() {
+	for _, block := range a.root.Blocks {
+		provider := wiring.Object{Block: block, In: a.root}
+		if _, short := a.root.Origin(block.Attributes["token"]).ShortToken(); !short || !block.Is("provider", "kubemint") {
+			continue
+		}
+		if obstacle := a.cannotEdit(provider); obstacle != nil {
+			if block.Attributes["renew"] == nil {
+				a.Left = append(a.Left, *obstacle)
+			}
+			continue
+		}
+		f := file(a.root.Files[block.Header.Filename])
+		settings := f.blockBody(block.Syntax)
+		before := len(settings.entries)
+		a.note(addRenew(provider, &settings))
+		if len(settings.entries) > before {
+			a.replaceBody(block.Header.Filename, block.Syntax, settings)
+			a.secrets = append(a.secrets, f.constantSecrets(settings)...)
+		}
+	}
+}
+
+func (p *Plan) note(f *wiring.Finding) {
+	if f != nil {
+		p.Notes = append(p.Notes, *f)
+	}
+}
+
 func (a *adoption) moves() (moves []*move) {
 	for _, client := range a.root.Clients() {
-		if client.UsesEndpoint() {
+		switch {
+		case client.UsesEndpoint():
 			a.Wired++
 			continue
-		}
-		if len(client.Settings()) == 0 && !a.reachesCluster(client) {
+		case len(client.Settings()) == 0 && onlyRendersTemplates(client):
+			continue
+		case !client.IsUsed():
+			// Converted, it would make every apply wait for a cluster that nothing needs.
+			a.Notes = append(a.Notes, wiring.At(client.Header, "Nothing uses this provider block, so it stays as it is.").
+				Fix("Once something does, %s", again))
 			continue
 		}
-		obstacle := a.cannotEdit(client.Object)
-		var m *move
-		if obstacle == nil {
-			m, obstacle = newMove(client)
-		}
+		m, obstacle := a.newMove(client)
 		if obstacle != nil {
 			a.Left = append(a.Left, *obstacle)
 			continue
@@ -82,39 +131,62 @@ func (a *adoption) moves() (moves []*move) {
 	return moves
 }
 
-// reachesCluster is false for a helm provider that only renders templates.
-func (a *adoption) reachesCluster(client wiring.Client) bool {
-	return client.Kind != "helm" || client.Constant("alias") == "" || slices.ContainsFunc(a.root.Objects(), func(o wiring.Object) bool {
-		if o.Type != "resource" {
-			return false
-		}
-		provider, _ := o.Provider()
-		return provider == client.Object
-	})
+func onlyRendersTemplates(client wiring.Client) bool {
+	return client.Kind == "helm" && !slices.ContainsFunc(client.Users(), func(o wiring.Object) bool { return o.Type != "data" })
 }
 
-func (a *adoption) rewire(moves []*move) {
-	header, obstacle := a.requireProvider()
+// rewire points the moves' blocks at their endpoints, and returns the text of the new file.
+func (a *adoption) rewire(moves []*move) (newFile string) {
+	if len(moves) == 0 {
+		return ""
+	}
+	newFile, obstacle := a.requireProvider()
 	if obstacle != nil {
 		a.Left = append(a.Left, *obstacle)
-		return
+		return ""
 	}
 	a.source = a.addModule()
 	a.targets = a.existingTargets()
 	for _, m := range moves {
 		t := a.targetFor(m)
-		a.replaceBody(m.Header.Filename, m.Syntax, m.rewired(t.endpoint, t.text))
+		m.endpoint = t.endpoint
+		a.replaceBody(m.Header.Filename, m.Syntax, m.rewired(t.text))
 		a.Notes = append(a.Notes, m.notes...)
-		a.secrets = append(a.secrets, m.constantSecrets()...)
+		a.secrets = append(a.secrets, m.file.constantSecrets(m.whole)...)
 	}
-	a.applyEdits()
-	text := header
 	for _, t := range a.targets {
-		text += t.text
+		if t.file == "" {
+			newFile += t.text
+		} else {
+			a.appendTo(t.file, "\n"+strings.TrimSpace(t.text)+"\n")
+		}
 	}
-	text += a.imports(moves)
-	if text != "" {
-		a.addFile(text)
+	a.updateSuites(moves)
+	a.noteUnseenUsers(moves)
+	return newFile + a.imports(moves)
+}
+
+// noteUnseenUsers names the first block that may turn out to be unused.
+func (a *adoption) noteUnseenUsers(moves []*move) {
+	for _, m := range moves {
+		users := m.Users()
+		if len(users) > 0 && !slices.ContainsFunc(users, func(o wiring.Object) bool { return o.Type != "module" }) {
+			a.note(new(wiring.At(m.Header, "Only modules that are not installed may use this block. Each apply now needs its cluster.").
+				Fix("Run `terraform get` before `kubemint adopt`, which then leaves a block as it is if nothing uses it.")))
+			return
+		}
+	}
+}
+
+// reportMissingBlocks is for resources that rely on KUBE_* variables, which the kubemint provider refuses.
+func (a *adoption) reportMissingBlocks() {
+	for _, resource := range a.root.Unconfigured() {
+		f := resource.Fix("Add one with the settings that KUBE_* variables give it now, and %s", again)
+		if resource.LeavesState {
+			a.Left = append(a.Left, f)
+		} else {
+			a.Notes = append(a.Notes, f)
+		}
 	}
 }
 
@@ -140,82 +212,6 @@ func (a *adoption) requireProvider() (text string, obstacle *wiring.Finding) {
 	return "terraform {\n  required_providers {\n    kubemint = " + source + "\n  }\n}\n\n", nil
 }
 
-// existingTargets returns the endpoints that an earlier run, or a person, has wired.
-func (a *adoption) existingTargets() (targets []target) {
-	for _, block := range a.root.Blocks {
-		if !block.Is("ephemeral", "kubemint_endpoint") || block.Attributes["count"] != nil || block.Attributes["for_each"] != nil {
-			continue
-		}
-		provider, ok := wiring.Object{Block: block, In: a.root}.Provider()
-		if ok && provider.Syntax != nil && !provider.Overridden {
-			f := file(a.root.Files[provider.Header.Filename])
-			targets = append(targets, target{meaning: identityOf(f, f.blockBody(provider.Syntax)), endpoint: block.Address()})
-		}
-	}
-	return targets
-}
-
-// identityOf is the same for two provider blocks only if they name one cluster and one identity.
-func identityOf(f file, settings body) string {
-	settings.replace(named("alias", "username", "password", "remember_secrets", "after", "wait", "crds", "openapi", "refuse_kube_env"))
-	return f.meaning(settings)
-}
-
-// targetFor returns the target with the move's settings, and adds one if there is none.
-func (a *adoption) targetFor(m *move) target {
-	t := target{meaning: identityOf(m.file, m.settings)}
-	if i := slices.IndexFunc(a.targets, func(other target) bool { return other.meaning == t.meaning }); i >= 0 {
-		return a.targets[i]
-	}
-	alias := m.Constant("alias")
-	if alias != "" || a.isTaken("provider.kubemint") {
-		alias = a.freeName("provider.kubemint.", cmp.Or(alias, m.Kind))
-	}
-	a.taken["provider.kubemint"] = a.taken["provider.kubemint"] || alias == ""
-	name := a.freeName("ephemeral.kubemint_endpoint.", cmp.Or(alias, "main"))
-	t.endpoint = "ephemeral.kubemint_endpoint." + name
-
-	settings := m.settings
-	call := body{entries: []entry{{name: "source", text: fmt.Sprintf("%q", a.source)}}}
-	var endpoint body
-	if alias == "" {
-		t.module = a.freeName("module.", "cluster", "kubemint")
-	} else {
-		t.module = a.freeName("module.", "cluster_"+alias, "kubemint_"+alias)
-		settings.entries = slices.Concat([]entry{{name: "alias", text: fmt.Sprintf("%q", alias)}}, settings.entries)
-		call.entries = append(call.entries, entry{name: "providers", text: "{ kubemint = kubemint." + alias + " }"})
-		endpoint.entries = []entry{{name: "provider", text: "kubemint." + alias}}
-	}
-	endpoint.entries = append(endpoint.entries, entry{name: "cluster", text: "module." + t.module + ".ref"})
-	t.text = fmt.Sprintf("provider \"kubemint\" %s\n\nmodule %q %s\n\nephemeral \"kubemint_endpoint\" %q %s\n\n",
-		settings, t.module, call, name, endpoint)
-	a.targets = append(a.targets, t)
-	return t
-}
-
-func (a *adoption) isTaken(address string) bool {
-	_, exists := a.root.Find(address)
-	return exists || a.taken[address]
-}
-
-// freeName takes the first name that no block of a kind has, or else the last with a number.
-func (a *adoption) freeName(kind string, names ...string) string {
-	name := firstFree(func(name string) bool { return !a.isTaken(kind + name) }, names...)
-	a.taken[kind+name] = true
-	return name
-}
-
-func firstFree(isFree func(string) bool, names ...string) string {
-	if i := slices.IndexFunc(names, isFree); i >= 0 {
-		return names[i]
-	}
-	for n := 2; ; n++ {
-		if name := fmt.Sprintf("%s_%d", names[len(names)-1], n); isFree(name) {
-			return name
-		}
-	}
-}
-
 // imports keeps the first plan from creating kubemint_cluster, where that would put off a data source and so change what uses it.
 func (a *adoption) imports(moves []*move) (text string) {
 	deferrals := a.root.Deferrals(func(o wiring.Object) bool {
@@ -228,7 +224,7 @@ func (a *adoption) imports(moves []*move) (text string) {
 		"With an endpoint, this line makes OpenTofu 1.11 put off %s in every plan.", deferrals[0].Data.Name()).
 		Fix("With OpenTofu, move to 1.12.6 or later first. Terraform needs nothing."))
 	for _, t := range a.targets {
-		if t.module != "" {
+		if t.module != "" && t.forEach == "" { // only OpenTofu has for_each, and an import does not help it
 			text += "# Creating this resource would put off the data sources that wait for the cluster's objects.\n" +
 				fmt.Sprintf("import {\n  to = module.%s.kubemint_cluster.this\n  id = \"current\"\n}\n\n", t.module)
 		}

@@ -58,7 +58,11 @@ func TestTheWiringsThatPeopleWrite(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			archive := txtar.Parse([]byte(strings.ReplaceAll(string(testutil.Must(os.ReadFile(path))(t)), "\r\n", "\n")))
 			env := stackOf(t, archive, unchanged)
+			diff := testutil.Must(adopt.Prepare(env))(t).Diff(".")
 			got := outcome(t, env)
+			if strings.Contains(diff, "[redacted]") {
+				t.Errorf("the diff hides what is no secret:\n%s", diff)
+			}
 			given := slices.DeleteFunc(slices.Clone(archive.Files), func(f txtar.File) bool { return strings.HasPrefix(f.Name, wanted) })
 			if os.Getenv("UPDATE_SCRIPTS") != "" {
 				archive.Files = slices.Concat(given, got)
@@ -73,7 +77,7 @@ func TestTheWiringsThatPeopleWrite(t *testing.T) {
 				t.Errorf("a second run changes:\n%s", second.Diff("."))
 			}
 			for _, f := range testutil.Must(wiring.Load(env, true))(t).Check() {
-				if len(second.Left) == 0 && !strings.Contains(f.Problem, "is not renewed") { // which the report has said
+				if len(second.Left) == 0 && !strings.Contains(f.Problem, "not renewed") { // which the report has said
 					t.Errorf("check finds %+v", f)
 				}
 			}
@@ -128,7 +132,10 @@ func TestAFailedWriteLeavesEveryFileAsItWas(t *testing.T) {
 
 func TestTheDiffShowsNoConstantSecret(t *testing.T) {
 	env := environ.Environment{Dir: t.TempDir()}
-	testutil.WriteFile(t, env.Abs("main.tf"), `provider "kubernetes" {
+	testutil.WriteFile(t, env.Abs("main.tf"), `variable "neighbour" { default = "s3cret-neighbour" }
+provider "helm" {
+ kubernetes {
+  password   = base64decode("s3cret-encoded")
   host       = "https://shown.example.com"
   token      = "s3cret-token"
   client_key = <<-PEM
@@ -139,9 +146,41 @@ func TestTheDiffShowsNoConstantSecret(t *testing.T) {
     args    = ["--client-secret", "s3cret-argument", "--password=s3cret-option"]
     env     = { API_TOKEN = "s3cret-variable", REGION = "shown-region" }
   }
+ }
 }`)
 	diff := testutil.Must(adopt.Prepare(env))(t).Diff(".")
 	if strings.Contains(diff, "s3cret") || !strings.Contains(diff, "shown.example.com") || !strings.Contains(diff, "shown-region") {
 		t.Error(diff)
+	}
+	// Git may ignore main.tf.
+	for _, c := range testutil.Must(adopt.Prepare(env))(t).Changes {
+		if c.Name != "main.tf" && strings.Contains(string(c.New), "s3cret") {
+			t.Errorf("a secret moves to %s", c.Name)
+		}
+	}
+}
+
+func TestAStackThatAnEndpointWouldBreakIsRefused(t *testing.T) {
+	requiring := func(constraint string) string { return `terraform { required_version = "` + constraint + `" }` }
+	for _, c := range []struct{ file, text, want string }{
+		{"versions.tf", requiring(">= 1.3, < 1.10"), "too old"},
+		{"versions.tf", requiring("~> 1.9.0"), "too old"},
+		{"versions.tf", requiring("~> 0.14"), "too old"},
+		{"versions.tf", requiring("1.5.7"), "too old"},
+		{"versions.tf", requiring("~> 1.3"), ""},
+		{"versions.tf", requiring(">= 0.13, < 2"), ""},
+		{"versions.tf", requiring("<= 1.10.0"), ""},
+		{".terraform-version", "1.9.8\r\n", "too old"},
+		{".terraform-version", "latest", ""},
+		{".opentofu-version", "1.10.6", "too old"},
+		{"main.tofu", direct, "Terraform reads main.tf in its place"},
+	} {
+		env := environ.Environment{Dir: t.TempDir()}
+		testutil.WriteFile(t, env.Abs("main.tf"), direct)
+		testutil.WriteFile(t, env.Abs(c.file), c.text)
+		plan := testutil.Must(adopt.Prepare(env))(t)
+		if refused := c.want != ""; refused != (len(plan.Changes) == 0) || !strings.Contains(fmt.Sprint(plan.Left), c.want) {
+			t.Errorf("%s with %s: %d changes, and %v", c.file, c.text, len(plan.Changes), plan.Left)
+		}
 	}
 }

@@ -32,6 +32,8 @@ type entry struct {
 	isBlock bool
 }
 
+func (e entry) isEmpty() bool { return e.text == `""` || e.text == "null" }
+
 // A body is what stands between the braces of a block or an object.
 type body struct {
 	opening string // a comment on the line of the brace
@@ -45,6 +47,22 @@ type file []byte
 
 func (f file) slice(at hcl.Range) string {
 	return strings.ReplaceAll(string(at.SliceBytes(f)), "\r\n", "\n")
+}
+
+// withLineEnds returns text with the file's kind of line ends.
+func (f file) withLineEnds(text string) string {
+	if bytes.Contains(f, []byte("\r\n")) {
+		return strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	return text
+}
+
+// asAddition returns text as it must follow the file's last line, which may lack its end.
+func (f file) asAddition(text string) string {
+	if !bytes.HasSuffix(f, []byte("\n")) {
+		text = "\n" + text
+	}
+	return f.withLineEnds(text)
 }
 
 // indentAt returns the indentation of the line on which a range starts.
@@ -105,7 +123,7 @@ func (f file) body(within hcl.Range, entries []entry) body {
 		trailing, start = &e.trailing, e.at.End.Byte
 		indent := f.indentAt(e.at)
 		b.step = cmp.Or(b.step, strings.TrimPrefix(indent, f.indentAt(within)))
-		e.text = shift(e.text, func(line string) string { return strings.TrimPrefix(line, indent) })
+		e.text = unindented(e.text, indent)
 	}
 	*trailing, b.closing = commentsBetween(f[start : within.End.Byte-1])
 	return b
@@ -209,6 +227,10 @@ func (b body) nameWidth(i int) (width int) {
 
 func indented(text, by string) string {
 	return shift(text, func(line string) string { return by + line })
+}
+
+func unindented(text, by string) string {
+	return shift(text, func(line string) string { return strings.TrimPrefix(line, by) })
 }
 
 // shift moves each line of text but the first. It leaves blank lines, and heredocs, whose indentation may be part of their value.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -16,7 +17,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/kubemint/kubemint/internal/app/wiring"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 	"github.com/kubemint/kubemint/internal/base/redact"
@@ -38,11 +38,14 @@ type edit struct {
 
 func (a *adoption) replaceBody(name string, block *hclsyntax.Block, b body) {
 	f := file(a.root.Files[name])
-	text := indented(b.String(), f.indentAt(block.TypeRange))
-	if bytes.Contains(f, []byte("\r\n")) {
-		text = strings.ReplaceAll(text, "\n", "\r\n")
-	}
+	text := f.withLineEnds(indented(b.String(), f.indentAt(block.TypeRange)))
 	a.edits[name] = append(a.edits[name], edit{braces(block), text})
+}
+
+func (a *adoption) appendTo(name, text string) {
+	f := file(a.root.Files[name])
+	end := hcl.Pos{Byte: len(f)}
+	a.edits[name] = append(a.edits[name], edit{hcl.Range{Start: end, End: end}, f.asAddition(text)})
 }
 
 func (a *adoption) applyEdits() {
@@ -100,27 +103,8 @@ func (p Plan) checkSyntax() error {
 	return nil
 }
 
-// constantSecrets returns the secrets that are written in the block itself.
-func (m *move) constantSecrets() (secrets []string) {
-	for _, e := range m.settings.entries {
-		if named("token", "password", "client_key")(e) && e.expr != nil {
-			secrets = append(secrets, strings.Fields(wiring.Constant(e.expr))...)
-		}
-	}
-	// In a plugin's arguments and variables, a secret follows its name.
-	var words []string
-	for _, token := range tokensOf(m.file.slice(m.Syntax.Range())) {
-		if token.Type == hclsyntax.TokenQuotedLit && len(words) > 0 && redact.Variable(words[len(words)-1], string(token.Bytes)) {
-			secrets = append(secrets, string(token.Bytes))
-		}
-		if token.Type == hclsyntax.TokenQuotedLit || token.Type == hclsyntax.TokenIdent {
-			words = append(words, string(token.Bytes))
-		}
-	}
-	return secrets
-}
-
-// Diff shows the changes, with the names under dir. It blanks out constant secrets, since people paste and log it.
+// Diff shows the changes, with the names under dir. People paste and log it, so it blanks out the
+// constant secrets of the blocks that change, and has no lines of context, which could hold any other block's.
 func (p Plan) Diff(dir string) string {
 	var diff strings.Builder
 	for _, c := range p.Changes {
@@ -129,9 +113,35 @@ func (p Plan) Diff(dir string) string {
 		if c.Old == nil {
 			before = "/dev/null"
 		}
-		diff.WriteString(udiff.Unified(before, name, string(c.Old), string(c.New)))
+		fmt.Fprintf(&diff, "--- %s\n+++ %s\n%s", before, name, hunks(string(c.Old), string(c.New)))
 	}
 	return redact.Scrub(diff.String(), p.secrets...)
+}
+
+// hunks is the body of a unified diff without context, for which udiff's own headers are wrong.
+func hunks(before, after string) string {
+	var text strings.Builder
+	span := func(linesAbove int, lines []string) string {
+		return fmt.Sprintf("%d,%d", linesAbove+min(len(lines), 1), len(lines))
+	}
+	write := func(mark string, lines []string) {
+		for _, line := range lines {
+			text.WriteString(mark + line)
+			if !strings.HasSuffix(line, "\n") {
+				text.WriteString("\n\\ No newline at end of file\n")
+			}
+		}
+	}
+	growth := 0
+	for _, e := range udiff.Lines(before, after) {
+		above := strings.Count(before[:e.Start], "\n")
+		removed, added := slices.Collect(strings.Lines(before[e.Start:e.End])), slices.Collect(strings.Lines(e.New))
+		fmt.Fprintf(&text, "@@ -%s +%s @@\n", span(above, removed), span(above+growth, added))
+		write("-", removed)
+		write("+", added)
+		growth += len(added) - len(removed)
+	}
+	return text.String()
 }
 
 // Write makes all the changes or, after a failure, puts every file back.
@@ -150,7 +160,7 @@ func (p Plan) Write() error {
 			return diagnose.Failure("cannot write %s: %w; nor could the earlier changes be undone: %w", c.Name, err, stuck).
 				Fix("Restore the folder from version control.")
 		}
-		return diagnose.Failure("cannot write %s: %w", c.Name, err).Fix("Nothing has changed. Mend that, and %s", again)
+		return diagnose.Failure("cannot write %s: %w", c.Name, err).Fix("Nothing has changed. Fix that, and %s", again)
 	}
 	return nil
 }

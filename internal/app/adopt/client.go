@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,11 +19,13 @@ type move struct {
 	whole body
 	// settings start as the block's connection settings, and become the kubemint provider's arguments.
 	settings body
+	// endpoint is an expression for the endpoint that takes their place.
+	endpoint string
 	notes    []wiring.Finding
 }
 
 // newMove returns the move, or else what a person must do first.
-func newMove(client wiring.Client) (*move, *wiring.Finding) {
+func (a *adoption) newMove(client wiring.Client) (*move, *wiring.Finding) {
 	obstacle := func(f wiring.Finding) (*move, *wiring.Finding) { return nil, &f }
 	switch {
 	case client.In.Parent != nil:
@@ -31,20 +34,21 @@ func newMove(client wiring.Client) (*move, *wiring.Finding) {
 	case client.AccessModule() != nil:
 		return obstacle(wiring.At(client.Header, "This provider gets its settings from one of kubemint's modules.").
 			Fix("Move that module's arguments into a kubemint provider block, and wire the endpoint by hand: see docs/guides/adopting.md."))
-	case client.Attributes["for_each"] != nil:
-		return obstacle(wiring.At(client.Header, "This provider block has for_each.").
-			Fix("Write one block with an alias for each cluster, and %s", again))
+	}
+	if obstacle := cmp.Or(a.cannotEdit(client.Object), a.engineTooOld(), a.enginesDiffer()); obstacle != nil {
+		return nil, obstacle
 	}
 	m := &move{Client: client, file: client.In.Files[client.Header.Filename]}
 	m.whole = m.file.blockBody(client.Syntax)
-	for _, step := range []func() *wiring.Finding{m.takeSettings, m.followKubectl, m.requireIdentity, m.execAsBlock} {
+	for _, step := range []func() *wiring.Finding{m.takeSettings, m.followKubectl, m.requireIdentity, m.execAsBlock, m.renewToken} {
 		if obstacle := step(); obstacle != nil {
 			return nil, obstacle
 		}
 	}
-	m.renewToken()
+	m.keepPodAccount()
 	m.readLocalFile()
 	m.rememberSecrets()
+	m.noteOtherRole()
 	return m, nil
 }
 
@@ -71,6 +75,10 @@ func (m *move) takeSettings() *wiring.Finding {
 // followKubectl drops the settings that the kubectl provider was told to ignore.
 func (m *move) followKubectl() *wiring.Finding {
 	load, ok := m.whole.find("load_config_file")
+	if m.Kind == "kubectl" && !ok && m.settings.has("host") && !m.settings.has("config_path", "config_paths") {
+		m.notes = append(m.notes, wiring.At(m.Header, "This provider also read ~/.kube/config, and now acts only as the user in its block.").
+			Fix("If a token or a certificate in that file was meant to win, set config_path in place of the block's credential."))
+	}
 	if m.Kind != "kubectl" || !ok || load.isBlock {
 		return nil
 	}
@@ -108,13 +116,67 @@ func (m *move) execAsBlock() *wiring.Finding {
 	return nil
 }
 
-func attributeOf(e entry) *hcl.Attribute { return &hcl.Attribute{Name: e.name, Expr: e.expr} }
+func attributeOf(e entry) *hcl.Attribute {
+	return &hcl.Attribute{Name: e.name, Expr: e.expr, Range: e.at}
+}
+
+// mayBeUnset reports whether a setting is missing, or may be turned off.
+func (m *move) mayBeUnset(name string) bool {
+	e, ok := m.settings.find(name)
+	if e.isBlock {
+		return e.block != nil && e.block.Type == "dynamic"
+	}
+	return !ok || m.In.Origin(attributeOf(e)).MayBeUnset()
+}
+
+// renewToken adds `renew`. It refuses a block in which a kubeconfig's user may come before the block's own credential:
+// the clients prefer that user's certificate, while kubemint replaces the user whole.
+func (m *move) renewToken() *wiring.Finding {
+	if note := addRenew(m.Object, &m.settings); note != nil {
+		m.notes = append(m.notes, *note)
+	}
+	isSet := func(name string) bool {
+		e, ok := m.settings.find(name)
+		return ok && !e.isEmpty()
+	}
+	always := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return !m.mayBeUnset(name) })
+	}
+	// Where a switch decides, the provider checks the kubeconfig at run time. It does that beside exec and renew only.
+	unchecked := isSet("token") && !isSet("renew") && (isSet("config_path") || isSet("config_paths"))
+	if unchecked || always("config_path", "config_paths") && always("token", "exec") {
+		return new(wiring.At(m.Header, "This block has a kubeconfig and a credential of its own, so the file's content decides who signs in.").
+			Fix("Keep the kubeconfig alone, or put host and cluster_ca_certificate in its place, and %s", again))
+	}
+	return nil
+}
+
+// keepPodAccount is for a kubeconfig that is turned off in a pod, where a client with no settings uses the pod's service account.
+func (m *move) keepPodAccount() {
+	path, ok := m.settings.find("config_path")
+	onlyKubeconfig := !slices.ContainsFunc(m.settings.entries, func(e entry) bool { return !strings.HasPrefix(e.name, "config_") })
+	if !ok || !onlyKubeconfig || m.Kind == "kubectl" || !m.mayBeUnset("config_path") {
+		return
+	}
+	unset := "length(compact([" + path.text + "])) == 0"
+	for i, e := range m.settings.entries {
+		if strings.HasPrefix(e.name, "config_context") {
+			m.settings.entries[i].text = unset + " ? null : " + e.text
+		}
+	}
+	m.settings.entries = append(m.settings.entries, entry{name: "credential_source", text: unset + ` ? "in-cluster" : null`,
+		above: []string{"", "# With no kubeconfig, the providers used the pod's service account."}})
+}
 
 // readLocalFile takes the text of a kubeconfig that the stack writes, since a fresh checkout lacks the file.
 func (m *move) readLocalFile() {
 	path, _ := m.settings.find("config_path")
 	address, ok := strings.CutSuffix(path.text, ".filename")
-	if !ok {
+	// A provisioner may edit the file after it is written, and then only the file says who the user is.
+	hasProvisioner := func(o wiring.Object) bool {
+		return len(o.Nested("provisioner")) > 0 || o.Attributes["provisioner"] != nil
+	}
+	if !ok || slices.ContainsFunc(m.In.Objects(), hasProvisioner) {
 		return
 	}
 	writers := m.In.References(attributeOf(path))
@@ -143,7 +205,7 @@ func (m *move) rememberSecrets() {
 	inState := func(secret *hcl.Attribute) bool {
 		origin := m.In.Origin(secret)
 		elsewhere := func(o wiring.Object) bool { return o.Type != "resource" && o.Type != "data" }
-		return len(origin.Objects) > 0 && !origin.ReadsFile && !slices.ContainsFunc(origin.Objects, elsewhere)
+		return len(origin.Objects) > 0 && !origin.ReadsFile() && !slices.ContainsFunc(origin.Objects, elsewhere)
 	}
 	if len(secrets) > 0 && len(slices.DeleteFunc(secrets, inState)) == 0 {
 		m.settings.entries = append(m.settings.entries, entry{
@@ -152,8 +214,22 @@ func (m *move) rememberSecrets() {
 	}
 }
 
+// noteOtherRole points out an exec block that signs in as whoever runs Terraform, and not as the aws provider's role.
+func (m *move) noteOtherRole() {
+	exec, _ := m.settings.find("exec")
+	provider, ok := m.In.Find("provider.aws")
+	if !ok || !strings.Contains(exec.text, "get-token") || !strings.Contains(exec.text, "eks") || strings.Contains(exec.text, "role") {
+		return
+	}
+	if slices.ContainsFunc(provider.Blocks, func(b *wiring.Block) bool { return strings.Contains(b.Address(), "assume_role") }) {
+		m.notes = append(m.notes, wiring.At(exec.at, "The aws provider assumes a role, and this exec block does not. That stays as it is.").
+			Fix("If the cluster is to see that role, add --role-arn to the arguments."))
+	}
+}
+
 // rewired returns the block's body with the endpoint in place of its settings. Any comment that is not in moved stays.
-func (m *move) rewired(endpoint, moved string) body {
+func (m *move) rewired(moved string) body {
+	endpoint := m.endpoint
 	addressOf := func(object string) (entries []entry) {
 		for _, name := range []string{"host", "token", "cluster_ca_certificate"} {
 			entries = append(entries, entry{name: name, text: object + "." + name})

@@ -34,7 +34,7 @@ is: adopt says what to do there, and exits with 1.`,
 		if err != nil {
 			return err
 		}
-		if len(plan.Changes)+len(plan.Left)+plan.Wired == 0 {
+		if len(plan.Changes)+len(plan.Left)+len(plan.Notes)+plan.Wired == 0 {
 			return diagnose.Failure("%s has no provider block for kubernetes, helm, kubectl or flux", dir).
 				Fix("Name the root module's folder. If the providers take all from KUBE_* variables, first write blocks that name the cluster.")
 		}
@@ -68,7 +68,7 @@ func printAdoption(cmd *cobra.Command, dir string, plan adopt.Plan, written bool
 	switch {
 	case len(plan.Changes) > 0:
 		fmt.Fprintln(cmd.ErrOrStderr(), next)
-	case len(plan.Left) == 0:
+	case len(plan.Left)+len(plan.Notes) == 0:
 		fmt.Fprintln(cmd.ErrOrStderr(), "Every provider uses an endpoint already.")
 	}
 }
@@ -91,7 +91,8 @@ func newCheck() *cobra.Command {
 		Short: "Find wiring that can lose state or fail later",
 		Long: `Reads a root module and the modules that it calls, and contacts nothing. It exits
 with 1 if it finds anything. Modules from a registry or from git are read only
-once "terraform init" has installed them.`,
+once "terraform init" has installed them. To silence a finding, put the comment
+"# kubemint:ignore" on its line, or on the line above.`,
 		Example: "  kubemint check stacks/prod",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
@@ -108,6 +109,7 @@ once "terraform init" has installed them.`,
 			return diagnose.Usage("%s has no .tf file", dir).Fix("Name the root module's folder.")
 		}
 		findings := root.Check()
+		adopt.Advise(env, root, findings)
 		if *asJSON {
 			err = printJSON(cmd, under(dir, findings))
 		} else {

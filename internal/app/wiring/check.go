@@ -13,11 +13,13 @@ const (
 	endpointType = "kubemint_endpoint"
 	planType     = "kubemint_plan"
 
-	useAfter   = "Remove it. To wait for a resource, set `after` to a computed value of it, such as its id, in the kubemint provider block."
-	notRenewed = "The token of %s is not renewed, so a long apply or a saved plan fails with Unauthorized."
+	useAfter = "Remove it. To wait for a resource, set `after` to a computed value of it, such as its id, in the kubemint provider block."
 	// What follows from an endpoint that is not opened at plan.
 	dropsReleases = "The providers then have no cluster at plan, and helm drops its releases from the state."
 )
+
+// RunAdopt is the remedy for a provider block that `adopt` is to convert.
+const RunAdopt = "Run `kubemint adopt`."
 
 // A Finding is a place in the configuration that needs a person's attention.
 type Finding struct {
@@ -46,7 +48,7 @@ func Sorted(findings []Finding) []Finding {
 	return slices.Compact(findings)
 }
 
-// Check returns every wiring that can lose state or fail later, on either engine.
+// Check returns every wiring that can lose state or fail later, on either engine, unless a comment silences it.
 func (m *Module) Check() (findings []Finding) {
 	planners := map[Object]Object{} // the first kubemint_plan of each provider block
 	for _, o := range m.Objects() {
@@ -66,7 +68,12 @@ func (m *Module) Check() (findings []Finding) {
 	for _, client := range m.Clients() {
 		findings = append(findings, client.check()...)
 	}
-	return Sorted(findings)
+	if slices.ContainsFunc(m.Clients(), Client.UsesEndpoint) {
+		for _, resource := range m.Unconfigured() {
+			findings = append(findings, resource.Finding)
+		}
+	}
+	return m.withoutIgnored(Sorted(findings))
 }
 
 // An Engine is the program that runs the configuration.
@@ -209,8 +216,5 @@ func (o Object) checkSettings() (findings []Finding) {
 			"cluster_gone is set for every run. With a restored state it would drop every object of that cluster.").
 			Fix("Remove it, and set KUBEMINT_CLUSTER_GONE for the one run that needs it."))
 	}
-	if token, ok := o.In.Origin(o.Attributes["token"]).ShortToken(); ok {
-		findings = append(findings, At(o.Attributes["token"].Range, notRenewed, token.Name()).Fix("%s", RenewingSource(token)))
-	}
-	return findings
+	return append(findings, o.checkRenewal()...)
 }

@@ -85,6 +85,17 @@ func (c Client) UsesEndpoint() bool {
 	return c.In.Origin(c.Settings()...).Has("ephemeral", endpointType)
 }
 
+// Users returns the resources of any mode that use the client, and the calls of modules that are not installed and may.
+func (c Client) Users() []Object {
+	return slices.DeleteFunc(c.In.Objects(), func(o Object) bool { return !slices.Contains(o.providers(c.Labels[0]), c.Object) })
+}
+
+// IsUsed reports whether the client has a user. It also holds in a folder that has only provider blocks, for others to include.
+func (c Client) IsUsed() bool {
+	hasContent := slices.ContainsFunc(c.In.Blocks, func(b *Block) bool { return b.Type == "resource" || b.Type == "module" })
+	return !hasContent || len(c.Users()) > 0
+}
+
 // AccessModule returns the call of modules/cluster or modules/cluster-ephemeral that the client is wired to, or nil.
 func (c Client) AccessModule() *Block {
 	for _, o := range c.In.Origin(c.Settings()...).Objects {
@@ -126,9 +137,11 @@ func (c Client) overrides(counts func(name string) bool) (findings []Finding) {
 }
 
 // isUnset holds for the constants null, "" and false, with which people keep KUBE_* variables out.
-func isUnset(expr hcl.Expression) bool {
+func isUnset(expr hcl.Expression) bool { return isEmptyConstant(expr) || Constant(expr) == "false" }
+
+func isEmptyConstant(expr hcl.Expression) bool {
 	value, problems := expr.Value(nil)
-	return !problems.HasErrors() && (value.IsNull() || value.RawEquals(cty.StringVal("")) || value.RawEquals(cty.False))
+	return !problems.HasErrors() && (value.IsNull() || value.RawEquals(cty.StringVal("")))
 }
 
 func checkAllowUnknown(call *Block) []Finding {
@@ -140,14 +153,16 @@ func checkAllowUnknown(call *Block) []Finding {
 }
 
 func (c Client) checkDirect() []Finding {
-	origin := c.In.Origin(c.Settings()...)
-	if token, ok := origin.ShortToken(); ok {
-		return []Finding{At(c.Header, notRenewed, token.Name()).Fix("Run `kubemint adopt`.")}
+	if !c.IsUsed() {
+		return nil
 	}
-	for _, o := range origin.Objects {
+	if f, ok := c.In.ExpiringToken(c.Settings()); ok {
+		return []Finding{At(c.Header, "%s", f.Problem).Fix("%s", f.Remedy)}
+	}
+	for _, o := range c.In.Origin(c.Settings()...).Objects {
 		if o.Type == "resource" || o.Type == "module" || o.Type == "data" && o.waitsForResource() {
 			return []Finding{At(c.Header, "The settings come from %s. While a change makes them unknown, this provider has no cluster "+
-				"at plan, and fails or drops its objects from the state.", o.Name()).Fix("Run `kubemint adopt`.")}
+				"at plan, and fails or drops its objects from the state.", o.Name()).Fix(RunAdopt)}
 		}
 	}
 	return nil

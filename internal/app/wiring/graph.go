@@ -140,7 +140,35 @@ func (o Object) Provider() (Object, bool) {
 	if attribute := o.Attributes["provider"]; attribute != nil {
 		name = dotted(attribute.Expr)
 	}
-	for m := o.In; ; m = m.Parent {
+	return o.In.providerNamed(name)
+}
+
+// providers returns the provider blocks that o uses. A module that is not installed may use
+// those that it is passed, or else the default one of the given name.
+func (o Object) providers(defaultName string) (providers []Object) {
+	switch {
+	case o.isResource():
+		provider, _ := o.Provider()
+		return []Object{provider}
+	case o.Type != "module" || o.Child() != nil:
+		return nil
+	}
+	names := []string{defaultName}
+	if passed := o.Attributes["providers"]; passed != nil {
+		for _, outer := range entriesOf(passed.Expr) {
+			names = append(names, dotted(outer))
+		}
+	}
+	for _, name := range names {
+		provider, _ := o.In.providerNamed(name)
+		providers = append(providers, provider)
+	}
+	return providers
+}
+
+// providerNamed returns the block that m means by a name such as helm.east, which may be one of its callers'.
+func (m *Module) providerNamed(name string) (Object, bool) {
+	for ; ; m = m.Parent {
 		provider, ok := m.Find("provider." + name)
 		if m.Parent == nil || ok && !provider.isEmpty() {
 			return provider, ok

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -30,7 +31,7 @@ type Module struct {
 	*folder
 	Parent *Module
 	Call   *Block // in Parent
-	// children lacks the modules that `init` has not installed.
+	// children lacks the modules that are not installed.
 	children map[string]*Module
 }
 
@@ -85,7 +86,9 @@ func (l *loader) loadChildren(m *Module, prefix string) {
 		if source := filepath.ToSlash(call.Constant("source")); strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../") {
 			dir = filepath.Join(m.Dir, source)
 		}
-		if dir == "" || l.calls > maxCalls {
+		// A local module can be missing too, until a tool such as Atmos or git's submodules has fetched it.
+		_, err := os.Stat(l.env.Abs(dir))
+		if dir == "" || errors.Is(err, fs.ErrNotExist) || l.calls > maxCalls {
 			continue
 		}
 		l.calls++

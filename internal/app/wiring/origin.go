@@ -12,35 +12,8 @@ import (
 type Origin struct {
 	// Objects are resources of any mode, the root module's variables, and calls of modules that are not installed.
 	Objects []Object
-	// ReadsFile says that a function on the way reads a file.
-	ReadsFile bool
-}
-
-// Has reports whether one of the objects has this type and, unless label is empty, first label.
-func (o Origin) Has(blockType, label string) bool {
-	return slices.ContainsFunc(o.Objects, func(object Object) bool {
-		return object.Is(blockType, label) || label == "" && object.Type == blockType
-	})
-}
-
-// ShortToken returns the reader of a cloud's token that expires within the hour, if there is one.
-func (o Origin) ShortToken() (Object, bool) {
-	for _, object := range o.Objects {
-		if object.isResource() && slices.Contains([]string{"aws_eks_cluster_auth", "google_client_config"}, object.Labels[0]) {
-			return object, true
-		}
-	}
-	return Object{}, false
-}
-
-// RenewingSource says what to write in the kubemint provider block in place of a ShortToken.
-func RenewingSource(token Object) string {
-	if token.Labels[0] == "google_client_config" {
-		return `In the kubemint provider block, replace token with credential_source = "gke". ` +
-			"If the google provider has credentials or impersonates, set `credentials` or `impersonate` to match."
-	}
-	return "In the kubemint provider block, replace token with cluster_name and region. " +
-		"If the aws provider has a profile or assumes a role, set `profile` or `role_arn` to match."
+	// Expressions are the attribute's own, and those of the local values, variables and outputs on the way.
+	Expressions []hcl.Expression
 }
 
 // Origin follows attributes of this module through local values, variables and outputs.
@@ -49,7 +22,9 @@ func (m *Module) Origin(attributes ...*hcl.Attribute) Origin {
 	seen := map[Object]bool{}
 	var visit func(Object)
 	follow := func(in *Module, attribute *hcl.Attribute) {
-		origin.ReadsFile = origin.ReadsFile || attribute != nil && readsFile(attribute.Expr)
+		if attribute != nil {
+			origin.Expressions = append(origin.Expressions, asNative(attribute.Expr))
+		}
 		for _, o := range in.References(attribute) {
 			visit(o)
 		}
@@ -80,15 +55,57 @@ func (m *Module) Origin(attributes ...*hcl.Attribute) Origin {
 	return origin
 }
 
-func readsFile(expr hcl.Expression) (reads bool) {
-	syntax, native := expr.(hclsyntax.Expression)
-	if !native {
-		return true // JSON's templates cannot be searched
-	}
-	_ = hclsyntax.VisitAll(syntax, func(node hclsyntax.Node) hcl.Diagnostics {
-		call, ok := node.(*hclsyntax.FunctionCallExpr)
-		reads = reads || ok && strings.Contains(call.Name, "file")
-		return nil
+// Has reports whether one of the objects has this type and, unless label is empty, first label.
+func (o Origin) Has(blockType, label string) bool {
+	return slices.ContainsFunc(o.Objects, func(object Object) bool {
+		return object.Is(blockType, label) || label == "" && object.Type == blockType
 	})
-	return reads
+}
+
+// The data sources and ephemeral resources that give a cloud's token, which expires within the hour.
+const (
+	EKSToken          = "aws_eks_cluster_auth"
+	GoogleToken       = "google_client_config"
+	ImpersonatedToken = "google_service_account_access_token"
+)
+
+// ShortToken returns the first object that gives such a token, if there is one.
+func (o Origin) ShortToken() (Object, bool) {
+	for _, object := range o.Objects {
+		if object.isResource() && slices.Contains([]string{EKSToken, GoogleToken, ImpersonatedToken}, object.Labels[0]) {
+			return object, true
+		}
+	}
+	return Object{}, false
+}
+
+// ReadsFile reports whether a function on the way reads a file.
+func (o Origin) ReadsFile() bool {
+	return o.hasNode(func(node hclsyntax.Node) bool {
+		call, ok := node.(*hclsyntax.FunctionCallExpr)
+		return ok && strings.Contains(call.Name, "file")
+	})
+}
+
+// MayBeUnset reports whether the text shows a way for the value to be null or empty, as `enabled ? value : null` does.
+func (o Origin) MayBeUnset() bool {
+	unsetByDefault := func(object Object) bool {
+		return object.Type == "variable" && object.Attributes["default"] != nil && isEmptyConstant(object.Attributes["default"].Expr)
+	}
+	return slices.ContainsFunc(o.Objects, unsetByDefault) || o.hasNode(func(node hclsyntax.Node) bool {
+		switch node := node.(type) {
+		case *hclsyntax.LiteralValueExpr:
+			return isEmptyConstant(node)
+		case *hclsyntax.FunctionCallExpr:
+			return node.Name == "one" // which gives null for a resource with count = 0
+		}
+		return false
+	})
+}
+
+func (o Origin) hasNode(matches func(hclsyntax.Node) bool) (found bool) {
+	for _, expr := range o.Expressions {
+		walk(expr, func(node hclsyntax.Node) { found = found || matches(node) })
+	}
+	return found
 }

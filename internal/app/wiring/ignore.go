@@ -1,0 +1,28 @@
+package wiring
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+)
+
+// ignoreMark, in a comment, silences what `check` finds on that line, or on the next if the comment stands alone.
+const ignoreMark = "kubemint:ignore"
+
+func (m *Module) withoutIgnored(findings []Finding) []Finding {
+	files := map[string][]byte{}
+	for _, o := range m.Objects() {
+		if files[o.Header.Filename] == nil {
+			maps.Copy(files, o.In.Files)
+		}
+	}
+	return slices.DeleteFunc(findings, func(f Finding) bool {
+		// A line before the first, so that the indexes are the lines' numbers.
+		lines := append([][]byte{nil}, bytes.Split(files[f.File], []byte("\n"))...)
+		if f.Line >= len(lines) {
+			return false
+		}
+		above := bytes.TrimLeft(lines[f.Line-1], " \t#/*")
+		return bytes.Contains(lines[f.Line], []byte(ignoreMark)) || bytes.HasPrefix(above, []byte(ignoreMark))
+	})
+}
