@@ -17,7 +17,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -53,8 +52,7 @@ type loader struct {
 	errs      []error
 }
 
-// Load reads the root module in env.Dir, and the modules that it calls. With openTofu, a .tofu file
-// takes the place of the .tf file of its name. Beside an error, it returns all that it could read.
+// Load reads the root module in env.Dir, and the modules that it calls. Beside an error, it returns all that it could read.
 func Load(env environ.Environment, openTofu bool) (*Module, error) {
 	l := &loader{env: env, openTofu: openTofu, installed: installedModules(env), folders: map[string]*folder{}}
 	root := &Module{folder: l.folder(".")}
@@ -112,19 +110,15 @@ func (l *loader) folder(dir string) *folder {
 	}
 	f := &folder{Dir: dir, Files: map[string][]byte{}, byAddress: map[string]*Block{}}
 	l.folders[dir] = f
-	var overrides []*Block
-	for _, name := range l.fileNames(dir) {
-		blocks := l.parse(f, filepath.Join(dir, name))
-		stem := strings.TrimSuffix(name, ".json")
-		if strings.HasSuffix("_"+strings.TrimSuffix(stem, path.Ext(stem)), "_override") {
-			overrides = append(overrides, blocks...)
-			continue
-		}
-		for _, block := range blocks {
-			f.add(block)
-		}
+	entries, err := os.ReadDir(l.env.Abs(dir))
+	if err != nil {
+		l.errs = append(l.errs, diagnose.Usage("%w", err))
 	}
-	for _, block := range overrides {
+	ordinary, overrides := FileNames(entries, l.openTofu)
+	for _, block := range l.parseAll(f, ordinary) {
+		f.add(block)
+	}
+	for _, block := range l.parseAll(f, overrides) {
 		f.override(block)
 	}
 	return f
@@ -148,26 +142,11 @@ func (f *folder) override(block *Block) {
 	base.Blocks = append(base.Blocks, block.Blocks...)
 }
 
-// fileNames returns the files in dir that the engine reads.
-func (l *loader) fileNames(dir string) (names []string) {
-	entries, err := os.ReadDir(l.env.Abs(dir))
-	if err != nil {
-		l.errs = append(l.errs, diagnose.Usage("%w", err))
+func (l *loader) parseAll(f *folder, names []string) (blocks []*Block) {
+	for _, name := range names {
+		blocks = append(blocks, l.parse(f, filepath.Join(f.Dir, name))...)
 	}
-	present := map[string]bool{}
-	for _, entry := range entries {
-		present[entry.Name()] = !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".")
-	}
-	for _, entry := range entries {
-		name := entry.Name()
-		native := strings.TrimSuffix(name, ".json")
-		stem, isTF := strings.CutSuffix(native, ".tf")
-		shadowed := l.openTofu && present[stem+".tofu"+name[len(native):]]
-		if present[name] && (isTF && !shadowed || l.openTofu && strings.HasSuffix(native, ".tofu")) {
-			names = append(names, name)
-		}
-	}
-	return names
+	return blocks
 }
 
 func (l *loader) parse(f *folder, name string) []*Block {
@@ -187,21 +166,16 @@ func (l *loader) parse(f *folder, name string) []*Block {
 }
 
 func parseFile(name string, text []byte) (blocks []*Block, problems hcl.Diagnostics) {
-	var file *hcl.File
-	if strings.HasSuffix(name, ".json") {
-		file, problems = hcljson.Parse(text, name)
-	} else {
-		file, problems = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-	}
+	file, problems := Parse(name, text)
 	one, two := []string{"name"}, []string{"type", "name"}
-	content, _, more := file.Body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+	content, _, more := file.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 		{Type: "terraform"}, {Type: "locals"},
 		{Type: "provider", LabelNames: one}, {Type: "module", LabelNames: one},
 		{Type: "variable", LabelNames: one}, {Type: "output", LabelNames: one},
 		{Type: "resource", LabelNames: two}, {Type: "data", LabelNames: two}, {Type: "ephemeral", LabelNames: two},
 	}})
 	syntax := map[hcl.Body]*hclsyntax.Block{}
-	if body, native := file.Body.(*hclsyntax.Body); native {
+	if body, native := file.(*hclsyntax.Body); native {
 		for _, b := range body.Blocks {
 			syntax[b.Body] = b
 		}

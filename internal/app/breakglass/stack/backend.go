@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/kubemint/kubemint/internal/app/breakglass/tfstate"
+	"github.com/kubemint/kubemint/internal/app/wiring"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
@@ -87,7 +88,7 @@ func (s *Stack) writeBackend(ctx context.Context, m *Module, source *os.Root) er
 		return diagnose.Failure("the stack has no remote backend, so its state is in the runner and cannot be reached from here").
 			Fix("If the module does name one, check that its file is valid.")
 	case kubernetesBackend:
-		given, _ := parseHCL("", config)
+		given, _ := wiring.Parse("", config)
 		maps.Copy(block.settings, settingsIn(given))
 		if namesKubeconfig(block.settings) {
 			m.Notes = append(m.Notes, "the backend's own kubeconfig: if that leads to another cluster, the state here is not the live one")

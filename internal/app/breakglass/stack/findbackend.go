@@ -3,13 +3,13 @@ package stack
 import (
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/kubemint/kubemint/internal/app/wiring"
 )
 
 type backendBlock struct {
@@ -25,21 +25,10 @@ func findBackend(source *os.Root, dir string) (backendBlock, error) {
 	if err != nil {
 		return backendBlock{}, err
 	}
-	var primary, overrides []string
-	for _, entry := range entries {
-		name := strings.TrimSuffix(entry.Name(), ".json")
-		extension := path.Ext(name)
-		if entry.IsDir() || strings.HasPrefix(name, ".") || extension != ".tf" && extension != ".tofu" {
-			continue
-		}
-		stem := strings.TrimSuffix(name, extension)
-		if stem == "override" || strings.HasSuffix(stem, "_override") {
-			overrides = append(overrides, entry.Name())
-		} else {
-			primary = append(primary, entry.Name())
-		}
-	}
-	for _, name := range slices.Backward(slices.Concat(primary, overrides)) {
+	// The runner may have either engine. Its current images have OpenTofu, so that one's files are searched first.
+	names := slices.Concat(wiring.FileNames(entries, false))
+	names = append(names, slices.Concat(wiring.FileNames(entries, true))...)
+	for _, name := range slices.Backward(names) {
 		text, err := readFile(source, filepath.Join(dir, name))
 		if err != nil {
 			return backendBlock{}, err
@@ -52,7 +41,7 @@ func findBackend(source *os.Root, dir string) (backendBlock, error) {
 }
 
 func backendIn(name string, text []byte) (backendBlock, bool) {
-	file, _ := parseHCL(name, text)
+	file, _ := wiring.Parse(name, text)
 	for _, terraform := range blocks(file, hcl.BlockHeaderSchema{Type: "terraform"}) {
 		backend := hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}
 		found := blocks(terraform.Body, backend, hcl.BlockHeaderSchema{Type: "cloud"})

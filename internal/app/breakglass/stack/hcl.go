@@ -8,18 +8,7 @@ import (
 	"unicode"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 )
-
-func parseHCL(name string, text []byte) (hcl.Body, hcl.Diagnostics) {
-	if strings.HasSuffix(name, ".json") {
-		file, problems := hcljson.Parse(text, name)
-		return file.Body, problems
-	}
-	file, problems := hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-	return file.Body, problems
-}
 
 // hclError leaves out the detail, which may quote a secret.
 func hclError(problems hcl.Diagnostics) error {

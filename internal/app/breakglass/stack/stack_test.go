@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/kubemint/kubemint/internal/app/wiring"
 )
 
 func FuzzSettingStaysOneSetting(f *testing.F) {
@@ -20,7 +22,7 @@ func FuzzSettingStaysOneSetting(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		body, problems := parseHCL("", []byte(line))
+		body, problems := wiring.Parse("", []byte(line))
 		settings := settingsIn(body)
 		if value, has := settings["key"]; !problems.HasErrors() && (len(settings) != 1 || !has || !value.IsKnown()) {
 			t.Fatalf("%q became %q", text, line)
@@ -37,7 +39,7 @@ func TestSettingTellsTextFromMaps(t *testing.T) {
 		`{"type": "service_account"}`: true, `[unclosed`: true, "true": true, `{role_arn = "r"}`: false, `["a"]`: false,
 	} {
 		line, _ := setting("key", text)
-		body, problems := parseHCL("", []byte(line))
+		body, problems := wiring.Parse("", []byte(line))
 		if problems.HasErrors() || (settingsIn(body)["key"].Type() == cty.String) != isText {
 			t.Errorf("%s became %q: %v", text, line, problems)
 		}

@@ -5,6 +5,8 @@ import (
 	"os"
 
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/kubemint/kubemint/internal/app/wiring"
 )
 
 // FileVars returns what tfVarsFiles set, the later over the earlier.
@@ -23,7 +25,7 @@ func (s *Stack) FileVars(source *os.Root) (Vars, error) {
 }
 
 func (v Vars) addFile(name string, text []byte) error {
-	body, problems := parseHCL(name, text)
+	body, problems := wiring.Parse(name, text)
 	if problems.HasErrors() {
 		return hclError(problems)
 	}
