@@ -65,7 +65,7 @@ func TestProviderRefusesWiringThatLosesState(t *testing.T) {
 
 		for _, argument := range []string{`source = "./released"`, "cluster = module.cluster.ref"} {
 			p.write("main.tf", strings.Replace(sound, "{ "+argument+" }", "{\n"+argument+"\ndepends_on = [terraform_data.cluster]\n}", 1))
-			p.apply("-var=tag=second").fails(1, "Unsafe wiring at main.tf:", "depends_on can put off", "set `after`")
+			p.apply("-var=tag=second").fails(1, "Unsafe wiring at main.tf:", "depends_on can defer", "set `after`")
 			equal(t, "the state's releases", p.state().ids("helm_release"), decode[savedState](t, state).ids("helm_release"))
 		}
 

@@ -212,7 +212,7 @@ func (a *adoption) requireProvider() (text string, obstacle *wiring.Finding) {
 	return "terraform {\n  required_providers {\n    kubemint = " + source + "\n  }\n}\n\n", nil
 }
 
-// imports keeps the first plan from creating kubemint_cluster, where that would put off a data source and so change what uses it.
+// imports keeps the first plan from creating kubemint_cluster, where that would defer a data source and so change what uses it.
 func (a *adoption) imports(moves []*move) (text string) {
 	deferrals := a.root.Deferrals(func(o wiring.Object) bool {
 		return slices.ContainsFunc(moves, func(m *move) bool { return m.Object == o })
@@ -221,11 +221,11 @@ func (a *adoption) imports(moves []*move) (text string) {
 		return ""
 	}
 	a.Notes = append(a.Notes, wiring.At(deferrals[0].Cause,
-		"With an endpoint, this line makes OpenTofu 1.11 put off %s in every plan.", deferrals[0].Data.Name()).
+		"With an endpoint, this line makes OpenTofu 1.11 defer %s in every plan.", deferrals[0].Data.Name()).
 		Fix("With OpenTofu, move to 1.12.6 or later first. Terraform needs nothing."))
 	for _, t := range a.targets {
 		if t.module != "" && t.forEach == "" { // only OpenTofu has for_each, and an import does not help it
-			text += "# Creating this resource would put off the data sources that wait for the cluster's objects.\n" +
+			text += "# Creating this resource would defer the data sources that wait for the cluster's objects.\n" +
 				fmt.Sprintf("import {\n  to = module.%s.kubemint_cluster.this\n  id = \"current\"\n}\n\n", t.module)
 		}
 	}

@@ -31,7 +31,7 @@ func (s *session) initialise(ctx context.Context) ([]byte, tfstate.State, error)
 		text, state, err = s.pull(ctx)
 	}
 	if err != nil {
-		return nil, state, diagnose.Failure("%w", failure).Fix("If the source is at fault, mend it in a checkout and pass --source-dir.")
+		return nil, state, diagnose.Failure("%w", failure).Fix("If the source is at fault, fix it in a checkout and pass --source-dir.")
 	}
 	s.printf("warning: %v\n\nMend that inside, and run:\n%s\nState commands work without it:\n%s -chdir=\"$%s\" state list",
 		failure, diagnose.Command(append([]string{s.Engine}, s.initArgs()...)...), s.Engine, stateDirVar)

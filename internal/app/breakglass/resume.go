@@ -7,7 +7,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
-// Resume finishes a session that was killed or cut off, on this machine or another.
+// Resume finishes a session that was killed or disconnected, on this machine or another.
 func Resume(ctx context.Context, o Options) error {
 	return withSession(ctx, o, func(s *session) error {
 		err := s.adopt(ctx)

@@ -68,7 +68,7 @@ func (s *session) staySuspended(ctx context.Context, reason error, backup string
 		s.printf("%v\n%s", lock, s.unlockAdvice(lock))
 	}
 	return suspendedError{diagnose.Failure("%s stays suspended: %w", s.ref, reason).
-		Fix("To mend the state and finish:\n%s\nTo finish without that:\n%s", s.restoreLine(backup), s.commandLine("--resume", "--force"))}
+		Fix("To fix the state and finish:\n%s\nTo finish without that:\n%s", s.restoreLine(backup), s.commandLine("--resume", "--force"))}
 }
 
 // unsaved returns the state that the engine failed to store under this lease.

@@ -27,7 +27,7 @@ const (
 	secretsPath = "/api/v1/namespaces/ns/secrets"
 )
 
-// A fixture is a stack in a stand-in cluster, and a machine whose terraform is a script of version 1.15.5.
+// A fixture is a stack in a mock cluster, and a machine whose terraform is a script of version 1.15.5.
 type fixture struct {
 	kubetest.Objects
 	t       *testing.T

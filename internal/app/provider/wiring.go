@@ -14,7 +14,7 @@ import (
 )
 
 // checkWiring fails the run if the configuration is wired in a way that can lose state. The engines
-// do not tell a provider what they have put off, so it reads the root module's files.
+// do not tell a provider what they have deferred, so it reads the root module's files.
 func checkWiring(env environ.Environment, engineVersion string, diags *diag.Diagnostics) *wiring.Module {
 	// Both engines give only a version number. OpenTofu installs providers under the name of its own registry.
 	openTofu := strings.Contains(proc.ParentName(), "tofu") || strings.Contains(env.Executable, "registry.opentofu.org")

@@ -54,13 +54,13 @@ func (m *Module) Check() (findings []Finding) {
 	for _, o := range m.Objects() {
 		switch {
 		case o.isKubemintEphemeral():
-			findings = slices.Concat(findings, o.putOff(), o.closedEarly(), o.crossedAliases())
+			findings = slices.Concat(findings, o.deferred(), o.closedEarly(), o.crossedAliases())
 		case o.Is("data", planType):
-			findings = slices.Concat(findings, o.putOff(), o.secondMemory(planners))
+			findings = slices.Concat(findings, o.deferred(), o.secondState(planners))
 		case o.Is("provider", "kubemint"):
 			findings = append(findings, o.checkSettings()...)
 		case o.Child() != nil && o.Child().isAccessModule():
-			findings = append(findings, o.readsPutOff()...)
+			findings = append(findings, o.deferredReads()...)
 		case o.Is("resource", "helmfile_release_set"):
 			findings = append(findings, o.checkReleaseSet()...)
 		}
@@ -87,12 +87,12 @@ func (m *Module) Refusals(engine Engine) (findings []Finding) {
 	for _, o := range m.Objects() {
 		switch {
 		case o.Is("ephemeral", endpointType):
-			findings = append(findings, o.putOff()...)
+			findings = append(findings, o.deferred()...)
 			if engine.OpenTofu {
 				findings = append(findings, o.closedEarly()...)
 			}
 		case o.Is("data", planType) && !o.isGuarded():
-			findings = append(findings, o.putOff()...)
+			findings = append(findings, o.deferred()...)
 		}
 	}
 	findings = append(findings, m.overriddenEndpoints()...)
@@ -100,7 +100,7 @@ func (m *Module) Refusals(engine Engine) (findings []Finding) {
 	if engine.OpenTofu && strings.HasPrefix(engine.Version, "1.11.") {
 		for _, d := range m.Deferrals(Object.isKubemintEphemeral) {
 			findings = append(findings, At(d.Cause,
-				"Because of this line, OpenTofu 1.11 puts off %s until the apply in every plan, and so changes or replaces what uses it.",
+				"Because of this line, OpenTofu 1.11 defers %s until apply in every plan, and so changes or replaces what uses it.",
 				d.Data.Name()).
 				Fix("Use OpenTofu 1.12.6 or later. Or remove it, and order the objects by referring to a value of what they wait for."))
 		}
@@ -114,15 +114,15 @@ func (o Object) isKubemintEphemeral() bool {
 	return o.Type == "ephemeral" && strings.HasPrefix(o.Labels[0], "kubemint_")
 }
 
-// isGuarded reports whether a count in the module fails the plan when this data source is put off.
+// isGuarded reports whether a count in the module fails the plan when this data source is deferred.
 func (o Object) isGuarded() bool {
 	return slices.ContainsFunc(o.In.Blocks, func(b *Block) bool {
 		return slices.Contains(o.In.Origin(b.Attributes["count"]).Objects, o)
 	})
 }
 
-// putOff finds what keeps the engine from reading or opening o at plan.
-func (o Object) putOff() (findings []Finding) {
+// deferred finds what keeps the engine from reading or opening o at plan.
+func (o Object) deferred() (findings []Finding) {
 	// Only a write-only argument takes a credential, and that can wait for the apply.
 	if o.Labels[0] == "kubemint_credential" {
 		return nil
@@ -132,18 +132,18 @@ func (o Object) putOff() (findings []Finding) {
 		effect = "A provider that uses the tunnel then has no address at plan."
 	}
 	if attribute := o.Attributes["depends_on"]; len(o.In.References(attribute)) > 0 {
-		findings = append(findings, At(attribute.Range, "depends_on can put off %s until the apply. %s", o.Address(), effect).Fix(useAfter))
+		findings = append(findings, At(attribute.Range, "depends_on can defer %s until apply. %s", o.Address(), effect).Fix(useAfter))
 	}
 	if at, ok := o.In.dependsOn(anyObject); ok {
-		findings = append(findings, At(at, "depends_on can put off %s until the apply. %s", o.Name(), effect).Fix(useAfter))
+		findings = append(findings, At(at, "depends_on can defer %s until apply. %s", o.Name(), effect).Fix(useAfter))
 	}
 	if at, ok := o.condition(); ok {
-		findings = append(findings, At(at, "A condition can put off %s until the apply. %s", o.Address(), effect).
+		findings = append(findings, At(at, "A condition can defer %s until apply. %s", o.Address(), effect).
 			Fix("Move the condition to a resource or an output."))
 	}
 	if cluster := o.Attributes["cluster"]; o.In.Origin(cluster).Has("resource", "") {
 		findings = append(findings, At(cluster.Range,
-			"This refers to a resource, whose change can put off %s until the apply. %s", o.Address(), effect).
+			"This refers to a resource, whose change can defer %s until apply. %s", o.Address(), effect).
 			Fix("Set it to the `ref` of modules/cluster-state alone. To wait for the resource, set the kubemint provider's `after` to its id."))
 	}
 	return findings
@@ -172,7 +172,7 @@ func (o Object) crossedAliases() []Finding {
 	return nil
 }
 
-func (o Object) secondMemory(planners map[Object]Object) []Finding {
+func (o Object) secondState(planners map[Object]Object) []Finding {
 	provider, _ := o.Provider()
 	first, taken := planners[provider]
 	if !taken {
@@ -183,16 +183,16 @@ func (o Object) secondMemory(planners map[Object]Object) []Finding {
 	if o.In.Parent != nil {
 		at = o.In.Call.Header
 	}
-	return []Finding{At(at, "%s and %s share a kubemint provider block, which remembers one cluster.", o.Name(), first.Name()).
+	return []Finding{At(at, "%s and %s share a kubemint provider block, which records one cluster.", o.Name(), first.Name()).
 		Fix("Call modules/cluster-state once for each provider block, with providers = { kubemint = kubemint.ALIAS } for an alias.")}
 }
 
-func (o Object) readsPutOff() []Finding {
+func (o Object) deferredReads() []Finding {
 	at, ok := o.Child().dependsOn(anyObject)
 	if !ok {
 		return nil
 	}
-	return []Finding{At(at, "depends_on puts off the reads of %s whenever its target has a change. %s", o.Address(), dropsReleases).
+	return []Finding{At(at, "depends_on defers the reads of %s whenever its target has a change. %s", o.Address(), dropsReleases).
 		Fix("Remove it, and set that module's `after` to a computed value of the target, such as its id.")}
 }
 

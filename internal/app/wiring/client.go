@@ -168,7 +168,7 @@ func (c Client) checkDirect() []Finding {
 	return nil
 }
 
-// waitsForResource reports whether a data source is put off by a change to a resource.
+// waitsForResource reports whether a data source is deferred by a change to a resource.
 func (o Object) waitsForResource() bool {
 	origin := o.In.Origin(o.AllAttributes()...)
 	return o.Attributes["depends_on"] != nil || origin.Has("resource", "") || origin.Has("module", "")

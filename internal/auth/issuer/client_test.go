@@ -42,7 +42,7 @@ func inMemory(handler func(w http.ResponseWriter, try int64)) (*Client, *atomic.
 func post(ctx context.Context, c *Client) error {
 	_, err := Call[struct{}](ctx, c, JSONCall{URL: "http://127.0.0.1/token", Body: []byte(`{"client_secret": "MARKED-SECRET"}`)})
 	if err != nil {
-		return c.Explain(err, "Mend the request.")
+		return c.Explain(err, "Fix the request.")
 	}
 	return nil
 }

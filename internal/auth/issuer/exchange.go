@@ -75,8 +75,8 @@ func (c *Client) exchange(req *http.Request, body []byte) (*http.Response, error
 }
 
 func (c *Client) retryable(err error) bool {
-	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		return refusal.Retryable() || refusal.Status == c.RetryStatus
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Retryable() || status.Status == c.RetryStatus
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return !dns.IsNotFound
@@ -112,7 +112,7 @@ func (c *Client) send(req *http.Request, body []byte, end time.Time) (*http.Resp
 	}
 	resp.Body = io.NopCloser(bytes.NewReader(answer))
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		return resp, NewRefusal(address, resp, answer)
+		return resp, NewStatusError(address, resp, answer)
 	}
 	return resp, nil
 }

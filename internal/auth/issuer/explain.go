@@ -17,26 +17,26 @@ import (
 	"github.com/kubemint/kubemint/internal/base/redact"
 )
 
-// A Refusal is an answer other than success.
-type Refusal struct {
+// A StatusError is an answer other than success.
+type StatusError struct {
 	Status int
 	Code   string // OAuth's, such as invalid_grant
 	text   string
 	wait   time.Duration
 }
 
-func (r *Refusal) Error() string { return r.text }
+func (r *StatusError) Error() string { return r.text }
 
 // RetryAfter is the pause that the service asked for, or 0.
-func (r *Refusal) RetryAfter() time.Duration { return r.wait }
+func (r *StatusError) RetryAfter() time.Duration { return r.wait }
 
 // Outage reports whether the service is failing or busy, which says nothing about the request.
-func (r *Refusal) Outage() bool {
+func (r *StatusError) Outage() bool {
 	return r.Status == http.StatusTooManyRequests || r.Status >= http.StatusInternalServerError
 }
 
 // Retryable reports an outage that may end soon enough to wait for it.
-func (r *Refusal) Retryable() bool { return r.Outage() && r.wait <= maxPause }
+func (r *StatusError) Retryable() bool { return r.Outage() && r.wait <= maxPause }
 
 // retryAfter reads the header in either of its forms: seconds, or a date.
 func retryAfter(header string) time.Duration {
@@ -47,9 +47,9 @@ func retryAfter(header string) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// NewRefusal takes the reason from the fields that services put it in. Nothing
+// NewStatusError takes the reason from the fields that services put it in. Nothing
 // else is quoted: an error page may repeat the request.
-func NewRefusal(address string, resp *http.Response, body []byte) *Refusal {
+func NewStatusError(address string, resp *http.Response, body []byte) *StatusError {
 	var fields struct {
 		Error       json.RawMessage
 		Description string `json:"error_description"`
@@ -57,7 +57,7 @@ func NewRefusal(address string, resp *http.Response, body []byte) *Refusal {
 		Errors      []string
 	}
 	var nested struct{ Message string }
-	r := &Refusal{Status: resp.StatusCode, wait: retryAfter(resp.Header.Get("Retry-After"))}
+	r := &StatusError{Status: resp.StatusCode, wait: retryAfter(resp.Header.Get("Retry-After"))}
 	_ = json.Unmarshal(body, &fields)
 	_ = json.Unmarshal(fields.Error, &r.Code)
 	_ = json.Unmarshal(fields.Error, &nested)
@@ -74,14 +74,14 @@ func NewRefusal(address string, resp *http.Response, body []byte) *Refusal {
 	return r
 }
 
-// Refused returns the last call's refusal, or the zero one.
-func (c *Client) Refused() *Refusal {
+// LastStatus returns the error status that the last call ended with, or the zero one.
+func (c *Client) LastStatus() *StatusError {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r, ok := errors.AsType[*Refusal](c.failure); ok {
+	if r, ok := errors.AsType[*StatusError](c.failure); ok {
 		return r
 	}
-	return &Refusal{}
+	return &StatusError{}
 }
 
 // Explain turns the error of a call, or of the library that made it, into one
@@ -97,10 +97,10 @@ func Explain(service string, err error, remedy string, secrets []string) error {
 	// Libraries put whole answers on the lines after the first.
 	text, _, _ := strings.Cut(err.Error(), "\n")
 	class := diagnose.Issuer
-	refusal, refused := errors.AsType[*Refusal](err)
+	status, refused := errors.AsType[*StatusError](err)
 	own, diagnosed := errors.AsType[*diagnose.Error](err)
 	switch {
-	case refused && refusal.Outage():
+	case refused && status.Outage():
 		class, remedy = diagnose.Outage, "The service is failing or busy. Try again later."
 	case diagnose.Has[*tls.CertificateVerificationError](err):
 		remedy = "Set issuer_ca_certificate to the CA that signed its certificate, and check the name in its address."

@@ -15,7 +15,7 @@ func FuzzRefusal(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		const secret = "MARKED-SECRET"
-		refusal := NewRefusal("https://a", &http.Response{StatusCode: http.StatusBadRequest}, []byte(strings.ReplaceAll(body, "%", secret)))
+		refusal := NewStatusError("https://a", &http.Response{StatusCode: http.StatusBadRequest}, []byte(strings.ReplaceAll(body, "%", secret)))
 		text := Explain("a", refusal, "", []string{secret}).Error()
 		if strings.Contains(text, secret) || strings.Contains(text, "\n") || len(text) > 2500 {
 			t.Error(text)

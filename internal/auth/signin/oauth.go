@@ -49,8 +49,8 @@ func (o OAuth) Renew(ctx context.Context, refreshToken string, params url.Values
 	answer, err := o.Grant(issuer.SingleUse(ctx), "refresh_token", params)
 	// Dex answers an unknown token with invalid_request, but with status 500 that is a fault of its storage.
 	// Entra asks for a second factor with interaction_required.
-	refusal := o.Client.Refused()
-	if !refusal.Outage() && slices.Contains([]string{"invalid_grant", "invalid_request", "interaction_required"}, refusal.Code) {
+	status := o.Client.LastStatus()
+	if !status.Outage() && slices.Contains([]string{"invalid_grant", "invalid_request", "interaction_required"}, status.Code) {
 		return nil, fmt.Errorf("%w: %s", errEnded, err.Error())
 	}
 	return answer, err
@@ -64,7 +64,7 @@ func (o OAuth) Device(ctx context.Context, out io.Writer) (*oauth2.Token, error)
 	options := o.tokenOptions()
 	code, err := o.deviceCode(ctx)
 	// Keycloak can insist on PKCE, which this grant does not otherwise have.
-	if strings.Contains(o.Client.Refused().Error(), "code_challenge") {
+	if strings.Contains(o.Client.LastStatus().Error(), "code_challenge") {
 		verifier := oauth2.GenerateVerifier()
 		options = append(options, oauth2.VerifierOption(verifier))
 		code, err = o.deviceCode(ctx, oauth2.S256ChallengeOption(verifier))
@@ -75,7 +75,7 @@ func (o OAuth) Device(ctx context.Context, out io.Writer) (*oauth2.Token, error)
 	fmt.Fprintf(out, "To sign in, open %s and enter the code %s\n",
 		diagnose.Printable(cmp.Or(code.VerificationURIComplete, code.VerificationURI)), diagnose.Printable(code.UserCode))
 	answer, err := o.Config.DeviceAccessToken(o.Client.Context(ctx), code, options...)
-	switch o.Client.Refused().Code {
+	switch o.Client.LastStatus().Code {
 	case "authorization_pending", "slow_down", "expired_token":
 		return nil, diagnose.SignIn("the device code was not entered in time")
 	case "access_denied", "authorization_declined":

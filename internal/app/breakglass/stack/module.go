@@ -41,7 +41,7 @@ type Module struct {
 // Path is the module's folder within the source.
 func (s *Stack) Path() string { return inside(s.Spec.Path) }
 
-// SetUp adds the controller's files to source and to a stand-in for the
+// SetUp adds the controller's files to source and to a folder that replaces the
 // runner's home folder. The caller closes the module.
 func (s *Stack) SetUp(ctx context.Context, source, home *os.Root) (m *Module, err error) {
 	m = &Module{Dir: filepath.Join(source.Name(), s.Path())}

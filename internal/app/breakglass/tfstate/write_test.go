@@ -109,7 +109,7 @@ func TestAStrayChunkIsRefusedAndMended(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	if err := app.Write(t.Context(), client, backup); err != nil || terraformReads(api) != "old" {
-		t.Errorf("a restore did not mend it: %v", err)
+		t.Errorf("a restore did not fix it: %v", err)
 	}
 }
 

@@ -168,7 +168,7 @@ func TestCloudsAsAzurermSpellsThem(t *testing.T) {
 
 func TestTheAzureCLI(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("the stand-in for az is a shell script")
+		t.Skip("the mock of az is a shell script")
 	}
 	in := st.Input(t, spec.Spec{"login": azureCLI}, "KUBEMINT_SPEC=leaked")
 	in.Env.Vars = append(in.Env.Vars, "PATH="+in.Env.Abs("bin"))

@@ -42,7 +42,7 @@ func (s settings) askMetadataService(ctx context.Context) (credential.Credential
 	failed, ok := errors.AsType[*azidentity.AuthenticationFailedError](err)
 	if ok && failed.RawResponse != nil {
 		body, _ := runtime.Payload(failed.RawResponse)
-		err = issuer.NewRefusal("the metadata service", failed.RawResponse, body)
+		err = issuer.NewStatusError("the metadata service", failed.RawResponse, body)
 	}
 	const remedy = "Check that this machine has that identity; client_id chooses among several."
 	return c, issuer.Explain("Managed identity", err, remedy, redact.Variables(s.env.Vars))

@@ -23,7 +23,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
-// isolate gives this process no AWS variables but the given ones. It reaches only a stand-in for STS, and no instance role.
+// isolate gives this process no AWS variables but the given ones. It reaches only a mock of STS, and no instance role.
 func isolate(t *testing.T, vars ...string) {
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
@@ -77,7 +77,7 @@ func looksUp(t *testing.T, in source.Input) {
 	t.Helper()
 	cluster, err := lookUp(t.Context(), in)
 	if err != nil || cluster.Server != "https://demo.invalid" {
-		t.Errorf("the look-up gave %q, %v", cluster.Server, err)
+		t.Errorf("the lookup gave %q, %v", cluster.Server, err)
 	}
 }
 

@@ -48,7 +48,7 @@ func lookUp(ctx context.Context, in source.Input) (credential.Cluster, error) {
 	reply, err := issuer.Call[description](ctx, client, issuer.JSONCall{URL: address, Header: req.Header})
 	found := reply.Cluster
 	switch {
-	case client.Refused().Status == http.StatusNotFound:
+	case client.LastStatus().Status == http.StatusNotFound:
 		err = diagnose.Failure("%w", client.Explain(err, "")).Fix("Check {cluster_name}, {region} and the account.").FixInTerraform(afterRemedy)
 	case err != nil:
 		err = client.Explain(err, "Allow this identity eks:DescribeCluster, or set host and cluster_ca_certificate.")

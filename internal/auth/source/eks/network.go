@@ -32,13 +32,13 @@ func networkOptions(o *config.LoadOptions) error {
 	return nil
 }
 
-// refusalOf returns the answer behind one of the SDK's errors, or the zero one.
-func refusalOf(err error) *issuer.Refusal {
+// statusErrorOf returns the answer behind one of the SDK's errors, or the zero one.
+func statusErrorOf(err error) *issuer.StatusError {
 	failed, ok := errors.AsType[*smithyhttp.ResponseError](err)
 	if !ok || failed.Response == nil || failed.Response.Response == nil {
-		return &issuer.Refusal{}
+		return &issuer.StatusError{}
 	}
-	return issuer.NewRefusal("AWS", failed.Response.Response, nil)
+	return issuer.NewStatusError("AWS", failed.Response.Response, nil)
 }
 
 // newRetryer gives the SDK our pauses. By itself it ignores Retry-After.
@@ -46,11 +46,11 @@ func newRetryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts = issuer.Tries
 		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
-			return issuer.Pause(attempt, refusalOf(err)), nil
+			return issuer.Pause(attempt, statusErrorOf(err)), nil
 		})
 		outage := retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
-			if refusal := refusalOf(err); refusal.Outage() {
-				return aws.BoolTernary(refusal.Retryable())
+			if status := statusErrorOf(err); status.Outage() {
+				return aws.BoolTernary(status.Retryable())
 			}
 			return aws.UnknownTernary
 		})

@@ -91,8 +91,8 @@ func (c *caller) eksEndpoint(ctx context.Context, cfg sdkConfig) string {
 func (c *caller) explain(err error) error {
 	profile := c.profileName()
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
-	refusal := refusalOf(err)
-	outage := diagnose.Unreachable(err) || refusal.Outage()
+	status := statusErrorOf(err)
+	outage := diagnose.Unreachable(err) || status.Outage()
 	ssoEnded := diagnose.Has[*ssocreds.InvalidTokenError](err) || says("cached SSO token") ||
 		says("GetRoleCredentials") && says("Unauthorized")
 	switch {
@@ -112,8 +112,8 @@ func (c *caller) explain(err error) error {
 	case says("no EC2 IMDS role found"):
 		return diagnose.Issuer("AWS: no credentials were found in the environment, profile %q or an instance role", profile).
 			Fix("Set {profile}, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
-	case refusal.Outage():
-		err = errors.Join(err, refusal) // the first line is shown, and the refusal decides the class
+	case status.Outage():
+		err = errors.Join(err, status) // the first line is shown, and the status decides the class
 	}
 	const remedy = "Check {profile} and the AWS_* variables, and that role_arn trusts this caller and its external_id."
 	secrets := append(redact.Variables(c.env.Vars), c.web.token, c.keys.SecretAccessKey, c.keys.SessionToken)

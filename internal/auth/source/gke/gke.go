@@ -147,7 +147,7 @@ func (a *account) Credential(ctx context.Context) (credential.Credential, error)
 	c.Metadata = true // federation from AWS or Azure starts at theirs
 	token, kind, err := a.token(ctx, c)
 	switch {
-	case err != nil && kind == google.AuthorizedUser && c.Refused().Code == "invalid_grant":
+	case err != nil && kind == google.AuthorizedUser && c.LastStatus().Code == "invalid_grant":
 		return credential.Credential{}, diagnose.SignIn("sign-in needed: %s", c.Explain(err, "").Error()).
 			Fix("Run: gcloud auth application-default login")
 	case err != nil:

@@ -145,7 +145,7 @@ func (u oidcUser) exchange(ctx context.Context) (*oauth2.Token, error) {
 	switch {
 	case err == nil:
 		return answer, nil
-	case client.Refused().Code == "invalid_grant":
+	case client.LastStatus().Code == "invalid_grant":
 		return nil, ended(errors.New("so has its refresh token"))
 	}
 	return nil, client.Explain(err, remedy)

@@ -108,7 +108,7 @@ func (f *flow) Refresh(ctx context.Context, token string, scopes []string) (*oau
 	// Some issuers drop claims, such as groups, unless the scopes are repeated.
 	asked := cmp.Or(f.Params["scope"], strings.Join(f.signInScopes(scopes), " "))
 	answer, err := f.Renew(ctx, token, url.Values{"scope": {asked}})
-	if f.Client.Refused().Code == "invalid_scope" {
+	if f.Client.LastStatus().Code == "invalid_scope" {
 		// The issuer granted fewer than were asked for. No scope means those that it granted.
 		return f.Renew(ctx, token, url.Values{})
 	}
