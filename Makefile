@@ -7,7 +7,7 @@ QUICK   := CGO_ENABLED=0 GOGC=400 GOFLAGS="-trimpath '-gcflags=all=-N -l -dwarf=
 RACE    := GOFLAGS='-race -vet=off -count=1 -gcflags=all=-dwarf=false -gcflags=compress/flate=-race=false'
 ON_NODE := go test -C e2e -tags node -exec '"$(CURDIR)/scripts/node.sh"'
 
-.PHONY: build provider install-provider openapi demo test node-lab test-node test-cert-manager test-arm64 bench soak fuzz lint cross dist generate clean
+.PHONY: build provider install-provider openapi demo test node-lab test-node test-cert-manager test-clouds test-arm64 bench soak fuzz lint cross dist generate clean
 
 build:
 	$(STATIC) go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/kubemint ./cmd/kubemint
@@ -56,6 +56,11 @@ test-cert-manager: node-lab
 	$(QUICK) go build -C e2e/certmanager -ldflags=-s -o "$(CURDIR)/.lab/cert-manager/certmanager" .
 	$(ON_NODE) -run='^TestCertManager' -count=1 -v -timeout=60m . -rounds=$(ROUNDS)
 
+# Too slow for CI: the real aws and google providers take seconds to start, and the tests wait for tokens to expire.
+test-clouds:
+	scripts/lab.sh test
+	go test -C e2e -tags clouds -run='^TestCloud' -count=1 -parallel=3 -timeout=30m .
+
 # Needs qemu-aarch64, from Debian's qemu-user. The commands' scripts and the daemon are left out:
 # they run the test binary again, which only a kernel set up for qemu can do.
 test-arm64:
@@ -85,7 +90,7 @@ lint:
 	$(QUICK) go build ./...
 	$(QUICK) go vet ./...
 	$(QUICK) go vet -tags manual ./cmd/kubemint
-	$(QUICK) go vet -C e2e -tags node ./...
+	$(QUICK) go vet -C e2e -tags node,clouds ./...
 	$(QUICK) GOOS=darwin GOARCH=arm64 go vet ./...
 	$(QUICK) GOOS=windows GOARCH=amd64 go vet ./...
 	$(QUICK) $(LAB)/golangci-lint run ./...

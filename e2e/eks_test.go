@@ -46,7 +46,7 @@ func eksUser(token string) (user string, ok bool) {
 	u, id := presigned(token), signerOf(token)
 	at, _ := time.Parse("20060102T150405Z", u.Query().Get("X-Amz-Date"))
 	req, _ := http.NewRequest(http.MethodGet,
-		"https://sts.eu-west-1.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60", nil)
+		"https://sts.eu-west-1.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires="+u.Query().Get("X-Amz-Expires"), nil)
 	req.Header.Set("x-k8s-aws-id", "demo")
 	keys := aws.Credentials{AccessKeyID: id, SecretAccessKey: "secret-of-" + id, SessionToken: u.Query().Get("X-Amz-Security-Token")}
 	want, _, _ := v4.NewSigner().PresignHTTP(context.Background(), keys, req,

@@ -38,7 +38,7 @@ func (p *Provider) connect(ctx context.Context, req ephemeral.OpenRequest, resp 
 		return nil
 	}
 	connection, warnings, err := p.session.Connect(ctx, ref)
-	addWarnings(&resp.Diagnostics, warnings)
+	addWarnings(&resp.Diagnostics, append(warnings, p.session.RenewWarnings()...))
 	if err != nil {
 		p.session.Record(ctx, err)
 		addAttributeError(&resp.Diagnostics, path.Root(clusterName), "Cannot use the cluster", err)

@@ -31,7 +31,7 @@ func (planData) Schema(_ context.Context, _ datasource.SchemaRequest, resp *data
 
 func (d planData) Read(ctx context.Context, _ datasource.ReadRequest, resp *datasource.ReadResponse) {
 	ref, warnings, err := d.provider.session.Plan(ctx)
-	addWarnings(&resp.Diagnostics, warnings)
+	addWarnings(&resp.Diagnostics, append(warnings, d.provider.session.RenewWarnings()...))
 	if err != nil {
 		d.provider.fail(ctx, &resp.Diagnostics, "Cannot use the cluster", err)
 		return

@@ -76,6 +76,7 @@ func (p *Provider) Schema(_ context.Context, _ framework.SchemaRequest, resp *fr
 // ValidateConfig checks the values that are known.
 func (p *Provider) ValidateConfig(_ context.Context, req framework.ValidateConfigRequest, resp *framework.ValidateConfigResponse) {
 	readKeys(withKubernetesNames(req.Config.Raw, &resp.Diagnostics), providerKeys(), &resp.Diagnostics)
+	readRenew(req.Config.Raw, &resp.Diagnostics)
 }
 
 // Configure starts the session.
@@ -108,6 +109,7 @@ func tellEngine(note string) {
 // fail reports err, and leaves it for `doctor` to show.
 func (p *Provider) fail(ctx context.Context, diags *diag.Diagnostics, summary string, err error) {
 	p.session.Record(ctx, err)
+	addWarnings(diags, p.session.RenewWarnings())
 	addError(diags, summary, err)
 }
 

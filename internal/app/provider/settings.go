@@ -36,6 +36,7 @@ func providerKeys() spec.Schema { return access.Schema.For(spec.Provider) }
 
 func providerAttributes() map[string]schema.Attribute {
 	attributes := map[string]schema.Attribute{
+		renewName: renewAttribute(),
 		crdsName: schema.ListAttribute{Optional: true, ElementType: types.StringType,
 			MarkdownDescription: "Texts of the CRDs that this apply installs, as YAML or JSON, so that `kubernetes_manifest` can plan their " +
 				"kinds. Objects of other kinds in them are skipped. Must be known at plan."},
@@ -58,7 +59,7 @@ func providerAttributes() map[string]schema.Attribute {
 
 func readSettings(ctx context.Context, config tfsdk.Config, env environ.Environment, diags *diag.Diagnostics) session.Settings {
 	settings := readKeys(withKubernetesNames(config.Raw, diags), providerKeys(), diags)
-	settings.Env = env
+	settings.Env, settings.Renew = env, readRenew(config.Raw, diags)
 	settings.Spec = spec.Spec{spec.RefuseKey.Name: "true"}.With(settings.Spec)
 	settings.ClusterGone = strings.TrimSpace(readKnown[types.String](ctx, config, clusterGoneName, diags).ValueString())
 	if settings.ClusterGone != "" && !memory.IsID(settings.ClusterGone) {
@@ -74,6 +75,7 @@ func readSettings(ctx context.Context, config tfsdk.Config, env environ.Environm
 	settings.RememberSecrets = readKnown[types.Bool](ctx, config, rememberSecretsName, diags).ValueBool()
 	settings.CRDs = readCRDs(readKnown[types.List](ctx, config, crdsName, diags), diags)
 	settings.Document = readDocument(readKnown[types.String](ctx, config, openAPIName, diags).ValueString(), diags)
+	checkKubeconfigUser(ctx, config.Raw, settings, diags)
 	return settings
 }
 

@@ -17,6 +17,7 @@ func (s *Session) choose(ctx context.Context, m *memory.Memory) (*Connection, er
 	if s.chosen != nil {
 		return s.chosen, nil
 	}
+	s.renewAtPlan(ctx, m)
 	settings, state := s.settingsKind(), s.stateKind(m)
 	p := s.probe(ctx, m, settings, state)
 	if ctx.Err() != nil {

@@ -69,6 +69,9 @@ func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warn
 		return c, nil, nil
 	}
 	r, err := parseRef(text)
+	if err == nil {
+		err = s.renewAtApply(ctx, r)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -29,7 +29,7 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 }
 
 func (s *Session) refOf(ctx context.Context, c *Connection, m *memory.Memory) ref {
-	r := ref{Format: refFormat, Mode: c.Mode, KubeconfigPath: m.Owner()}
+	r := ref{Format: refFormat, Mode: c.Mode, KubeconfigPath: m.Owner(), TokenOwner: s.renewal.Owner}
 	if m != nil {
 		r.ID = m.ID
 	}

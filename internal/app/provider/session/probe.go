@@ -53,7 +53,7 @@ func (s *Session) probeKnown(ctx context.Context, m *memory.Memory, state stateK
 }
 
 func (s *Session) probeRecorded(ctx context.Context, m *memory.Memory) probeResult {
-	u, err := s.openRecorded(ctx, m, memory.Partial{Known: s.settings.Spec, Gaps: s.settings.Gaps})
+	u, err := s.openRecorded(ctx, m, s.effective())
 	var p probeResult
 	if err == nil {
 		u.silence = errUnreadable(m)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/renew"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
@@ -18,6 +19,8 @@ type ref struct {
 	KubeconfigPath memory.Owner       `json:"kubeconfig_path,omitempty"`
 	// Document is set if the apply may create or upgrade the cluster, and so change the built-in kinds.
 	Document []byte `json:"document,omitempty"`
+	// TokenOwner is set if the block has `renew`, and the plan has learned whose its token is.
+	TokenOwner renew.Owner `json:"token_owner,omitzero"`
 	// Silent says that the cluster did not answer the plan, which may therefore have needed none.
 	Silent bool `json:"silent,omitempty"`
 	// Record is the memory, of which an apply hears nothing if kubemint_cluster has no change.

@@ -24,6 +24,7 @@ type Settings struct {
 	// Invalid says why a certificate or key is none. Terragrunt's mock outputs are like that, and must get through a first plan.
 	Invalid error
 	Env     environ.Environment
+	Renew   *RenewSettings // nil if the block has none
 
 	CRDs     apischema.CRDs
 	Document *apischema.Document // the built-in kinds, for when there is no cluster to ask
@@ -56,6 +57,7 @@ type Session struct {
 	chosen      *Connection // what this plan reads
 	saved       *upstream   // the cluster that this apply has put in the state
 	live        *access.Access
+	renewal     renewal
 	opened      []*access.Access
 	connections map[string]*Connection // by ref
 }
@@ -131,7 +133,7 @@ func (s *Session) openLive(ctx context.Context, m *memory.Memory) (*access.Acces
 		return s.live, s.settings.Invalid
 	}
 	var err error
-	s.live, err = s.open(ctx, access.Request{Spec: s.settings.Spec, Env: s.settings.Env, HostKey: hostKey})
+	s.live, err = s.open(ctx, access.Request{Spec: s.effective().Known, Env: s.settings.Env, HostKey: hostKey})
 	return s.live, err
 }
 

@@ -101,6 +101,7 @@ func (s *Session) Save(ctx context.Context, previous *memory.Memory, pending Pen
 		}
 		return next, nil, nil
 	}
+	s.renewForSave(ctx, previous)
 	u, warnings, err := s.awaitSuccessor(ctx, previous)
 	if err != nil {
 		return nil, nil, err

@@ -94,12 +94,6 @@ func parse(c plugin.Command) (p program, keys spec.Spec, ok bool) {
 	return p, keys, ok
 }
 
-// Understood reports whether c is a cloud's plugin, named without a path, whose every argument and variable is known.
-func Understood(c plugin.Command) bool {
-	_, _, ok := parse(c)
-	return ok
-}
-
 // Open opens the plugin, or the source that does its job if it is not installed.
 func Open(c plugin.Command, in source.Input) (source.Identity, error) {
 	own := c.Environment(in.Env)

@@ -17,21 +17,21 @@ import (
 // whatever wrote the file may rotate it without a sign in the credential.
 const reread = time.Minute
 
-var (
-	token = spec.Key{Name: "token", Type: spec.Text, Secret: true, Help: "Bearer token"}
-	key   = spec.Key{Name: "client_key", Type: spec.PEM, Secret: true, Help: "Private key of `client_certificate`"}
-)
+// TokenKey is the one key that the provider's `renew` can take the place of.
+var TokenKey = spec.Key{Name: "token", Type: spec.Text, Secret: true, Help: "Bearer token"}
+
+var key = spec.Key{Name: "client_key", Type: spec.PEM, Secret: true, Help: "Private key of `client_certificate`"}
 
 // CertificateKey is public, so it must not bring its private key along.
 var CertificateKey = spec.Key{Name: "client_certificate", Type: spec.PEM, Help: "Client certificate", Check: spec.NoPrivateKey}
 
 // Kind registers the source.
-var Kind = source.Kind{Name: "static", Keys: []spec.Key{token, CertificateKey, key}, Open: open}
+var Kind = source.Kind{Name: "static", Keys: []spec.Key{TokenKey, CertificateKey, key}, Open: open}
 
 func open(in source.Input) (source.Identity, error) {
 	c := credential.Credential{Certificate: in.Spec.Get(CertificateKey)}
 	var err error
-	c.Token, err = in.Env.Read(in.Spec, token)
+	c.Token, err = in.Env.Read(in.Spec, TokenKey)
 	if err != nil {
 		return source.Identity{}, err
 	}
@@ -40,11 +40,11 @@ func open(in source.Input) (source.Identity, error) {
 		return source.Identity{}, err
 	}
 	if err := c.Validate(); err != nil {
-		given := append([]string{"source static"}, in.Spec.Given(token, CertificateKey, key)...)
+		given := append([]string{"source static"}, in.Spec.Given(TokenKey, CertificateKey, key)...)
 		return source.Identity{}, diagnose.Usage("%s: %w", diagnose.Keys(given, ", "), err).
 			Fix("Set {token}, or {client_certificate} and {client_key}.")
 	}
-	return Identity(c, "a static credential", in.Spec[token.Name+spec.FileSuffix] != ""), nil
+	return Identity(c, "a static credential", in.Spec[TokenKey.Name+spec.FileSuffix] != ""), nil
 }
 
 // Identity serves c as it is.
