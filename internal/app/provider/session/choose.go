@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/auth/source/builtin"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -104,7 +105,7 @@ func (s *Session) checkPlugin() error {
 	if !s.settings.Unknown || command == "" || filepath.Base(command) != command || s.settings.Gaps.Has(static.Kind.Keys...) {
 		return nil
 	}
-	if _, err := s.settings.Env.LookPath(command); err != nil {
+	if _, err := s.settings.Env.LookPath(command); err != nil && !builtin.Replaces(command) {
 		return diagnose.Usage("{command} %.100q is not on PATH, so the apply could not sign in to the new cluster", command).
 			Fix("Install it, or give its path.")
 	}

@@ -1,4 +1,4 @@
-// Package builtin stands in for a cloud's exec plugin that is not installed. It turns the
+// Package builtin replaces a cloud's exec plugin that is not installed. It turns the
 // plugin's command line into the keys of the source that mints the same credential.
 //
 // A command is translated whole or not at all: an argument or a variable that was passed over might choose the account.
@@ -92,6 +92,12 @@ func parse(c plugin.Command) (p program, keys spec.Spec, ok bool) {
 		ok = ok && slices.Contains(p.variables, name)
 	}
 	return p, keys, ok
+}
+
+// Replaces reports whether a source can take the place of the program with this name, given the right arguments.
+func Replaces(name string) bool {
+	_, ok := programNamed(name)
+	return ok
 }
 
 // Open opens the plugin, or the source that does its job if it is not installed.
