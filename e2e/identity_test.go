@@ -214,7 +214,8 @@ func TestDoctorTakesRanchers403ForARejectedCredential(t *testing.T) {
 	t.Parallel()
 	c := sharedCluster(t)
 	host := c.serveTLS(func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, `{"kind": "Status", "message": "\"c-1\" is forbidden: User \"system:unauthenticated\" cannot get resource"}`, http.StatusForbidden)
+		const status = `{"kind": "Status", "message": "\"c-1\" is forbidden: User \"system:unauthenticated\" cannot get resource"}`
+		http.Error(w, status, http.StatusForbidden)
 	})
 	said := newMachine(t).with("KUBEMINT_SPEC="+c.query("host", host, "token", "expired").String()).run("kubemint", "doctor").fails(1).stdout
 	contains(t, said, "401")

@@ -76,7 +76,8 @@ func readKeys(block tftypes.Value, keys spec.Schema, diags *diag.Diagnostics) (s
 	return settings
 }
 
-// textOf spells a value as a query would, with memory.Unknown for what is unknown. Values of other types, which only `after` takes, give "".
+// textOf spells a value as a query would, with memory.Unknown for what is unknown.
+// Values of other types, which only `after` takes, give "".
 func textOf(value tftypes.Value) string {
 	var (
 		text    string

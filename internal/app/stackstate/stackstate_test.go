@@ -63,7 +63,8 @@ func TestAStateWithoutAUsableClusterIsExplained(t *testing.T) {
 
 // stack returns a root module with these files, on a machine whose engines are one script.
 func stack(t *testing.T, script string, engines []string, files map[string]string) environ.Environment {
-	env := environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{"PATH=" + t.TempDir(), "TF_CLI_ARGS=-input=false", "API_TOKEN=a-secret-value"}}
+	vars := environ.Vars{"PATH=" + t.TempDir(), "TF_CLI_ARGS=-input=false", "API_TOKEN=a-secret-value"}
+	env := environ.Environment{Dir: t.TempDir(), Vars: vars}
 	for _, engine := range engines {
 		testutil.WriteFile(t, filepath.Join(env.Vars.Get("PATH"), engine), "#!/bin/sh\n"+script)
 	}

@@ -55,7 +55,8 @@ func TestAKubeconfigHoldsNoSecretAndLeadsBackToItsIdentity(t *testing.T) {
 	a := open(t, env, spec.Spec{"host": host, "token": "the-secret", "as": "viewer", "namespace": "apps"})
 	testutil.Check(t, publish.Kubeconfig(t.Context(), a, path, publish.Options{Write: fsutil.Keep}))
 	c := testutil.Must(kubeconfig.Load([]string{path}, ""))(t)
-	if text := testutil.Must(fsutil.ReadText(path))(t); strings.Contains(text, "the-secret") || c.User.Impersonate != "viewer" || c.Namespace != "apps" {
+	text := testutil.Must(fsutil.ReadText(path))(t)
+	if strings.Contains(text, "the-secret") || c.User.Impersonate != "viewer" || c.Namespace != "apps" {
 		t.Errorf("got %s", text)
 	}
 	if token := testutil.Must(tokenOf(t, env, path, ""))(t); token != "the-secret" {

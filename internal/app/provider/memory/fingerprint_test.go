@@ -28,7 +28,8 @@ func TestWhatTellsTwoClustersApart(t *testing.T) {
 		{Fingerprint{Host: "moved", Key: "new"}, "its address", true},
 	} {
 		got := admin.Difference(test.found)
-		if (got == "") != (test.difference == "") || !strings.Contains(got, test.difference) || (admin.Unconfirmed(test.found) != nil) != test.warns {
+		warns := admin.Unconfirmed(test.found) != nil
+		if (got == "") != (test.difference == "") || !strings.Contains(got, test.difference) || warns != test.warns {
 			t.Errorf("%+v: got %q and the warning %v", test.found, got, admin.Unconfirmed(test.found))
 		}
 		if kept := test.found.Keeping(admin); (kept.UID == "one") != (got == "") {

@@ -17,7 +17,8 @@ func mayRun(t *testing.T, env environ.Environment, m *Memory, p Partial) bool {
 }
 
 func kubeconfigWith(command, args string) string {
-	return fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], clusters: [{name: c, cluster: {server: %q}}],
+	return fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+clusters: [{name: c, cluster: {server: %q}}],
 users: [{name: u, user: {exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: %s, args: %s}}}]}`, host, command, args)
 }
 

@@ -199,7 +199,8 @@ func (m *Memory) ForFlags(flags spec.Spec) Partial {
 		implied = implied.With(cluster)
 	}
 	for name, value := range implied {
-		if value != "" && flags[name] == "" && !(p.Gaps[name] != "" && m.records(name)) {
+		inState := p.Gaps[name] != "" && m.records(name)
+		if value != "" && flags[name] == "" && !inState {
 			p.Known[name] = value
 			delete(p.Gaps, name)
 		}

@@ -70,11 +70,14 @@ func TestTheStateSuppliesOnlyWhatIsUnknown(t *testing.T) {
 			spec.Spec{"env": spec.JSON(spec.Spec{"A": "reader", "B": Unknown})}, spec.Spec{"env": `{"A":"reader","B":"prod"}`}},
 		"a token comes before exec": {spec.Spec{"token": "t"}, spec.Spec{"command": "aws"},
 			spec.Spec{"token": Unknown, "args": list(Unknown)}, spec.Spec{"token": "t"}},
-		"unless it was empty": {spec.Spec{"command": "tsh"}, spec.Spec{"command": "aws"}, spec.Spec{"token": Unknown}, spec.Spec{"command": "aws"}},
+		"unless it was empty": {spec.Spec{"command": "tsh"}, spec.Spec{"command": "aws"},
+			spec.Spec{"token": Unknown}, spec.Spec{"command": "aws"}},
 	} {
 		expectSettings(t, name, written(test.recorded), Partial{Known: test.known, Gaps: test.gaps.With(spec.Spec{"host": Unknown})}, test.want)
 	}
-	for _, gaps := range []spec.Spec{{"args": list("a", Unknown)}, {"args": list("--last", Unknown)}, {"env": spec.JSON(spec.Spec{"B": Unknown})}} {
+	for _, gaps := range []spec.Spec{
+		{"args": list("a", Unknown)}, {"args": list("--last", Unknown)}, {"env": spec.JSON(spec.Spec{"B": Unknown})},
+	} {
 		_, err := written(spec.Spec{"args": list("a", "b", "--last")}).Complete(t.Context(), newMachine(t), Partial{Gaps: gaps})
 		testutil.Fails(t, err, 1, "has nothing in its place")
 	}
@@ -122,7 +125,8 @@ func TestOnlyArgumentsThatKubemintUnderstandsEnterTheState(t *testing.T) {
 		if inState := m.Spec["args"]+m.Spec["ssh_proxy_command"] != ""; inState == test.withheld {
 			t.Errorf("%v: the state holds %v", test.settings, m.Spec)
 		}
-		if got := testutil.Must(m.Complete(t.Context(), env, m.ForFlags(nil)))(t).Spec; !maps.Equal(got, test.settings.With(spec.Spec{"host": host})) {
+		got := testutil.Must(m.Complete(t.Context(), env, m.ForFlags(nil)))(t).Spec
+		if !maps.Equal(got, test.settings.With(spec.Spec{"host": host})) {
 			t.Errorf("%v came back as %v", test.settings, got)
 		}
 	}

@@ -12,8 +12,10 @@ import (
 // The words of the manual's table. A cell lists the alternatives that its row is for.
 var (
 	settingsWords = map[string]settingsKind{"known": settingsKnown, "unknown": settingsUnknown, "empty": settingsEmpty}
-	stateWords    = map[string]stateKind{"nothing": stateNothing, "a cluster": stateCluster, "one that is off": stateOff, "one that is gone": stateGone}
-	findingWords  = map[string]finding{
+	stateWords    = map[string]stateKind{
+		"nothing": stateNothing, "a cluster": stateCluster, "one that is off": stateOff, "one that is gone": stateGone,
+	}
+	findingWords = map[string]finding{
 		"a placeholder": foundPlaceholder, "invalid settings": foundInvalid, "a failed lookup": foundNoLookup,
 		"a need to sign in": foundNeedsUser, "no answer": foundNoAnswer, "a refusal": foundRefusal,
 		"an unidentified cluster": foundUnidentified, "another cluster": foundAnother, "the cluster": foundExpected,
@@ -49,7 +51,8 @@ func TestDecideIsTheTableInTheManual(t *testing.T) {
 		for stateWord, state := range stateWords {
 			for findingWord, found := range findingWords {
 				i := slices.IndexFunc(rows, func(row []string) bool {
-					return cellHolds(t, row[0], settingsWords, settings) && cellHolds(t, row[1], stateWords, state) && cellHolds(t, row[2], findingWords, found)
+					return cellHolds(t, row[0], settingsWords, settings) && cellHolds(t, row[1], stateWords, state) &&
+						cellHolds(t, row[2], findingWords, found)
 				})
 				if i < 0 {
 					t.Fatalf("no row is for %s, %s and %s", settingsWord, stateWord, findingWord)
@@ -57,7 +60,8 @@ func TestDecideIsTheTableInTheManual(t *testing.T) {
 				used[i] = true
 				reads, _, _ := strings.Cut(rows[i][3], ":")
 				if want, known := modeWords[reads]; !known || decide(settings, state, found) != want {
-					t.Errorf("%s, %s and %s give the mode %q, but the manual says %q", settingsWord, stateWord, findingWord, decide(settings, state, found), reads)
+					t.Errorf("%s, %s and %s give the mode %q, but the manual says %q",
+						settingsWord, stateWord, findingWord, decide(settings, state, found), reads)
 				}
 			}
 		}

@@ -31,7 +31,8 @@ func TestSecretsAndPluginVariablesStayOutOfTheStateUnlessAskedFor(t *testing.T) 
 echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "'$LOGIN'"}}'`)
 	withPlugin := c.settings(t).with("env", `{"LOGIN":"`+goodToken+`"}`).with("command", plugin)
 	delete(withPlugin.Spec, "token")
-	withArgs := withPlugin.with("env", "").with("command", "/bin/sh").with("args", spec.JSON([]string{"-c", `LOGIN=$1 "$0"`, plugin, goodToken}))
+	withArgs := withPlugin.with("env", "").with("command", "/bin/sh").
+		with("args", spec.JSON([]string{"-c", `LOGIN=$1 "$0"`, plugin, goodToken}))
 	for key, settings := range map[string]Settings{"token": c.settings(t), "env": withPlugin, "args": withArgs} {
 		m := save(t, settings)
 		all := m.JSON() + plan(t, settings, m).ref + plan(t, settings.empty(), m).ref
