@@ -2,6 +2,8 @@ package provider
 
 import (
 	"context"
+	"errors"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
 	"github.com/hashicorp/terraform-plugin-framework/ephemeral/schema"
@@ -87,10 +89,16 @@ func (r endpointResource) Open(ctx context.Context, req ephemeral.OpenRequest, r
 	resp.Diagnostics.Append(resp.Result.Set(ctx, model)...)
 }
 
-// Close says what the endpoint has held.
+// Close says what the endpoint has retried. An error here fails the run, and a plan that has failed cannot be applied.
 func (r endpointResource) Close(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) {
-	held := r.provider.closeOpened(ctx, req, resp)
-	if held != nil {
-		resp.Diagnostics.AddWarning("kubemint held requests until a fault had passed", detail(held))
+	file, ok := r.provider.takeOpened(ctx, req, resp).(*endpointFile)
+	if !ok {
+		return
+	}
+	if err := file.Close(); err != nil {
+		addError(&resp.Diagnostics, "A provider went on after a failed request", err)
+	}
+	if causes := file.endpoint.Retried(); len(causes) > 0 {
+		resp.Diagnostics.AddWarning("kubemint held requests until a fault had passed", detail(errors.New(strings.Join(causes, "\n"))))
 	}
 }

@@ -2,15 +2,15 @@ package provider
 
 import (
 	"context"
-	"io"
 	"path/filepath"
 
+	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
 )
 
 // An endpointFile is an open endpoint with its kubeconfig on disk, for the commands of local-exec.
 type endpointFile struct {
-	endpoint io.Closer
+	endpoint *session.Endpoints
 	files    fsutil.TempFiles
 }
 

@@ -53,14 +53,11 @@ func (p *Provider) keepOpen(ctx context.Context, resp *ephemeral.OpenResponse, s
 	resp.Diagnostics.Append(resp.Private.SetKey(ctx, handleKey, []byte(handle))...)
 }
 
-// closeOpened ends what keepOpen filed, and returns what that has to report.
-func (p *Provider) closeOpened(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) error {
+// takeOpened returns what keepOpen filed, for the caller to close, or nil.
+func (p *Provider) takeOpened(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) io.Closer {
 	handle, diags := req.Private.GetKey(ctx, handleKey)
 	resp.Diagnostics.Append(diags...)
 	value, _ := p.opened.LoadAndDelete(string(handle))
-	started, ok := value.(io.Closer)
-	if !ok {
-		return nil
-	}
-	return started.Close()
+	started, _ := value.(io.Closer)
+	return started
 }

@@ -86,8 +86,11 @@ func (r tunnelResource) Open(ctx context.Context, req ephemeral.OpenRequest, res
 }
 
 func (r tunnelResource) Close(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) {
-	err := r.provider.closeOpened(ctx, req, resp)
-	if err != nil {
+	opened := r.provider.takeOpened(ctx, req, resp)
+	if opened == nil {
+		return
+	}
+	if err := opened.Close(); err != nil {
 		resp.Diagnostics.AddWarning("A connection through the tunnel failed", detail(err))
 	}
 }

@@ -50,6 +50,7 @@ type setup struct {
 	failed bool
 	// providersConfig, if set, is the kubeconfig for Terraform's providers, in place of the one for other clients.
 	providersConfig string
+	endpoint        *endpoint.Endpoint // nil without Options.Proxy
 }
 
 // Run returns the command's exit status.
@@ -89,6 +90,10 @@ func Run(ctx context.Context, o Options) (int, error) {
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, o.Stdin, o.Stdout, o.Stderr
 	status, err := Wait(ctx, cmd, &s.files, o.Signals)
 	s.failed = status != 0
+	if err == nil && status == 0 && s.endpoint != nil && s.endpoint.Err() != nil {
+		return 0, diagnose.Failure("the command succeeded, but went on after a failed request: %w", s.endpoint.Err()).
+			Fix("Do not apply a plan that it saved. Run it again when the cluster is healthy.")
+	}
 	return status, err
 }
 
@@ -149,7 +154,7 @@ func (s *setup) startEndpoint(ctx context.Context, a *access.Access) (kubeconfig
 		return "", err
 	}
 	s.undo = append(s.undo, served.Close)
-	s.providersConfig = path + "-for-providers"
+	s.endpoint, s.providersConfig = served, path+"-for-providers"
 	return path, s.writeForProviders(ctx, a, served, path+"-token")
 }
 

@@ -1,184 +1,206 @@
 package endpoint
 
 import (
-	"context"
+	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
-const (
-	// HelmRecordPrefix starts the name of each Secret or ConfigMap in which helm keeps a release.
-	HelmRecordPrefix = "sh.helm.release.v1."
+// HelmRecordPrefix starts the name of each Secret or ConfigMap in which helm stores a revision of a release.
+const HelmRecordPrefix = "sh.helm.release.v1."
 
-	// versionTimeout is well within the 32 s after which helm gives up on /version.
-	versionTimeout = 15 * time.Second
-	versionLife    = time.Minute
-	// pairedWithin is far longer than the helm provider takes between its two look-ups.
-	pairedWithin = 10 * time.Second
-)
-
-// HelmOptions say how an endpoint fails the helm provider's look-ups.
+// HelmOptions say how an endpoint fails the helm provider's lookups.
 type HelmOptions struct {
-	// Planning says that the endpoint serves only a plan, so that a release with upgrade_install may count as new.
-	Planning bool
-	// OnFailure, if set, hears of the failures that the provider may not print.
+	// Applying says that the endpoint serves only an apply, in which the provider refreshes no release.
+	Applying bool
+	// OnFailure, if set, is told of the failures that the provider may not print.
 	OnFailure func(error)
 }
 
 // helmGuard keeps a release in the state while the cluster cannot be asked about it.
 //
-// Before it reads or removes a release, the helm provider looks it up twice, each time after asking for /version. Any failure
-// of the first look-up it takes to mean that the release is gone, while it reports a failure of the second. So a first
-// look-up that fails is answered with a placeholder, and the second with the failure.
+// Before version 3 of the helm provider refreshes or uninstalls a release, it checks that the release exists. If that
+// lookup fails, it assumes that the release is gone and removes it from the state. Its other lookups are the same request,
+// so the guard cannot tell which one has failed. It therefore gives an answer that is safe for all of them:
+//
+//	the cluster has answered this lookup, and no record was written since   that answer again
+//	it has not                                                              a placeholder
+//	the last answer was a placeholder                                       the failure
+//
+// The third row stops a refresh, whose second lookup would otherwise put the placeholder in the state. After any of the
+// three, every other request about the release fails until a lookup succeeds, so nothing is built on such an answer.
 type helmGuard struct {
 	next    http.RoundTripper
 	options HelmOptions
 
-	mu        sync.Mutex
-	version   json.RawMessage
-	versionAt time.Time
-	firsts    map[string]firstLookUp // by NAMESPACE/NAME, until the second comes
+	mu       sync.Mutex
+	version  []byte
+	releases map[releaseID]lastLookup
+	// unreported is a failure after which the provider may have gone on as if nothing had happened.
+	unreported error
 }
 
-type firstLookUp struct {
-	at      time.Time
-	failure error
+type releaseID struct{ namespace, name string }
+
+func (r releaseID) String() string { return r.namespace + "/" + r.name }
+
+// lastLookup is how the latest lookup of a release ended.
+type lastLookup struct {
+	records     []byte // the cluster's latest answer; nil once a record has been written
+	failure     error
+	placeholder bool
 }
 
 func newHelmGuard(next http.RoundTripper, options HelmOptions) *helmGuard {
-	return &helmGuard{next: next, options: options, firsts: map[string]firstLookUp{}}
+	return &helmGuard{next: next, options: options, releases: map[releaseID]lastLookup{}}
 }
 
 func (g *helmGuard) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !HelmProvider.Sent(req) {
 		return g.next.RoundTrip(req)
 	}
-	t := TargetOf(req)
-	if name := releaseSought(req); name != "" {
-		return g.lookUp(req, t.Namespace+"/"+name)
+	// The request for the version that a chart is rendered with has a timeout in its query, and so always goes to the cluster.
+	if req.Method == http.MethodGet && req.URL.RequestURI() == VersionPath {
+		return g.reachable(req), nil
 	}
-	if req.Method == http.MethodGet && req.URL.Path == VersionPath {
-		ctx, cancel := context.WithTimeout(req.Context(), versionTimeout)
-		defer cancel()
-		// Without a version the look-up that follows fails, so no chart is rendered with this blank one.
-		version, err := g.currentVersion(req.WithContext(ctx))
-		if err != nil {
-			version = json.RawMessage("{}")
-		}
-		return JSON(req, version)
+	id, selector := releaseOf(req)
+	switch {
+	case id.name == "":
+		return g.next.RoundTrip(req)
+	case len(selector) == 2:
+		return g.lookUp(req, id)
 	}
-	if record, ok := strings.CutPrefix(t.Name, HelmRecordPrefix); ok && !IsRead(req) {
-		// An install or an upgrade has made some number of look-ups, none of which awaits a second.
-		g.takeFirst(t.Namespace + "/" + record[:max(strings.LastIndex(record, "."), 0)])
+	if err := g.admit(req, id); err != nil {
+		return nil, err
 	}
-	return g.next.RoundTrip(req)
+	if selector == nil {
+		return g.next.RoundTrip(req)
+	}
+	records, err := g.records(req, id)
+	if err != nil {
+		return nil, err
+	}
+	return Reply(req, http.StatusOK, jsonType, records), nil
 }
 
-// releaseSought returns the name of the release whose records req lists, or "".
-func releaseSought(req *http.Request) string {
+// releaseOf returns the release whose records req is about, if any. For a list of them, it also returns the label selector.
+func releaseOf(req *http.Request) (releaseID, labels.Set) {
 	t := TargetOf(req)
-	isList := req.Method == http.MethodGet && t.Name == "" && !IsWatch(req)
-	if !isList || t.Group != "" || t.Resource != "secrets" && t.Resource != "configmaps" {
-		return ""
+	if t.Group != "" || t.Resource != "secrets" && t.Resource != "configmaps" || IsWatch(req) {
+		return releaseID{}, nil
+	}
+	name := t.Name
+	if req.Method == http.MethodPost {
+		body, _ := ReadBody(req) // a body that cannot be read fails further on
+		sent, _ := parseObject(body)
+		name = sent.meta.Name
+	}
+	if record, ok := strings.CutPrefix(name, HelmRecordPrefix); ok {
+		return releaseID{t.Namespace, record[:max(strings.LastIndex(record, "."), 0)]}, nil
 	}
 	selector, err := labels.ConvertSelectorToLabelsMap(req.URL.Query().Get("labelSelector"))
-	if err != nil || selector["owner"] != "helm" {
-		return ""
+	if err != nil || req.Method != http.MethodGet || selector["owner"] != "helm" {
+		return releaseID{}, nil
 	}
-	return selector["name"]
+	return releaseID{t.Namespace, selector["name"]}, selector
 }
 
-// currentVersion falls back on the last one that the cluster gave.
-func (g *helmGuard) currentVersion(req *http.Request) (json.RawMessage, error) {
+// reachable answers the check that helm makes before each lookup. helm discards the answer, but the provider takes
+// a failure here for a missing release too. If the cluster is down, the lookup that follows says so.
+func (g *helmGuard) reachable(req *http.Request) *http.Response {
 	g.mu.Lock()
-	last, fresh := g.version, time.Since(g.versionAt) < versionLife
+	version := g.version
 	g.mu.Unlock()
-	if fresh {
-		return last, nil
-	}
-	version, err := Fetch[json.RawMessage](g.next, Ask(req, VersionPath))
-	if err != nil && last == nil {
-		return nil, err
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if err == nil {
+	if version == nil {
+		var err error
+		version, err = FetchRaw(g.next, Ask(req, VersionPath))
+		if err != nil {
+			return Reply(req, http.StatusOK, jsonType, []byte("{}"))
+		}
+		g.mu.Lock()
 		g.version = version
+		g.mu.Unlock()
 	}
-	g.versionAt = time.Now()
-	return g.version, nil
+	return Reply(req, http.StatusOK, jsonType, version)
 }
 
-func (g *helmGuard) lookUp(req *http.Request, release string) (*http.Response, error) {
-	first, isSecond := g.takeFirst(release)
-	if first.failure != nil {
-		return nil, first.failure // even if the cluster is back, so that nothing is built on the placeholder
-	}
-	records, err := g.records(req)
-	if err != nil {
-		err = diagnose.Failure("helm cannot look up the release %s: %w", release, err)
-	}
-	if !isSecond && (err != nil || len(records.Items) > 0) {
-		g.putFirst(release, err)
-	}
-	switch {
-	case err == nil:
-		return JSON(req, records)
-	case isSecond:
-		return nil, err
-	}
-	if g.options.OnFailure != nil {
+func (g *helmGuard) lookUp(req *http.Request, id releaseID) (*http.Response, error) {
+	records, err := g.records(req, id)
+	if err != nil && g.options.OnFailure != nil {
 		g.options.OnFailure(err) // an install says only that it cannot re-use the name
 	}
-	return JSON(req, g.placeholder(TargetOf(req), releaseSought(req)))
-}
-
-func (g *helmGuard) records(req *http.Request) (List, error) {
-	_, err := g.currentVersion(req)
-	if err != nil {
-		return List{}, err
-	}
-	return Fetch[List](g.next, Ask(req.WithContext(readingWhole(req.Context())), req.URL.Path+"?"+req.URL.RawQuery))
-}
-
-func (g *helmGuard) takeFirst(release string) (firstLookUp, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	maps.DeleteFunc(g.firsts, func(_ string, first firstLookUp) bool { return time.Since(first.at) > pairedWithin })
-	first, ok := g.firsts[release]
-	delete(g.firsts, release)
-	return first, ok
+	last := g.releases[id]
+	switch {
+	case err == nil:
+		g.releases[id] = lastLookup{records: records}
+	case last.records != nil && !g.options.Applying:
+		records = last.records
+		g.releases[id] = lastLookup{records: records, failure: err}
+	case last.placeholder && !g.options.Applying:
+		g.releases[id] = lastLookup{failure: err}
+		return nil, err
+	default:
+		g.releases[id] = lastLookup{failure: err, placeholder: true}
+		g.unreported = cmp.Or(g.unreported, err)
+		return JSON(req, placeholder(TargetOf(req).Resource, id))
+	}
+	return Reply(req, http.StatusOK, jsonType, records), nil
 }
 
-func (g *helmGuard) putFirst(release string, failure error) {
+func (g *helmGuard) records(req *http.Request, id releaseID) ([]byte, error) {
+	records, err := FetchRaw(g.next, Ask(req.WithContext(readingWhole(req.Context())), req.URL.RequestURI()))
+	if err == nil {
+		return records, nil
+	}
+	// helm takes any error with these words for a missing release, and a plugin's or a webhook's error may have them.
+	report := diagnose.Explain(diagnose.Failure("helm cannot look up the release %s: %w", id, err))
+	reword := strings.NewReplacer("not found", "not-found")
+	report.Cause, report.Remedy = reword.Replace(report.Cause), reword.Replace(report.Remedy)
+	return nil, report.Err()
+}
+
+// admit returns the failure of the release's latest lookup, if there was one.
+func (g *helmGuard) admit(req *http.Request, id releaseID) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.firsts[release] = firstLookUp{at: time.Now(), failure: failure}
+	failure := g.releases[id].failure
+	if failure == nil && !IsRead(req) {
+		delete(g.releases, id)
+	}
+	return failure
 }
 
-// placeholder returns a list with a record that helm can do nothing with. It is uninstalled, so an upgrade has to look
-// further, and it has revision 0, which never exists, so an uninstall fails at its first step.
-func (g *helmGuard) placeholder(t Target, name string) List {
-	// Without a version, upgrade_install goes on to an install, which ignores the second look-up's failure.
-	version := "0.0.0"
-	if g.options.Planning {
-		version = ""
-	}
+// forget is called when the provider has closed its last connection. What one process was told says nothing about the next.
+func (g *helmGuard) forget() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.version = nil
+	clear(g.releases)
+}
+
+func (g *helmGuard) err() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.unreported
+}
+
+// placeholder returns a list with one record that helm can do nothing with. With its status, an install
+// refuses the name, an upgrade has to look for a deployed revision, and an uninstall has to delete the record.
+func placeholder(resource string, id releaseID) List {
 	// A label's value and a namespace's name need no escapes beyond those of %q.
-	release := fmt.Appendf(nil, `{"name": %q, "namespace": %q, "info": {"status": "uninstalled"}, "chart": {"metadata": {"version": %q}}}`,
-		name, t.Namespace, version)
+	release := fmt.Appendf(nil, `{"name": %q, "namespace": %q, "info": {"status": "unknown"}, "chart": {"metadata": {}}}`,
+		id.name, id.namespace)
 	kind, data := "ConfigMap", base64.StdEncoding.EncodeToString(release)
-	if t.Resource == "secrets" {
+	if resource == "secrets" {
 		kind, data = "Secret", base64.StdEncoding.EncodeToString([]byte(data))
 	}
 	return NewList("v1", kind, fmt.Appendf(nil, `{"data": {"release": %q}}`, data))

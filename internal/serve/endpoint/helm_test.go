@@ -2,84 +2,107 @@ package endpoint
 
 import (
 	"net/http"
+	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 )
 
-const lookUp = "GET /api/v1/namespaces/apps/secrets?labelSelector=name%3Dweb,owner%3Dhelm"
+const (
+	secrets = "/api/v1/namespaces/apps/secrets"
+	lookUp  = "GET " + secrets + "?labelSelector=name%3Dweb,owner%3Dhelm"
+	record  = secrets + "/" + HelmRecordPrefix + "web.v"
 
-// A helmCluster has one release, and fails the paths in down.
+	realRecord    = `"real":true`
+	isPlaceholder = `"release"` // only the placeholder has data
+	reported      = "error: helm cannot look up the release apps/web"
+)
+
+// A helmCluster has one release, and refuses every request while it is down.
 type helmCluster struct {
 	t     *testing.T
 	guard *helmGuard
-	down  map[string]bool
-	told  []error
+	down  bool
 }
 
-func newHelmCluster(t *testing.T) *helmCluster {
+func newHelmCluster(t *testing.T, options HelmOptions) *helmCluster {
 	c := &helmCluster{t: t}
 	c.guard = newHelmGuard(chainTo(t, Config{}, func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case c.down["all"] || c.down[r.URL.Path]:
-			fail(403, "the cause")(w, r)
+		case c.down:
+			fail(403, "the cause was not found")(w, r)
 		case r.URL.Path == VersionPath:
 			answer(200, `{"gitVersion":"v1.2.3"}`)(w, r)
 		default:
 			answer(200, `{"apiVersion": "v1", "kind": "SecretList", "items": [{"real":true}]}`)(w, r)
 		}
-	}), HelmOptions{OnFailure: func(err error) { c.told = append(c.told, err) }})
+	}), options)
 	return c
 }
 
 func (c *helmCluster) ask(line string) string {
-	req := newRequest(c.t, line, "")
-	req.Header.Set("User-Agent", string(HelmProvider)+"_v3.1.2/v0.0.0")
+	req := newRequest(c.t, line, `{"metadata": {"name": "`+HelmRecordPrefix+`web.v1"}}`)
+	req.Header.Set("User-Agent", string(HelmProvider))
 	return outcomeOf(c.guard, req)
 }
 
-const (
-	realRecord = `"real":true`
-	standing   = `"release"` // only the placeholder has data
-	reported   = "error: helm cannot look up the release apps/web"
-)
-
-func TestHelmsFirstLookUpNeverFailsAndItsSecondNeverGetsAPlaceholder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c := newHelmCluster(t)
+func TestAFailedLookupGetsTheClustersLastAnswerUntilARecordIsWritten(t *testing.T) {
+	c := newHelmCluster(t, HelmOptions{})
+	expect(t, c.ask(lookUp), "200", realRecord)
+	c.down = true
+	for range 3 {
 		expect(t, c.ask(lookUp), "200", realRecord)
-		c.down = map[string]bool{"all": true}
-		expect(t, c.ask(lookUp), reported, "the cause")
-
-		time.Sleep(time.Hour)
-		expect(t, c.ask("GET /version"), "200", "v1.2.3")
-		expect(t, c.ask(lookUp), "200", standing)
-		c.down = nil
-		expect(t, c.ask(lookUp+",status%3Ddeployed"), reported, "the cause")
-		if len(c.told) != 1 {
-			t.Errorf("the failures %v were told", c.told)
-		}
-
-		// An upgrade makes one look-up, and then writes. What follows is a first look-up again.
-		expect(t, c.ask(lookUp), "200", realRecord)
-		c.ask("PUT /api/v1/namespaces/apps/secrets/" + HelmRecordPrefix + "web.v2")
-		c.down = map[string]bool{"all": true}
-		expect(t, c.ask(lookUp), "200", standing)
-	})
+	}
+	c.down = false
+	expect(t, c.ask("DELETE "+record+"1"), reported)
+	expect(t, c.ask(lookUp), "200", realRecord)
+	expect(t, c.ask("PUT "+record+"1"), "200")
+	if c.guard.err() != nil {
+		t.Errorf("no placeholder was sent, but the run fails with %v", c.guard.err())
+	}
+	c.down = true
+	expect(t, c.ask(lookUp), "200", isPlaceholder)
 }
 
-func TestNoChartIsRenderedWithoutTheClustersVersion(t *testing.T) {
-	c := newHelmCluster(t)
-	c.down = map[string]bool{VersionPath: true}
-	expect(t, c.ask("GET /version"), "200 {}")
-	expect(t, c.ask(lookUp), "200", standing)
-	expect(t, c.ask(lookUp), reported)
+func TestNothingIsBuiltOnAPlaceholder(t *testing.T) {
+	c := newHelmCluster(t, HelmOptions{})
+	c.ask(lookUp)
+	c.guard.forget()
+	c.down = true
+	expect(t, c.ask(lookUp), "200", isPlaceholder)
+	if got := c.ask(lookUp); !strings.HasPrefix(got, reported) || strings.Contains(got, "not found") {
+		t.Errorf("a refresh's second lookup got %s", got)
+	}
+	c.down = false
+	for _, line := range []string{lookUp + ",status%3Ddeployed", "GET " + record + "0", "PUT " + record + "0", "POST " + secrets} {
+		expect(t, c.ask(line), reported, "the cause")
+	}
+	if c.guard.err() == nil {
+		t.Error("the run may succeed")
+	}
+}
+
+func TestNoLookupFailsInAnApply(t *testing.T) {
+	c := newHelmCluster(t, HelmOptions{Applying: true})
+	c.ask(lookUp)
+	c.down = true
+	for range 3 {
+		expect(t, c.ask(lookUp), "200", isPlaceholder)
+	}
+}
+
+func TestAChartGetsTheClustersVersionOrNone(t *testing.T) {
+	c := newHelmCluster(t, HelmOptions{})
+	c.down = true
+	expect(t, c.ask("GET /version"), "200")
+	c.down = false
+	expect(t, c.ask("GET /version"), "200", "v1.2.3")
+	c.down = true
+	expect(t, c.ask("GET /version?timeout=32s"), "403")
 }
 
 func TestOtherClientsSeeEveryFailure(t *testing.T) {
-	c := newHelmCluster(t)
+	c := newHelmCluster(t, HelmOptions{})
 	c.ask("GET /version")
-	c.down = map[string]bool{"all": true}
+	c.down = true
 	for _, line := range []string{lookUp, "GET /version"} {
 		expect(t, outcomeOf(c.guard, newRequest(t, line, "")), "403")
 	}

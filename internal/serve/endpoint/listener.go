@@ -23,6 +23,7 @@ type Endpoint struct {
 	CA    []byte // PEM
 
 	key      []byte // PEM
+	helm     *helmGuard
 	listener *net.TCPListener
 	server   *http.Server
 	cancel   context.CancelFunc
@@ -42,18 +43,20 @@ func Start(next http.RoundTripper, helm HelmOptions) (*Endpoint, error) {
 	return e, e.serve(newHelmGuard(next, helm))
 }
 
-func (e *Endpoint) serve(next http.RoundTripper) error {
+func (e *Endpoint) serve(helm *helmGuard) error {
 	certificate, err := tls.X509KeyPair(e.CA, e.key)
 	if err != nil {
 		return errors.Join(err, e.listener.Close())
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	e.cancel = cancel
+	e.cancel, e.helm = cancel, helm
+	open := &connections{onHelmGone: helm.forget, ofHelm: map[string]bool{}}
 	// Connections on loopback are cheap, and HTTP/2 would hand each frame between goroutines.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	e.server = &http.Server{
-		Handler:           admit(e.listener.Addr().String(), e.Token, forward(next)),
+		Handler:           admit(e.listener.Addr().String(), e.Token, open.watch(forward(helm))),
+		ConnState:         open.changed,
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
 		Protocols:         &protocols,
 		ReadHeaderTimeout: 30 * time.Second,
@@ -71,6 +74,9 @@ func (e *Endpoint) Close() {
 	e.cancel()
 	_ = e.server.Close()
 }
+
+// Err returns a failure that a client may have passed over in silence. A run that has one must not succeed.
+func (e *Endpoint) Err() error { return e.helm.err() }
 
 // Kubeconfig returns a kubeconfig for e with one context. It holds the token.
 func (e *Endpoint) Kubeconfig(contextName, namespace string) ([]byte, error) {

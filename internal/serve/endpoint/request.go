@@ -1,11 +1,14 @@
 package endpoint
 
 import (
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
 // The paths that name no resource.
@@ -136,4 +139,14 @@ func Ask(req *http.Request, uri string) *http.Request {
 	}
 	ask.Header.Set("Accept", jsonType)
 	return ask
+}
+
+// ReadBody returns as much of req's body as an API server takes, and leaves it all to be sent.
+func ReadBody(req *http.Request) ([]byte, error) {
+	if req.Body == nil {
+		return nil, nil
+	}
+	head, err := io.ReadAll(io.LimitReader(req.Body, kube.MaxRepeatedBody))
+	req.Body = kube.Prepend(head, req.Body)
+	return head, err
 }

@@ -70,7 +70,7 @@ func ServeStandby(input io.Reader) error {
 			return err
 		}
 		e := &Endpoint{Token: handed.Token, CA: handed.CA, key: handed.Key, listener: listener.(*net.TCPListener)}
-		err = e.serve(newHelmGuard(ended, HelmOptions{}))
+		err = e.serve(newHelmGuard(ended, HelmOptions{Applying: true}))
 		if err != nil {
 			return err
 		}

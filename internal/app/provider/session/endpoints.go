@@ -1,12 +1,11 @@
 package session
 
 import (
-	"errors"
+	"cmp"
 	"log/slog"
 	"net/http"
 	"os"
 	"os/exec"
-	"strings"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/app/provider/view"
@@ -32,7 +31,7 @@ type Endpoints struct {
 // Serve starts the endpoints.
 func (c *Connection) Serve() (*Endpoints, error) {
 	e := &Endpoints{connection: c}
-	helm := endpoint.HelmOptions{Planning: c.Planning, OnFailure: c.tellHelmFailure}
+	helm := endpoint.HelmOptions{Applying: !c.Planning, OnFailure: c.tellHelmFailure}
 	var err error
 	e.Main, err = endpoint.Start(c.views(c.session.settings.CRDs), helm)
 	if err != nil {
@@ -119,19 +118,24 @@ func (c *Connection) tellHelmFailure(err error) {
 	}
 }
 
-// Close stops the endpoints. If they have held requests, it returns a line for each cause.
+// Close stops the endpoints. It returns a failure that must fail the run, because a provider may have passed over it.
 func (e *Endpoints) Close() error {
 	if e.stopStandby != nil {
 		e.stopStandby()
 	}
 	e.Main.Close()
 	e.Helm.Close()
+	// Without a cluster, a release with upgrade_install is planned as new. Any other use of the placeholder has failed already.
+	if !e.connection.answered() {
+		return nil
+	}
+	return cmp.Or(e.Helm.Err(), e.Main.Err())
+}
+
+// Retried returns a line for each cause for which requests were retried.
+func (e *Endpoints) Retried() []string {
 	if e.connection.upstream == nil {
 		return nil
 	}
-	held := e.connection.chain().Held()
-	if len(held) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(held, "\n"))
+	return e.connection.chain().Held()
 }

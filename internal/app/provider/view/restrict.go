@@ -49,7 +49,7 @@ func onlyRemoves(req *http.Request) bool {
 		return releasesFields(req)
 	case http.MethodPost:
 		var object metav1.PartialObjectMetadata
-		body, _ := readBody(req) // a body that cannot be read is no hook
+		body, _ := endpoint.ReadBody(req) // a body that cannot be read is no hook
 		return json.Unmarshal(body, &object) == nil && strings.Contains(object.Annotations["helm.sh/hook"], "-delete")
 	}
 	return false

@@ -5,7 +5,6 @@ package view
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 
@@ -15,7 +14,6 @@ import (
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
-	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
@@ -89,19 +87,9 @@ func resourceList(groupVersion string, resources []metav1.APIResource) metav1.AP
 
 // echo answers a dry run with the object that it sent.
 func echo(req *http.Request) (*http.Response, error) {
-	object, err := readBody(req)
+	object, err := endpoint.ReadBody(req)
 	if err != nil || !json.Valid(object) {
 		return nil, errors.New("until the cluster serves this kind, a dry run must be one JSON object")
 	}
 	return endpoint.JSON(req, json.RawMessage(object))
-}
-
-// readBody returns as much of req's body as an API server takes, and leaves it all to be sent.
-func readBody(req *http.Request) ([]byte, error) {
-	if req.Body == nil {
-		return nil, nil
-	}
-	head, err := io.ReadAll(io.LimitReader(req.Body, kube.MaxRepeatedBody))
-	req.Body = kube.Prepend(head, req.Body)
-	return head, err
 }
