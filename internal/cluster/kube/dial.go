@@ -72,8 +72,8 @@ func (t Target) connect(c credential.Credential) (connections, error) {
 	}
 	pools := connections{requests: t.newPool(config.Clone()), upgrades: t.newPool(config)}
 	pools.requests.ForceAttemptHTTP2 = true
-	// Without pings, a watch would never notice a server that vanished.
-	pools.requests.HTTP2 = &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 10 * time.Second}
+	// Without pings, a watch would never notice a server that vanished. client-go outlasts a stall of up to 45 s, and so does this.
+	pools.requests.HTTP2 = &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 40 * time.Second}
 	pools.upgrades.DisableKeepAlives = true
 	return pools, nil
 }

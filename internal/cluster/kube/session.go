@@ -76,8 +76,31 @@ func (t *Transport) current(ctx context.Context) (*session, error) {
 	return t.renew(ctx, nil)
 }
 
+// FinishMints lets a mint go on when the request that started it is given up. That suits a proxy,
+// whose clients may be less patient than its source is slow. Each source has a deadline of its own.
+func (t *Transport) FinishMints() { t.finishMints.Store(true) }
+
 // renew returns a usable session. If refused is set, the server has answered that one with 401.
 func (t *Transport) renew(ctx context.Context, refused *session) (*session, error) {
+	if !t.finishMints.Load() {
+		return t.renewWithin(ctx, refused)
+	}
+	var next *session
+	finished := make(chan error, 1)
+	go func() {
+		var err error
+		next, err = t.renewWithin(context.WithoutCancel(ctx), refused)
+		finished <- err
+	}()
+	select {
+	case err := <-finished:
+		return next, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (t *Transport) renewWithin(ctx context.Context, refused *session) (*session, error) {
 	queued := time.Now()
 	select {
 	case t.renewing <- struct{}{}:

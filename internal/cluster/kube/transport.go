@@ -57,6 +57,8 @@ type Transport struct {
 	source  Credentials
 	started time.Time
 	session atomic.Pointer[session]
+	// finishMints says that a mint outlives the request that started it.
+	finishMints atomic.Bool
 
 	renewing chan struct{} // guards the rest; a channel, so that waiting can end
 	refused  time.Time     // when a 401 last caused a renewal
