@@ -3,6 +3,7 @@ package endpoint
 import (
 	"bytes"
 	"encoding/json"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,16 @@ type SchemaFolder struct {
 type storedDocument struct {
 	document
 	Size int
+	// Sum is the body's CRC-32. The first files of this format have none.
+	Sum uint32 `json:",omitempty"`
+}
+
+// matches reports whether body is undamaged. Without a sum, it looks for the block of zeros that a crash can leave in a file.
+func (d storedDocument) matches(body []byte) bool {
+	if d.Sum == 0 {
+		return len(body) == d.Size && !bytes.Contains(body, make([]byte, 512))
+	}
+	return crc32.ChecksumIEEE(body) == d.Sum
 }
 
 // schemaFolderFor keeps nothing where the user allows no plain files.
@@ -57,7 +68,7 @@ func (f SchemaFolder) load(key string) *document {
 	var kept storedDocument
 	data, err := fsutil.ReadOwn(path)
 	header, body, _ := bytes.Cut(data, []byte("\n"))
-	if err != nil || json.Unmarshal(header, &kept) != nil || len(body) != kept.Size {
+	if err != nil || json.Unmarshal(header, &kept) != nil || !kept.matches(body) {
 		return nil
 	}
 	kept.Body = body
@@ -66,7 +77,7 @@ func (f SchemaFolder) load(key string) *document {
 
 func (f SchemaFolder) save(key string, fetched *document) {
 	path, ok := f.path(key)
-	header, _ := json.Marshal(storedDocument{document: *fetched, Size: len(fetched.Body)}) // strings always encode
+	header, _ := json.Marshal(storedDocument{document: *fetched, Size: len(fetched.Body), Sum: crc32.ChecksumIEEE(fetched.Body)})
 	if !ok || fsutil.Write(path, slices.Concat(header, []byte("\n"), fetched.Body)) != nil {
 		return
 	}
