@@ -100,7 +100,7 @@ func (a *Access) RESTConfig() *rest.Config {
 // EndpointConfig starts an endpoint, which is an authenticating proxy on loopback, and returns a
 // configuration for it that holds only a host, a CA and a token. Call stop when you are done with it.
 func (a *Access) EndpointConfig() (config *rest.Config, stop func(), err error) {
-	e, err := endpoint.Start(a.chain, endpoint.HelmOptions{})
+	e, err := endpoint.Start(a.chain, endpoint.Options{})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -72,11 +72,12 @@ func (r endpointResource) Open(ctx context.Context, req ephemeral.OpenRequest, r
 	if connection == nil {
 		return
 	}
-	endpoints, err := connection.Serve()
+	endpoints, err := connection.Serve(ctx)
 	if err != nil {
 		addError(&resp.Diagnostics, "Cannot open the endpoint", err)
 		return
 	}
+	addWarnings(&resp.Diagnostics, endpoints.Warnings)
 	file := &endpointFile{endpoint: endpoints}
 	r.provider.keepOpen(ctx, resp, file)
 	model := endpointModel{addressModel: addressOf(endpoints.Main), Kubeconfig: endpoints.Kubeconfig, Helm: addressOf(endpoints.Helm)}

@@ -87,7 +87,7 @@ func (p *Provider) Configure(ctx context.Context, req framework.ConfigureRequest
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	settings.Manifests = hasManifests(root)
+	settings.Manifests, settings.ListsCRDs = hasManifests(root), mayListCRDs(root)
 	settings.Tell = tellEngine
 	p.checkVariables = func() error { return checkVariables(settings.Spec, p.env, root) }
 	p.session = session.New(settings)

@@ -112,10 +112,6 @@ func readCRDs(list types.List, diags *diag.Diagnostics) apischema.CRDs {
 			return nil
 		}
 	}
-	if len(list.Elements()) > 0 && len(crds) == 0 {
-		err := diagnose.Usage("%s holds no CustomResourceDefinition", crdsName).Fix("Pass the CRDs themselves, and not objects of their kinds.")
-		addAttributeError(diags, path.Root(crdsName), "Invalid CRDs", err)
-	}
 	return crds
 }
 

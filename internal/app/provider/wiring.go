@@ -33,3 +33,12 @@ func hasManifests(root *wiring.Module) bool {
 		return o.Is("resource", "kubernetes_manifest") || o.Is("data", "kubernetes_resource") || o.Is("data", "kubernetes_resources")
 	})
 }
+
+// mayListCRDs is false only if the configuration shows that no data source lists the CRDs.
+func mayListCRDs(root *wiring.Module) bool {
+	objects := root.Objects()
+	return len(objects) == 0 || slices.ContainsFunc(objects, func(o wiring.Object) bool {
+		kind := o.Constant("kind")
+		return o.Is("data", "kubernetes_resources") && (kind == "" || kind == "CustomResourceDefinition")
+	})
+}

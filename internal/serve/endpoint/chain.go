@@ -25,9 +25,15 @@ import (
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
+// A Transport signs requests and sends them to one API server, as a *kube.Transport does.
+type Transport interface {
+	http.RoundTripper
+	URL(path string) string
+}
+
 // A Config says where a chain leads and how patient it is.
 type Config struct {
-	Transport *kube.Transport
+	Transport Transport
 	// Wait bounds how long one cause may hold requests.
 	Wait time.Duration
 	// Interrupt, once it is closed, ends every hold.
@@ -47,6 +53,7 @@ type Config struct {
 
 // ConfigFor returns the usual configuration for a. Failures are left for `doctor`, since some clients print no Status.
 func ConfigFor(a *access.Access) Config {
+	a.Transport().FinishMints()
 	return Config{
 		Transport: a.Transport(),
 		Wait:      a.WaitTimeout(),

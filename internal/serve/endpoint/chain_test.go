@@ -25,8 +25,9 @@ const (
 
 // chainTo returns a chain whose requests reach handler through memory, so it works under synctest.
 func chainTo(t *testing.T, config Config, handler http.HandlerFunc) *Chain {
-	config.Transport = kubetest.Client(t, handler).Transport
-	t.Cleanup(config.Transport.CloseIdleConnections)
+	transport := kubetest.Client(t, handler).Transport
+	t.Cleanup(transport.CloseIdleConnections)
+	config.Transport = transport
 	return New(config)
 }
 
@@ -86,6 +87,14 @@ func fail(code int, message string) http.HandlerFunc {
 
 func absent(name string) http.HandlerFunc {
 	return refuse(http.StatusNotFound, "not found", metav1.StatusDetails{Name: name})
+}
+
+// fromServer gives an answer the proof that an API server has made it.
+func fromServer(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(auditIDHeader, r.Header.Get(auditIDHeader))
+		handler(w, r)
+	}
 }
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }

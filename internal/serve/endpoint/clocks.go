@@ -19,6 +19,7 @@ const (
 )
 
 // clocks say how long each cause has lasted, so that a lasting fault costs one wait and not one for each object.
+// A clock runs only while some request is being retried, since nothing is known of the time in between.
 type clocks struct {
 	mu      sync.Mutex
 	running map[string]*clock
@@ -26,7 +27,8 @@ type clocks struct {
 }
 
 type clock struct {
-	since, last time.Time
+	lasted time.Duration
+	last   time.Time // up to when lasted has been counted
 	// met holds the kinds of request that the cause has stopped. The success of one of them ends it.
 	met       map[string]bool
 	announced map[string]bool // by cause
@@ -43,40 +45,30 @@ func kindOf(req *http.Request) string {
 	return fmt.Sprint(req.Method, " ", t.GroupResource(), " ", t.Namespace)
 }
 
-// meet notes that req has met f, and returns how long f has lasted. It reports news once for each spell of a cause.
-func (c *clocks) meet(req *http.Request, f fault) (lasted time.Duration, news bool) {
+// meet notes that req has met f ever since a time, and returns how long f has lasted. It reports news once for each spell of a cause.
+func (c *clocks) meet(req *http.Request, f fault, since time.Time) (lasted time.Duration, news bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kind, key := kindOf(req), f.cause
+	key := f.cause
 	if f.outage {
-		key += kind // while other requests get through, it says nothing of those
+		key = anyOutage
 	}
-	own := c.start(key)
-	own.met[kind] = true
-	if f.cause == unreachable {
-		delete(c.running, key) // any answer at all ends that
-	}
-	shared := own
-	if f.outage {
-		shared = c.start(anyOutage)
-	}
-	lasted = max(time.Since(own.since), time.Since(shared.since))
-	news = !shared.announced[f.cause] && (!f.routine || lasted >= routineFor)
-	shared.announced[f.cause] = shared.announced[f.cause] || news
-	return lasted, news
-}
-
-func (c *clocks) start(key string) *clock {
 	running := c.running[key]
 	if running == nil || time.Since(running.last) > forgetAfter {
-		running = &clock{since: time.Now(), met: map[string]bool{}, announced: map[string]bool{}}
+		running = &clock{last: since, met: map[string]bool{}, announced: map[string]bool{}}
 		c.running[key] = running
 	}
+	running.lasted += min(time.Since(since), time.Since(running.last))
 	running.last = time.Now()
-	return running
+	running.met[kindOf(req)] = true
+	news = !running.announced[f.cause] && (!f.routine || running.lasted >= routineFor)
+	if news {
+		running.announced[f.cause] = true
+	}
+	return running.lasted, news
 }
 
-// pass notes that req got a final answer.
+// pass notes that req got a final answer. Any such answer ends an outage.
 func (c *clocks) pass(req *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -84,9 +76,7 @@ func (c *clocks) pass(req *http.Request) {
 		return
 	}
 	kind := kindOf(req)
-	maps.DeleteFunc(c.running, func(key string, running *clock) bool {
-		return key == anyOutage || running.met[kind] || key == unreachable
-	})
+	maps.DeleteFunc(c.running, func(key string, running *clock) bool { return key == anyOutage || running.met[kind] })
 }
 
 // add counts one request that f has held.

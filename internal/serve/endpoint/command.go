@@ -22,7 +22,7 @@ func Serve(ctx context.Context, a *access.Access, files *fsutil.TempFiles) (e *E
 	if err != nil {
 		return nil, "", err
 	}
-	e, err = Start(New(commandConfig(ctx, a)), HelmOptions{OnFailure: a.Request().Warn})
+	e, err = Start(New(commandConfig(ctx, a)), Options{Env: a.Request().Env, OnFailure: a.Request().Warn})
 	if err != nil {
 		return nil, "", diagnose.Failure("cannot listen on loopback: %w", err)
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"net/http"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
-// maxRounds bounds how often one try starts over because the object changed between the look and the write.
+// maxRounds bounds how often one try starts over because the object changed between the read and the write.
 const maxRounds = 5
 
 // An exchange is one request of a client, through all its tries.
@@ -15,9 +17,11 @@ type exchange struct {
 	hold  *hold
 	req   *http.Request
 	body  []byte
-	write *write // nil if the request is idempotent
+	write *write // nil if the request stores nothing
 	// lost is the failure of a copy that the server may have carried out.
 	lost error
+	// spent says that such a copy had no precondition, so that no other may follow it.
+	spent bool
 }
 
 // An outcome is the result of one try.
@@ -49,12 +53,25 @@ func (o outcome) failure() error {
 	return statusError(o.resp)
 }
 
+// object returns the object in an answer, which is nil if the server says that it is absent. Any other answer is not known.
+func (o outcome) object() (found *object, known bool) {
+	if o.code() != http.StatusOK && o.code() != http.StatusCreated {
+		return nil, o.code() == http.StatusNotFound
+	}
+	data, whole := peek(o.resp, maxWhole)
+	parsed, err := parseObject(data)
+	if !whole || err != nil {
+		return nil, false
+	}
+	return &parsed, true
+}
+
 func newExchange(h *hold, req *http.Request, body []byte) *exchange {
 	x := &exchange{hold: h, req: req, body: body}
 	switch {
 	case req.Header.Get("Upgrade") != "", !isAPI(req) && !IsRead(req):
-		x.write = &write{req: req}
-	case !isIdempotent(req, body):
+		x.write = &write{req: req, body: body}
+	case !storesNothing(req):
 		x.write = newWrite(req, body)
 	}
 	if x.write != nil && h.config.Wait == 0 {
@@ -71,7 +88,8 @@ func (x *exchange) objectPath() string {
 	return x.write.path
 }
 
-func (x *exchange) mayRepeat() bool { return x.lost == nil || x.objectPath() != "" }
+// mayRepeat reports whether another try can do any good. After a copy without a precondition, it can only find that copy stored.
+func (x *exchange) mayRepeat() bool { return !x.spent || x.write.read }
 
 func (x *exchange) send(ctx context.Context, req *http.Request) outcome {
 	resp, err := x.hold.next.RoundTrip(req.WithContext(ctx)) //nolint:bodyclose // the outcome owns it
@@ -80,75 +98,128 @@ func (x *exchange) send(ctx context.Context, req *http.Request) outcome {
 }
 
 func (x *exchange) try(ctx context.Context) outcome {
-	if x.write == nil && x.req.URL.Path == GroupsPath {
+	switch {
+	case x.write != nil:
+		return x.tryWrite(ctx)
+	case x.req.URL.Path == GroupsPath:
 		return x.tryDiscovery(ctx)
 	}
-	if x.write == nil {
-		return x.send(ctx, withBody(x.req, x.body))
-	}
+	return x.send(ctx, withBody(x.req, x.body))
+}
+
+func (x *exchange) tryWrite(ctx context.Context) outcome {
+	w := x.write
 	for round := 1; ; round++ {
-		if result, over := x.lookFirst(ctx); over {
+		if result, over := x.prepare(ctx); over {
 			return result
 		}
-		body, pinned := x.write.pinned()
+		req, repeatable := w.pinned()
 		if round == maxRounds && x.lost == nil {
-			body, pinned = x.body, false // the object is too busy for a pin
+			req, repeatable = withBody(x.req, x.body), false // the object is too busy for a precondition
 		}
-		result := x.send(ctx, withBody(x.req, body))
+		result := x.send(ctx, req)
 		if result.passing && result.lost {
-			x.lost = result.failure()
+			x.lost, x.spent = result.failure(), !repeatable
 			return result
 		}
-		// Either someone has written since the look, or the copy that seemed lost has arrived after all.
-		overtaken := result.code() == http.StatusConflict && (pinned || x.lost != nil) || result.code() == http.StatusNotFound && x.lost != nil
-		if !overtaken || result.passing || round == maxRounds {
+		if result.passing || round == maxRounds || !x.wasOvertaken(ctx, result, repeatable) {
 			return result
 		}
 		result.discard()
 	}
 }
 
-// lookFirst reads the object, to settle a lost copy and to know what the next one starts from.
-// If the try is over with that, it returns its outcome.
-func (x *exchange) lookFirst(ctx context.Context) (result outcome, over bool) {
+// wasOvertaken reports whether a copy was refused because of a change since the object was read. That is
+// either another writer's, which breaks our precondition, or that of a copy which seemed lost and has arrived after all.
+func (x *exchange) wasOvertaken(ctx context.Context, result outcome, repeatable bool) bool {
 	w := x.write
-	// A PUT names the version that it starts from.
-	if w.path == "" || x.req.Method == http.MethodPut && x.lost == nil {
+	ourPrecondition := repeatable && w.req.Method != http.MethodPost && !w.namesVersion()
+	refused := result.code() == http.StatusConflict && (ourPrecondition || x.lost != nil) ||
+		result.code() == http.StatusNotFound && x.lost != nil
+	return refused && x.hasChanged(ctx, w.before)
+}
+
+// hasChanged reports whether the object may differ from an earlier version, in which nil stands for its absence.
+func (x *exchange) hasChanged(ctx context.Context, earlier *object) bool {
+	read := x.readObject(ctx)
+	defer read.discard()
+	now, known := read.object()
+	if !known || now == nil || earlier == nil {
+		return !known || now != earlier
+	}
+	return now.meta.ResourceVersion != earlier.meta.ResourceVersion
+}
+
+func (x *exchange) readObject(ctx context.Context) outcome {
+	return x.send(ctx, Optional(Ask(x.req, x.write.path)))
+}
+
+// prepare reads the object, to settle a lost copy and to pin the next one. If the try is over with that, it returns its outcome.
+func (x *exchange) prepare(ctx context.Context) (result outcome, over bool) {
+	w := x.write
+	if x.lost != nil {
+		return x.settle(ctx)
+	}
+	if w.path == "" || w.namesVersion() {
 		return outcome{}, false
 	}
-	look := x.send(ctx, w.look())
-	// An identity may have the right to write an object and not to read it.
-	if look.passing && (x.lost != nil || look.code() != http.StatusForbidden) {
-		return look, true
+	read := x.readObject(ctx)
+	// Some resources can be written and not read. If the server is there and the read fails again, the write goes without it.
+	if read.lost && x.isServed(ctx) {
+		read.discard()
+		read = x.readObject(ctx)
+	} else if read.passing {
+		return read, true
 	}
-	now, seen := look.object()
-	if x.lost != nil {
-		verdict := cannotTell
-		if seen {
-			verdict = w.settle(now)
-		}
-		switch verdict {
-		case done:
-			resp, err := w.answer(look.resp) //nolint:bodyclose // the outcome owns it
-			return outcome{resp: resp, err: err}, true
-		case cannotTell:
-			look.discard()
-			return outcome{err: x.errUnknown()}, true
-		}
-	}
-	look.discard()
-	w.before, w.looked = now, seen
+	defer read.discard()
+	w.before, w.read = read.object()
 	return outcome{}, false
 }
 
-// object returns what a look has found, which is nil if the object is absent.
-func (o outcome) object() (found *object, seen bool) {
-	if o.code() != http.StatusOK {
-		return nil, o.code() == http.StatusNotFound
+func (x *exchange) isServed(ctx context.Context) bool {
+	probe := x.send(ctx, Ask(x.req, TargetOf(x.req).DiscoveryPath()))
+	defer probe.discard()
+	return probe.code() == http.StatusOK
+}
+
+func (x *exchange) settle(ctx context.Context) (result outcome, over bool) {
+	w := x.write
+	// Not as an optional read: a server that has just restarted refuses everyone for a moment.
+	read := x.send(ctx, Ask(x.req, w.path))
+	if read.passing && (w.read || read.code() != http.StatusForbidden) {
+		return read, true
 	}
-	data, whole := peek(o.resp, maxWhole)
-	parsed, err := parseObject(data)
-	return &parsed, whole && err == nil
+	now, known := read.object()
+	s := settlement{write: w, exchange: x, now: now}
+	found := unknown
+	if known {
+		found = s.verdict(ctx)
+	}
+	if found == done {
+		return x.answer(read), true
+	}
+	read.discard()
+	switch {
+	case s.interrupted != nil:
+		return *s.interrupted, true
+	case found == unknown || x.spent:
+		return outcome{err: x.errUnknown()}, true
+	}
+	w.before, w.read = now, true
+	return outcome{}, false
+}
+
+// answer returns what the server would have, given its answer to the read that found the write done.
+func (x *exchange) answer(read outcome) outcome {
+	switch x.req.Method {
+	case http.MethodDelete:
+		read.discard()
+		success := metav1.Status{TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusSuccess}
+		read.resp, read.err = JSON(x.req, success) //nolint:bodyclose // the outcome owns it
+	case http.MethodPost:
+		read.resp.StatusCode, read.resp.Status = http.StatusCreated, "201 Created"
+	}
+	return read
 }
 
 // giveUp returns the last failure, in the server's own words.

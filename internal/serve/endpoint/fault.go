@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubemint/kubemint/internal/auth/claims"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
@@ -28,6 +29,8 @@ const (
 const (
 	unreachable = "the API server could not be reached"
 	starting    = "the API server was starting"
+	// lacksRight is in the 403 with which the API server says `User "NAME" cannot VERB`.
+	lacksRight = `" cannot `
 )
 
 // A fault is a failure that may pass.
@@ -63,7 +66,7 @@ func (h *hold) faultOf(req *http.Request, resp *http.Response, err error) (fault
 	status := statusOf(resp)
 	f, ok := h.refusalOf(req, resp.StatusCode, status)
 	if !ok {
-		f, ok = h.serverFaultOf(req, resp.StatusCode, status)
+		f, ok = h.serverFaultOf(req, resp, status)
 	}
 	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
 	f.pause = time.Duration(seconds) * time.Second
@@ -77,6 +80,8 @@ func (h *hold) faultOfError(req *http.Request, err error) (fault, bool) {
 		return f, false // the client has given up, which is no fault of the cluster's
 	case errors.Is(err, diagnose.ErrSignIn), errors.Is(err, diagnose.ErrUsage), kube.Refused(err):
 		return f, false // these need a person
+	case diagnose.Has[*claims.ExpiredError](err):
+		return f, false // the source has only this credential to give
 	case kube.MintFailed(err):
 		// Slowly, since an issuer may lock an account that keeps failing.
 		f.cause, f.pause = "no credential could be had", 2*time.Second
@@ -103,7 +108,8 @@ func (h *hold) refusalOf(req *http.Request, code int, status metav1.Status) (fau
 		return f, false
 	case code == http.StatusTooManyRequests && t.Subresource != "eviction" && t.Subresource != "proxy":
 		f.cause, f.routine = "the API server was busy", true // as it says of each new CRD's storage
-	case code == http.StatusServiceUnavailable && strings.Contains(message, "before all known HTTP paths have been installed"):
+	case code == http.StatusServiceUnavailable && strings.Contains(message, "before all known HTTP paths have been installed"),
+		code == http.StatusForbidden && strings.Contains(message, "not yet ready to handle request"):
 		f.cause, f.routine = starting, true
 	case code == http.StatusInternalServerError && strings.Contains(message, "failed calling webhook"):
 		f.cause = fmt.Sprintf("the webhook %s could not be called", regexp.MustCompile(`"[^"]{0,253}"`).FindString(message))
@@ -113,7 +119,7 @@ func (h *hold) refusalOf(req *http.Request, code int, status metav1.Status) (fau
 		f.cause, f.routine = "a pod's service account was missing", true
 	case code == http.StatusNotFound && h.awaitsKind(req, status):
 		f.cause, f.routine = t.GroupResource().String()+" was not served yet", true
-	case code == http.StatusUnauthorized, code == http.StatusForbidden && strings.Contains(message, `" cannot `):
+	case code == http.StatusUnauthorized, code == http.StatusForbidden && strings.Contains(message, lacksRight):
 		f.cause, f.routine = "our rights had not spread yet", true
 		return f, h.rightsMaySpread() && (code == http.StatusUnauthorized || req.Context().Value(optionalKey{}) == nil)
 	default:
@@ -147,21 +153,34 @@ func (h *hold) awaitsKind(req *http.Request, status metav1.Status) bool {
 }
 
 // serverFaultOf knows the failures that may have come after the write was stored.
-func (h *hold) serverFaultOf(req *http.Request, code int, status metav1.Status) (fault, bool) {
-	passing := code == http.StatusInternalServerError || code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout
+func (h *hold) serverFaultOf(req *http.Request, resp *http.Response, status metav1.Status) (fault, bool) {
+	const firstOfCloudflare, lastOfCloudflare = 520, 530
+	code := resp.StatusCode
+	passing := code == http.StatusInternalServerError || code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout ||
+		code >= firstOfCloudflare && code <= lastOfCloudflare
 	outdatedWatch := status.Details != nil && len(status.Details.Causes) > 0 &&
 		status.Details.Causes[0].Type == metav1.CauseTypeResourceVersionTooLarge
 	if !passing || !isAPI(req) || isDenial(status.Message) || outdatedWatch {
 		return fault{}, false
 	}
 	t := TargetOf(req)
-	f := fault{cause: fmt.Sprintf("the server answered %d", code), limit: h.config.Wait, lost: true, outage: true}
+	f := fault{cause: fmt.Sprintf("the server answered %d", code), limit: h.config.Wait, lost: true}
+	if !FromServer(resp) && !isAggregatedAPIDown(resp) {
+		f.outage = true
+		return f, true
+	}
 	if t.Group != "" {
 		f.cause += " for " + t.Group
 	}
-	if t.Group != "" && t.IsDiscovery() {
+	if t.Group != "" && t.IsDiscovery() && isAggregatedAPIDown(resp) {
 		f.cause += "'s discovery"
-		f.limit, f.outage, f.routine = min(f.limit, groupLimit), false, true
+		f.limit, f.routine = min(f.limit, groupLimit), true
 	}
 	return f, true
+}
+
+// isAggregatedAPIDown also knows the API server by its words, for a gateway that removes the header that FromServer reads.
+func isAggregatedAPIDown(resp *http.Response) bool {
+	page, _ := peek(resp, maxPage)
+	return resp.StatusCode == http.StatusServiceUnavailable && (FromServer(resp) || string(page) == "service unavailable\n")
 }

@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -16,14 +15,6 @@ import (
 // HelmRecordPrefix starts the name of each Secret or ConfigMap in which helm stores a revision of a release.
 const HelmRecordPrefix = "sh.helm.release.v1."
 
-// HelmOptions say how an endpoint fails the helm provider's lookups.
-type HelmOptions struct {
-	// Applying says that the endpoint serves only an apply, in which the provider refreshes no release.
-	Applying bool
-	// OnFailure, if set, is told of the failures that the provider may not print.
-	OnFailure func(error)
-}
-
 // helmGuard keeps a release in the state while the cluster cannot be asked about it.
 //
 // Before version 3 of the helm provider refreshes or uninstalls a release, it checks that the release exists. If that
@@ -37,14 +28,14 @@ type HelmOptions struct {
 // The third row stops a refresh, whose second lookup would otherwise put the placeholder in the state. After any of the
 // three, every other request about the release fails until a lookup succeeds, so nothing is built on such an answer.
 type helmGuard struct {
-	next    http.RoundTripper
-	options HelmOptions
+	next      http.RoundTripper
+	options   Options
+	ignored   ignoredFailures
+	discovery helmDiscovery
 
 	mu       sync.Mutex
 	version  []byte
 	releases map[releaseID]lastLookup
-	// unreported is a failure after which the provider may have gone on as if nothing had happened.
-	unreported error
 }
 
 type releaseID struct{ namespace, name string }
@@ -58,22 +49,27 @@ type lastLookup struct {
 	placeholder bool
 }
 
-func newHelmGuard(next http.RoundTripper, options HelmOptions) *helmGuard {
-	return &helmGuard{next: next, options: options, releases: map[releaseID]lastLookup{}}
+func newHelmGuard(next http.RoundTripper, options Options) *helmGuard {
+	return &helmGuard{
+		next: next, options: options, ignored: ignoredFailures{bySubject: map[string]error{}}, releases: map[releaseID]lastLookup{},
+	}
 }
 
 func (g *helmGuard) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !HelmProvider.Sent(req) {
-		return g.next.RoundTrip(req)
-	}
-	// The request for the version that a chart is rendered with has a timeout in its query, and so always goes to the cluster.
-	if req.Method == http.MethodGet && req.URL.RequestURI() == VersionPath {
+	switch {
+	case req.Method != http.MethodGet:
+	case req.URL.RequestURI() == VersionPath:
 		return g.reachable(req), nil
+	// The request for the version that a chart is rendered with has a timeout in its query, and always goes to the cluster.
+	case req.URL.Path == VersionPath:
+		g.discovery.beforeCapabilities()
+	case isGroupList(req):
+		return g.discovery.groups(g.next, req)
 	}
 	id, selector := releaseOf(req)
 	switch {
 	case id.name == "":
-		return g.next.RoundTrip(req)
+		return g.send(req)
 	case len(selector) == 2:
 		return g.lookUp(req, id)
 	}
@@ -81,7 +77,7 @@ func (g *helmGuard) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if selector == nil {
-		return g.next.RoundTrip(req)
+		return g.send(req)
 	}
 	records, err := g.records(req, id)
 	if err != nil {
@@ -150,7 +146,7 @@ func (g *helmGuard) lookUp(req *http.Request, id releaseID) (*http.Response, err
 		return nil, err
 	default:
 		g.releases[id] = lastLookup{failure: err, placeholder: true}
-		g.unreported = cmp.Or(g.unreported, err)
+		g.ignored.set(id.String(), err)
 		return JSON(req, placeholder(TargetOf(req).Resource, id))
 	}
 	return Reply(req, http.StatusOK, jsonType, records), nil
@@ -184,13 +180,8 @@ func (g *helmGuard) forget() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.version = nil
+	g.discovery.answers.Clear()
 	clear(g.releases)
-}
-
-func (g *helmGuard) err() error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.unreported
 }
 
 // placeholder returns a list with one record that helm can do nothing with. With its status, an install

@@ -23,7 +23,7 @@ type helmCluster struct {
 	down  bool
 }
 
-func newHelmCluster(t *testing.T, options HelmOptions) *helmCluster {
+func newHelmCluster(t *testing.T, options Options) *helmCluster {
 	c := &helmCluster{t: t}
 	c.guard = newHelmGuard(chainTo(t, Config{}, func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -45,7 +45,7 @@ func (c *helmCluster) ask(line string) string {
 }
 
 func TestAFailedLookupGetsTheClustersLastAnswerUntilARecordIsWritten(t *testing.T) {
-	c := newHelmCluster(t, HelmOptions{})
+	c := newHelmCluster(t, Options{})
 	expect(t, c.ask(lookUp), "200", realRecord)
 	c.down = true
 	for range 3 {
@@ -55,15 +55,15 @@ func TestAFailedLookupGetsTheClustersLastAnswerUntilARecordIsWritten(t *testing.
 	expect(t, c.ask("DELETE "+record+"1"), reported)
 	expect(t, c.ask(lookUp), "200", realRecord)
 	expect(t, c.ask("PUT "+record+"1"), "200")
-	if c.guard.err() != nil {
-		t.Errorf("no placeholder was sent, but the run fails with %v", c.guard.err())
+	if c.guard.ignored.first() != nil {
+		t.Errorf("no placeholder was sent, but the run fails with %v", c.guard.ignored.first())
 	}
 	c.down = true
 	expect(t, c.ask(lookUp), "200", isPlaceholder)
 }
 
 func TestNothingIsBuiltOnAPlaceholder(t *testing.T) {
-	c := newHelmCluster(t, HelmOptions{})
+	c := newHelmCluster(t, Options{})
 	c.ask(lookUp)
 	c.guard.forget()
 	c.down = true
@@ -75,13 +75,13 @@ func TestNothingIsBuiltOnAPlaceholder(t *testing.T) {
 	for _, line := range []string{lookUp + ",status%3Ddeployed", "GET " + record + "0", "PUT " + record + "0", "POST " + secrets} {
 		expect(t, c.ask(line), reported, "the cause")
 	}
-	if c.guard.err() == nil {
+	if c.guard.ignored.first() == nil {
 		t.Error("the run may succeed")
 	}
 }
 
 func TestNoLookupFailsInAnApply(t *testing.T) {
-	c := newHelmCluster(t, HelmOptions{Applying: true})
+	c := newHelmCluster(t, Options{Applying: true})
 	c.ask(lookUp)
 	c.down = true
 	for range 3 {
@@ -90,7 +90,7 @@ func TestNoLookupFailsInAnApply(t *testing.T) {
 }
 
 func TestAChartGetsTheClustersVersionOrNone(t *testing.T) {
-	c := newHelmCluster(t, HelmOptions{})
+	c := newHelmCluster(t, Options{})
 	c.down = true
 	expect(t, c.ask("GET /version"), "200")
 	c.down = false
@@ -99,11 +99,16 @@ func TestAChartGetsTheClustersVersionOrNone(t *testing.T) {
 	expect(t, c.ask("GET /version?timeout=32s"), "403")
 }
 
-func TestOtherClientsSeeEveryFailure(t *testing.T) {
-	c := newHelmCluster(t, HelmOptions{})
-	c.ask("GET /version")
+func TestAnUnknownClientSeesItsFailedLookupAndTheRunFails(t *testing.T) {
+	c := newHelmCluster(t, Options{})
 	c.down = true
-	for _, line := range []string{lookUp, "GET /version"} {
-		expect(t, outcomeOf(c.guard, newRequest(t, line, "")), "403")
+	others := c.guard.watchOthers(c.guard.next)
+	for _, client := range []string{"Helm/4.2.0", "renamed/v3"} {
+		req := newRequest(t, lookUp, "")
+		req.Header.Set("User-Agent", client)
+		expect(t, outcomeOf(others, req), "403")
+		if err := c.guard.ignored.first(); (err != nil) != (client == "renamed/v3") {
+			t.Errorf("after %s, the run ends with %v", client, err)
+		}
 	}
 }

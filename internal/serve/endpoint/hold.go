@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,8 +29,8 @@ type hold struct {
 	writing locks
 	// changed is when the cluster or our access last changed, or was away.
 	changed atomic.Pointer[time.Time]
-	// started says that the server has been seen ready since then.
-	started atomic.Bool
+	// groupListSizes has the length of the last list of groups that was trusted, for each Accept header.
+	groupListSizes sync.Map
 }
 
 func newHold(next http.RoundTripper, config Config) *hold {
@@ -104,8 +105,9 @@ func (h *hold) repeat(x *exchange) (*http.Response, error) {
 	ctx, release := h.interruptible(ctx)
 	defer release()
 	var held fault
-	for last.passing {
-		left := last.limit - max(h.meet(x.req, last.fault), time.Since(start))
+	for since := start; last.passing; {
+		left := last.limit - max(h.meet(x.req, last.fault, since), time.Since(start))
+		since = time.Now()
 		if left <= 0 || !x.mayRepeat() || !retry.Sleep(ctx, min(max(pauses.Next(nil), last.pause), left)) {
 			break
 		}
@@ -134,12 +136,11 @@ func (h *hold) settled(req *http.Request, last outcome) {
 }
 
 // meet tells everyone who needs to know of f, and returns how long it has lasted.
-func (h *hold) meet(req *http.Request, f fault) time.Duration {
+func (h *hold) meet(req *http.Request, f fault, since time.Time) time.Duration {
 	if f.outage {
 		h.changed.Store(new(time.Now()))
-		h.started.Store(false)
 	}
-	lasted, news := h.clocks.meet(req, f)
+	lasted, news := h.clocks.meet(req, f, since)
 	slog.Debug("holding", "verb", req.Method, "path", req.URL.Path, "because", f.cause, "lasted", lasted.Round(time.Millisecond))
 	if news && f.limit > 0 && h.config.OnHold != nil {
 		h.config.OnHold(f.cause)

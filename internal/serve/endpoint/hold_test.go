@@ -17,7 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubemint/kubemint/credential"
+	"github.com/kubemint/kubemint/internal/auth/claims"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/testutil/kubetest"
 )
@@ -43,7 +45,7 @@ func during(d time.Duration, fault http.HandlerFunc) http.HandlerFunc {
 }
 
 func TestWhatIsRepeated(t *testing.T) {
-	const create, unknown = "POST " + configMaps, "error: the outcome of"
+	const unknown = "error: the outcome of"
 	etcd := fail(500, "etcdserver: request timed out")
 	for name, c := range map[string]struct {
 		request, body string
@@ -58,27 +60,28 @@ func TestWhatIsRepeated(t *testing.T) {
 		"the quota's race":    {create, generated, refuse(409, "modified", metav1.StatusDetails{Kind: "resourcequotas"}), "200"},
 		"the service account": {create, generated, fail(403, "forbidden: error looking up service account a/default"), "200"},
 
-		"a read and etcd":      {"GET " + one, "", etcd, "200"},
-		"a read and a gateway": {"GET " + one, "", answer(502, "Bad Gateway"), "200"},
-		"a read that is cut":   {"GET " + one, "", hangUp, "200"},
-		"a dry run":            {create + "?dryRun=All", generated, etcd, "200"},
-		"an apply or a merge":  {"PATCH " + one, anObject, answer(504, ""), "200"},
-		"a plain update":       {"PUT " + one, anObject, hangUp, "200"},
-		"a review":             {"POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", "{}", etcd, "200"},
+		"a read and etcd":       {"GET " + one, "", etcd, "200"},
+		"a read and a gateway":  {"GET " + one, "", answer(502, "Bad Gateway"), "200"},
+		"a read that is cut":    {"GET " + one, "", hangUp, "200"},
+		"a dry run":             {create + "?dryRun=All", generated, etcd, "200"},
+		"Cloudflare's 530":      {"GET " + one, "", answer(530, "error code: 1033"), "200"},
+		"a group and a gateway": {"GET /apis/apps/v1", "", answer(502, "Bad Gateway"), "200"},
+		"cold admission caches": {create, generated, fail(403, "forbidden: not yet ready to handle request"), "200"},
+		"a review":              {"POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews", "{}", etcd, "200"},
 
 		"a generated name":  {create, generated, etcd, unknown},
 		"a collection":      {"DELETE " + configMaps, "", hangUp, unknown},
 		"an eviction":       {"POST /api/v1/namespaces/a/pods/p/eviction", anObject, etcd, unknown},
 		"a budget's 429":    {"POST /api/v1/namespaces/a/pods/p/eviction", anObject, fail(429, "disruption budget"), "429"},
 		"a denial":          {create, generated, fail(400, `admission webhook "a" denied the request`), "400"},
-		"a denial as 500":   {"PATCH " + one, anObject, fail(500, `admission webhook "a" denied the request`), "500"},
-		"an unknown field":  {"PATCH " + one, anObject, fail(500, "failed to create typed patch object: field not declared"), "500"},
+		"a denial as 500":   {create, generated, fail(500, `admission webhook "a" denied the request`), "500"},
+		"an unknown field":  {create, generated, fail(500, "failed to create typed patch object: field not declared"), "500"},
 		"an invalid object": {create, generated, fail(422, "invalid"), "422"},
 		"a stale update":    {"PUT " + one, anObject, refuse(409, "modified", metav1.StatusDetails{Kind: "configmaps"}), "409"},
 		"no rights":         {create, generated, fail(403, noRights), "403"},
 		"a health probe":    {"GET /readyz", "", answer(500, "[-]etcd failed"), "500"},
 		"a service's 503":   {"GET /api/v1/namespaces/a/services/s/proxy/x", "", answer(503, ""), "503"},
-		"a broken group":    {"GET /apis/metrics.k8s.io/v1beta1", "", answer(503, "service unavailable"), "503"},
+		"a broken group":    {"GET /apis/metrics.k8s.io/v1beta1", "", answer(503, "service unavailable\n"), "503"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -97,7 +100,7 @@ func TestALastingFaultCostsOneWaitAndEndsInTheServersWords(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			chain, start := chainTo(t, Config{Wait: wait}, fault), time.Now()
 			for _, path := range []string{one, configMaps + "/two", "/apis/apps/v1/namespaces/b/deployments/web"} {
-				expect(t, outcomeOf(chain, newRequest(t, "PATCH "+path, anObject)), "50", want)
+				expect(t, outcomeOf(chain, newRequest(t, "GET "+path, "")), "50", want)
 			}
 			if took := time.Since(start); took != wait {
 				t.Errorf("three objects took %s", took)
@@ -111,7 +114,7 @@ func TestOneBrokenGroupLeavesTheOthersTheirWait(t *testing.T) {
 		healthy := answer(200, anObject)
 		chain := chainTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
 			if strings.Contains(r.URL.Path, "metrics") {
-				answer(503, "")(w, r)
+				fromServer(answer(503, ""))(w, r)
 				return
 			}
 			healthy(w, r)
@@ -134,9 +137,7 @@ func TestARequestThatEndedBadlyLeavesLaterOnesTheirWait(t *testing.T) {
 		handler.Store(new(http.HandlerFunc(hangUp)))
 		expect(t, outcomeOf(chain, newRequest(t, "POST "+configMaps, generated)), "error: the outcome")
 
-		handler.Store(new(answer(200, anObject)))
-		time.Sleep(wait)
-		expect(t, outcomeOf(chain, newRequest(t, "GET /api/v1/nodes", "")), "200")
+		time.Sleep(2 * wait)
 		handler.Store(new(during(time.Minute, hangUp)))
 		expect(t, outcomeOf(chain, newRequest(t, "GET "+one, "")), "200")
 	})
@@ -204,7 +205,9 @@ func (f failingSource) Credential(ctx context.Context) (credential.Credential, e
 }
 
 func TestAFailedMintIsRepeatedUnlessItNeedsAPerson(t *testing.T) {
-	for want, err := range map[string]error{"200": diagnose.Issuer("plugin failed"), "error: sign in": diagnose.SignIn("sign in")} {
+	for want, err := range map[string]error{
+		"200": diagnose.Issuer("plugin failed"), "error: sign in": diagnose.SignIn("sign in"), "error: ": &claims.ExpiredError{},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			source := failingSource{left: new(atomic.Int32), err: err}
 			source.left.Store(2)
@@ -213,6 +216,35 @@ func TestAFailedMintIsRepeatedUnlessItNeedsAPerson(t *testing.T) {
 			expect(t, outcomeOf(New(Config{Transport: transport, Wait: wait}), newRequest(t, "POST "+configMaps, generated)), want)
 		})
 	}
+}
+
+// slowSource takes 20 s for a mint, and counts those that start.
+type slowSource struct {
+	kube.Fixed
+	mints *atomic.Int32
+}
+
+func (s slowSource) Credential(ctx context.Context) (credential.Credential, error) {
+	s.mints.Add(1)
+	retry.Sleep(ctx, 20*time.Second)
+	return credential.Credential{}, ctx.Err()
+}
+
+func TestAMintOutlivesAnImpatientRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := slowSource{mints: new(atomic.Int32)}
+		transport := kubetest.ClientAs(t, answer(200, anObject), source).Transport
+		defer transport.CloseIdleConnections()
+		transport.FinishMints()
+		for _, want := range []string{"error", "200"} {
+			ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
+			expect(t, outcomeOf(New(Config{Transport: transport}), newRequest(t, "GET "+one, "").WithContext(ctx)), want)
+			cancel()
+		}
+		if source.mints.Load() != 1 {
+			t.Errorf("%d mints began", source.mints.Load())
+		}
+	})
 }
 
 func TestAnInterruptEndsAHoldWithItsCauseAndHoldsAreSummedUp(t *testing.T) {

@@ -21,16 +21,16 @@ type Endpoint struct {
 	URL   string
 	Token string
 	CA    []byte // PEM
+	*Router
 
 	key      []byte // PEM
-	helm     *helmGuard
 	listener *net.TCPListener
 	server   *http.Server
 	cancel   context.CancelFunc
 }
 
 // Start serves next, which is a Chain or a view of one, until Close is called. next never sees the token.
-func Start(next http.RoundTripper, helm HelmOptions) (*Endpoint, error) {
+func Start(next http.RoundTripper, options Options) (*Endpoint, error) {
 	ca, key, err := newCertificate()
 	if err != nil {
 		return nil, err
@@ -40,23 +40,24 @@ func Start(next http.RoundTripper, helm HelmOptions) (*Endpoint, error) {
 		return nil, err
 	}
 	e := &Endpoint{URL: "https://" + listener.Addr().String(), Token: rand.Text() + rand.Text(), CA: ca, key: key, listener: listener}
-	return e, e.serve(newHelmGuard(next, helm))
+	err = e.serve(NewRouter(next, options))
+	e.forgetDiscovery() // an endpoint that was killed may have had this port, for another cluster
+	return e, err
 }
 
-func (e *Endpoint) serve(helm *helmGuard) error {
+func (e *Endpoint) serve(router *Router) error {
 	certificate, err := tls.X509KeyPair(e.CA, e.key)
 	if err != nil {
 		return errors.Join(err, e.listener.Close())
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	e.cancel, e.helm = cancel, helm
-	open := &connections{onHelmGone: helm.forget, ofHelm: map[string]bool{}}
+	e.cancel, e.Router = cancel, router
 	// Connections on loopback are cheap, and HTTP/2 would hand each frame between goroutines.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	e.server = &http.Server{
-		Handler:           admit(e.listener.Addr().String(), e.Token, open.watch(forward(helm))),
-		ConnState:         open.changed,
+		Handler:           admit(e.listener.Addr().String(), e.Token, router),
+		ConnState:         router.connectionChanged,
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
 		Protocols:         &protocols,
 		ReadHeaderTimeout: 30 * time.Second,
@@ -73,10 +74,8 @@ func (e *Endpoint) serve(helm *helmGuard) error {
 func (e *Endpoint) Close() {
 	e.cancel()
 	_ = e.server.Close()
+	e.forgetDiscovery()
 }
-
-// Err returns a failure that a client may have passed over in silence. A run that has one must not succeed.
-func (e *Endpoint) Err() error { return e.helm.err() }
 
 // Kubeconfig returns a kubeconfig for e with one context. It holds the token.
 func (e *Endpoint) Kubeconfig(contextName, namespace string) ([]byte, error) {

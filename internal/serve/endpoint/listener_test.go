@@ -32,7 +32,7 @@ type client struct {
 }
 
 func start(t *testing.T, target kube.Target, source kube.Credentials) client {
-	e := testutil.Must(endpoint.Start(endpoint.New(endpoint.Config{Transport: kube.NewTransport(target, source)}), endpoint.HelmOptions{}))(t)
+	e := testutil.Must(endpoint.Start(endpoint.New(endpoint.Config{Transport: kube.NewTransport(target, source)}), endpoint.Options{}))(t)
 	t.Cleanup(e.Close)
 	config := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: e.CA, NextProtos: []string{"http/1.1"}}}
 	return client{e, t, testutil.Must(rest.TransportFor(config))(t)}

@@ -2,12 +2,9 @@ package endpoint
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
-	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,31 +20,23 @@ type object struct {
 	data []byte
 }
 
-func unwrapProtobuf(data []byte) (envelope runtime.Unknown, isProtobuf bool, err error) {
-	data, isProtobuf = bytes.CutPrefix(data, []byte(protobufMagic))
-	if isProtobuf {
-		err = envelope.Unmarshal(data)
+// decode reads data in either encoding, and returns the kind that a protobuf envelope names.
+func decode(data []byte, into interface{ Unmarshal([]byte) error }) (protobufKind string, err error) {
+	wrapped, isProtobuf := bytes.CutPrefix(data, []byte(protobufMagic))
+	if !isProtobuf {
+		return "", json.Unmarshal(data, into)
 	}
-	return envelope, isProtobuf, err
-}
-
-func typeOf(data []byte) (kind metav1.TypeMeta, err error) {
-	err = json.Unmarshal(data, &kind)
-	return kind, err
+	var envelope runtime.Unknown
+	err = envelope.Unmarshal(wrapped)
+	return envelope.Kind, errors.Join(err, into.Unmarshal(envelope.Raw))
 }
 
 // statusOf returns the Status in a failure, or an empty one.
 func statusOf(resp *http.Response) metav1.Status {
 	var status metav1.Status
 	data, _ := peek(resp, maxWhole)
-	envelope, isProtobuf, err := unwrapProtobuf(data)
-	if isProtobuf {
-		err = errors.Join(err, status.Unmarshal(envelope.Raw))
-		status.Kind = envelope.Kind
-	} else {
-		err = json.Unmarshal(data, &status)
-	}
-	if err != nil || status.Kind != "Status" {
+	kind, err := decode(data, &status)
+	if err != nil || status.Kind != "Status" && kind != "Status" {
 		return metav1.Status{}
 	}
 	return status
@@ -55,151 +44,54 @@ func statusOf(resp *http.Response) metav1.Status {
 
 func parseObject(data []byte) (object, error) {
 	var partial metav1.PartialObjectMetadata
-	envelope, isProtobuf, err := unwrapProtobuf(data)
-	if isProtobuf {
-		err = errors.Join(err, partial.Unmarshal(envelope.Raw))
-	} else {
-		err = json.Unmarshal(data, &partial)
-	}
+	_, err := decode(data, &partial)
 	return object{meta: partial.ObjectMeta, data: data}, err
 }
 
-func (o object) isProtobuf() bool { return bytes.HasPrefix(o.data, []byte(protobufMagic)) }
+// A metadataField is a text in an object's metadata, by its name in JSON and its number in protobuf.
+type metadataField struct {
+	name   string
+	number protowire.Number
+	value  string
+}
 
-// fields are the values of an object by their paths. A list's length counts as one of them, and zero values are left out.
-type fields map[string]string
+func nameField(value string) metadataField    { return metadataField{"name", 1, value} }
+func uidField(value string) metadataField     { return metadataField{"uid", 5, value} }
+func versionField(value string) metadataField { return metadataField{"resourceVersion", 6, value} }
 
-// content returns what a client can set in o: all but the server's own metadata and, unless withStatus is set, the status.
-func (o object) content(withStatus bool) fields {
-	found := fields{}
-	meta, _ := json.Marshal(metav1.ObjectMeta{
-		Labels: o.meta.Labels, Annotations: o.meta.Annotations, Finalizers: o.meta.Finalizers, OwnerReferences: o.meta.OwnerReferences,
-	})
-	found.addJSON("/metadata", meta)
-	envelope, isProtobuf, _ := unwrapProtobuf(o.data) // parseObject has accepted it
-	if isProtobuf {
-		// Field 1 is the metadata. Where there is a status, clients send it empty or as they read it.
-		message := splitMessage(envelope.Raw)
-		delete(message, 1)
-		if envelope.APIVersion == "v1" && envelope.Kind == "Secret" {
-			message.foldStringData()
-		}
-		found.addMessage("", message, 0)
-		return found
+// setMetadata returns an object, or a patch in the form of one, with these fields set and all else as it was.
+func setMetadata(data []byte, fields ...metadataField) ([]byte, error) {
+	if wrapped, isProtobuf := bytes.CutPrefix(data, []byte(protobufMagic)); isProtobuf {
+		return setProtobufMetadata(wrapped, fields)
 	}
 	var members map[string]json.RawMessage
-	_ = json.Unmarshal(o.data, &members)
-	var secret struct{ StringData map[string]string }
-	if string(members["kind"]) == `"Secret"` && json.Unmarshal(o.data, &secret) == nil {
-		delete(members, "stringData")
+	if err := json.Unmarshal(data, &members); err != nil {
+		return nil, err
 	}
-	for name, value := range members {
-		if name != "metadata" && name != "apiVersion" && name != "kind" && (name != "status" || withStatus) {
-			found.addJSON("/"+name, value)
-		}
+	metadata := map[string]json.RawMessage{}
+	if given, ok := members["metadata"]; ok && json.Unmarshal(given, &metadata) != nil || members == nil || metadata == nil {
+		return nil, errors.New("the body is no object with metadata")
 	}
-	// The server stores a Secret's stringData as data.
-	for key, value := range secret.StringData {
-		found.addTree("/data/"+strconv.Quote(key), base64.StdEncoding.EncodeToString([]byte(value)))
+	for _, field := range fields {
+		metadata[field.name], _ = json.Marshal(field.value) // a string always encodes
 	}
-	return found
+	members["metadata"], _ = json.Marshal(metadata) // and so does what was JSON already
+	return json.Marshal(members)
 }
 
-func (f fields) addJSON(path string, data []byte) {
-	var tree any // an object of any kind has no type here
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	_ = decoder.Decode(&tree) // it is part of a document that has been parsed
-	f.addTree(path, tree)
-}
-
-func (f fields) addTree(path string, tree any) {
-	switch value := tree.(type) {
-	case map[string]any:
-		for name, member := range value {
-			f.addTree(path+"/"+strconv.Quote(name), member)
-		}
-	case []any:
-		f.add(path+lengthSuffix, strconv.Itoa(len(value)))
-		for i, item := range value {
-			f.addTree(path+"/"+strconv.Itoa(i), item)
-		}
-	case string:
-		if value != "" {
-			f[path] = value
-		}
-	case json.Number:
-		f.add(path, value.String())
-	case bool:
-		if value {
-			f[path] = "true"
-		}
+// setProtobufMetadata needs no schema. Every kind has its metadata in field 1, and a decoder merges a second one into the first.
+func setProtobufMetadata(wrapped []byte, fields []metadataField) ([]byte, error) {
+	var envelope runtime.Unknown
+	if err := envelope.Unmarshal(wrapped); err != nil {
+		return nil, err
 	}
-}
-
-const lengthSuffix = "/#"
-
-func (f fields) add(path, number string) {
-	if number != "0" {
-		f[path] = number
+	var metadata []byte
+	for _, field := range fields {
+		metadata = protowire.AppendTag(metadata, field.number, protowire.BytesType)
+		metadata = protowire.AppendString(metadata, field.value)
 	}
-}
-
-// A message is the encoded values of each field of a protobuf message.
-type message map[protowire.Number][]wireValue
-
-type wireValue struct {
-	data    []byte
-	isBytes bool
-}
-
-// splitMessage returns nil if data is no message.
-func splitMessage(data []byte) message {
-	split := message{}
-	for len(data) > 0 {
-		number, wireType, size := protowire.ConsumeField(data)
-		if size < 0 {
-			return nil
-		}
-		_, _, tag := protowire.ConsumeTag(data)
-		value := wireValue{data: data[tag:size], isBytes: wireType == protowire.BytesType}
-		if value.isBytes {
-			value.data, _ = protowire.ConsumeBytes(value.data)
-		}
-		split[number] = append(split[number], value)
-		data = data[size:]
-	}
-	return split
-}
-
-// foldStringData puts a Secret's stringData among its data, as the server does.
-func (m message) foldStringData() {
-	const data, stringData = 2, 4
-	entries := slices.Concat(m[data], m[stringData])
-	slices.SortFunc(entries, func(a, b wireValue) int { return bytes.Compare(a.data, b.data) })
-	if len(entries) > 0 {
-		m[data] = entries
-	}
-	delete(m, stringData)
-}
-
-// maxDepth is beyond the nesting of any built-in kind.
-const maxDepth = 24
-
-// addMessage has no schema, so a string that reads as a message counts as one. Equal strings still give equal fields.
-func (f fields) addMessage(path string, m message, depth int) {
-	for number, values := range m {
-		for i, value := range values {
-			at := path + "/" + strconv.Itoa(int(number)) + "/" + strconv.Itoa(i)
-			var inner message
-			if value.isBytes && depth < maxDepth {
-				inner = splitMessage(value.data)
-			}
-			if inner != nil {
-				f.addMessage(at, inner, depth+1)
-			} else if value.isBytes || !bytes.Equal(value.data, []byte{0}) {
-				f[at] = string(value.data)
-			}
-		}
-	}
+	envelope.Raw = protowire.AppendTag(envelope.Raw, 1, protowire.BytesType)
+	envelope.Raw = protowire.AppendBytes(envelope.Raw, metadata)
+	wrapped, err := envelope.Marshal()
+	return append([]byte(protobufMagic), wrapped...), err
 }

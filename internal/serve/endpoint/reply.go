@@ -159,3 +159,28 @@ func FetchRaw(next http.RoundTripper, req *http.Request) ([]byte, error) {
 	}
 	return io.ReadAll(resp.Body)
 }
+
+// Amend returns the cluster's answer with a change.
+func Amend[T any](req *http.Request, resp *http.Response, change func(*T)) (*http.Response, error) {
+	value, err := Decode[T](resp)
+	if err != nil {
+		return nil, err
+	}
+	change(&value)
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return Reply(req, http.StatusOK, resp.Header.Get("Content-Type"), data), nil
+}
+
+// IsNotFound reports whether err is the cluster's 404, as against one that a mint has failed with.
+func IsNotFound(err error) bool {
+	return kube.Code(err) == http.StatusNotFound && !kube.MintFailed(err)
+}
+
+// NamesObject reports whether a 404 is about an object, as against a path that the server does not have.
+func NamesObject(resp *http.Response) bool {
+	details := statusOf(resp).Details
+	return details != nil && details.Name != ""
+}

@@ -122,9 +122,14 @@ func (c Client) Sent(req *http.Request) bool {
 	return strings.HasPrefix(req.UserAgent(), string(c)) || c == ManifestProvider && isFromBareClient(req)
 }
 
+// isAnonymous reports whether req has only the User-Agent that Go gives any program.
+func isAnonymous(req *http.Request) bool {
+	return strings.HasPrefix(req.UserAgent(), "Go-http-client/")
+}
+
 // isFromBareClient knows the two requests that kubernetes_manifest makes with a client that has no name.
 func isFromBareClient(req *http.Request) bool {
-	ofClientGo := strings.HasPrefix(req.UserAgent(), "Go-http-client/") && req.Header.Get("Accept") == "application/json, */*"
+	ofClientGo := isAnonymous(req) && req.Header.Get("Accept") == "application/json, */*"
 	return ofClientGo && (req.URL.RequestURI() == GroupsPath || req.URL.RequestURI() == OpenAPIPath+"?timeout=30s")
 }
 

@@ -3,13 +3,16 @@ package endpoint
 import (
 	"bytes"
 	"context"
+	"math"
 	"net/http"
+	"strings"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
-// maxProbes is how many probes must tell nothing before we take it that a gateway hides /readyz.
-const maxProbes = 5
+// maxProbes is how many probes must fail before we take it that a gateway breaks /readyz.
+const maxProbes = 3
 
 type startState int
 
@@ -19,9 +22,22 @@ const (
 	startOver
 )
 
-// tryDiscovery keeps back the list of groups of a server that has just restarted. It lacks the custom
-// kinds for a moment: kubernetes_manifest would fail, and the kubectl provider would drop their objects.
+// tryDiscovery keeps back the list of groups of a server that has just restarted. It lacks the custom kinds for a moment:
+// kubernetes_manifest would fail, and the kubectl provider would drop their objects. Nothing else need show that
+// the server has restarted, so /readyz is asked before the first list, and whenever the list has become shorter.
 func (x *exchange) tryDiscovery(ctx context.Context) outcome {
+	form := x.req.Header.Get("Accept")
+	if trusted, ok := x.hold.groupListSizes.Load(form); ok {
+		result := x.send(ctx, withBody(x.req, x.body))
+		if result.code() != http.StatusOK {
+			return result
+		}
+		if size := sizeOf(result); size >= trusted.(int) {
+			x.hold.groupListSizes.Store(form, size)
+			return result
+		}
+		result.discard()
+	}
 	for probes := 1; ; probes++ {
 		state := x.probeStart(ctx)
 		if state == startRunning {
@@ -29,11 +45,11 @@ func (x *exchange) tryDiscovery(ctx context.Context) outcome {
 			return outcome{err: diagnose.Failure("the API server is still starting"), fault: f, passing: true}
 		}
 		result := x.send(ctx, withBody(x.req, x.body))
-		if result.passing || result.err != nil {
+		if result.code() != http.StatusOK && result.code() != http.StatusNotModified {
 			return result
 		}
 		if state == startOver || probes == maxProbes {
-			x.hold.started.Store(true)
+			x.hold.groupListSizes.Store(form, sizeOf(result))
 			return result
 		}
 		// The server may have come up between the probe and this answer.
@@ -41,24 +57,31 @@ func (x *exchange) tryDiscovery(ctx context.Context) outcome {
 	}
 }
 
-func (x *exchange) probeStart(ctx context.Context) startState {
-	if !x.hold.rightsMaySpread() || x.hold.started.Load() {
-		return startOver
+// sizeOf returns the length of a list of groups. One that was not sent, being unchanged, may have had any length.
+func sizeOf(result outcome) int {
+	list, whole := peek(result.resp, kube.MaxReply)
+	if !whole || result.code() == http.StatusNotModified {
+		return math.MaxInt
 	}
+	return len(list)
+}
+
+func (x *exchange) probeStart(ctx context.Context) startState {
 	ready := x.send(ctx, Ask(x.req, "/readyz"))
 	defer ready.discard()
-	if ready.code() == http.StatusOK {
-		return startOver
-	}
-	if ready.code() != http.StatusInternalServerError || readAhead(x.req, ready.resp) != nil {
+	if ready.err != nil || readAhead(x.req, ready.resp) != nil {
 		return startUnknown
 	}
 	checks, _ := peek(ready.resp, maxPage)
-	switch {
+	switch code := ready.code(); {
 	case bytes.Contains(checks, []byte("[-]poststarthook/")):
 		return startRunning
-	case bytes.Contains(checks, []byte("[+]poststarthook/")):
-		return startOver // it is unready for another reason
+	case code == http.StatusOK, bytes.Contains(checks, []byte("[+]poststarthook/")):
+		return startOver // or it is unready for another reason
+	case code >= http.StatusInternalServerError, code == http.StatusTooManyRequests, code == http.StatusUnauthorized:
+		return startUnknown
+	case strings.Contains(statusOf(ready.resp).Message, lacksRight):
+		return startUnknown // as the server says before it has read its roles
 	}
-	return startUnknown
+	return startOver // a gateway hides the path
 }

@@ -21,7 +21,7 @@ func TestDiscoveryWaitsUntilARestartedServerHasItsKinds(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				started := time.Now().Add(5 * time.Second)
 				var probes atomic.Int32
-				chain := chainTo(t, Config{Wait: wait, NewRights: true}, func(w http.ResponseWriter, r *http.Request) {
+				chain := chainTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
 					switch {
 					case r.URL.Path != "/readyz":
 						answer(200, fmt.Sprintf(`{"kind": "APIGroupList", "whole": %t}`, !time.Now().Before(started)))(w, r)
@@ -42,12 +42,13 @@ func TestDiscoveryPassesAServerThatNeverSaysItIsReady(t *testing.T) {
 		probe http.HandlerFunc
 		want  int32
 	}{
-		"a gateway hides the path": {http.NotFound, maxProbes},
+		"a gateway hides the path": {http.NotFound, 1},
+		"a gateway breaks it":      {answer(502, ""), maxProbes},
 		"another check fails":      {answer(500, "[-]etcd failed\n[+]poststarthook/crd-informer-synced ok"), 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var probes atomic.Int32
-			chain := chainTo(t, Config{NewRights: true}, func(w http.ResponseWriter, r *http.Request) {
+			chain := chainTo(t, Config{}, func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/readyz" {
 					probes.Add(1)
 					c.probe(w, r)
@@ -63,4 +64,24 @@ func TestDiscoveryPassesAServerThatNeverSaysItIsReady(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARestartThatNoRequestNoticedShowsInAShorterList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		restart := time.Now().Add(time.Minute)
+		chain := chainTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
+			switch starting := time.Since(restart) >= 0 && time.Since(restart) < time.Second; {
+			case starting && r.URL.Path == "/readyz":
+				answer(500, "[-]poststarthook/crd-informer-synced failed")(w, r)
+			case starting:
+				answer(200, `{"kind": "APIGroupList"}`)(w, r)
+			default:
+				answer(200, `{"kind": "APIGroupList", "groups": "custom"}`)(w, r)
+			}
+		})
+		for range 2 {
+			expect(t, outcomeOf(chain, newRequest(t, "GET /apis", "")), "200", "custom")
+			time.Sleep(time.Until(restart))
+		}
+	})
 }

@@ -7,14 +7,10 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
-
-// staleAfter is how long a discovery client waits for the cluster before it gets this run's last answer. It gives up after 32 s.
-const staleAfter = 20 * time.Second
 
 // A Cut reduces a JSON document to what one client reads of it.
 type Cut struct {
@@ -69,8 +65,6 @@ func (s *schemas) RoundTrip(req *http.Request) (*http.Response, error) {
 		return kept.reply(req), nil
 	case ofThisRun && req.URL.Path == CorePath:
 		return kept.reply(req), nil // only an upgrade of the cluster changes the core group
-	case ofThisRun && req.URL.Query().Has("timeout"):
-		return s.refreshInTime(req, key, cut, kept)
 	case ofThisRun:
 		return s.refresh(req, key, cut, kept)
 	}
@@ -102,18 +96,6 @@ func (s *schemas) share(req *http.Request, key string, cut Cut, kept *document) 
 	}
 	defer unlock()
 	return s.refresh(req, key, cut, kept)
-}
-
-// refreshInTime carries a discovery client through an outage that is longer than its own patience.
-func (s *schemas) refreshInTime(req *http.Request, key string, cut Cut, kept *document) (*http.Response, error) {
-	ctx, cancel := context.WithCancel(req.Context())
-	timer := time.AfterFunc(staleAfter, cancel)
-	resp, err := s.refresh(req.WithContext(ctx), key, cut, kept)
-	if timer.Stop() {
-		return resp, err
-	}
-	outcome{resp: resp}.discard()
-	return kept.reply(req), nil
 }
 
 func (s *schemas) refresh(req *http.Request, key string, cut Cut, kept *document) (*http.Response, error) {

@@ -25,6 +25,9 @@ type schemaServer struct {
 
 func (s *schemaServer) serve(w http.ResponseWriter, r *http.Request) {
 	time.Sleep(40 * time.Millisecond)
+	if r.URL.Path == "/readyz" && !s.down.Load() {
+		return
+	}
 	s.asked.Add(1)
 	etag := fmt.Sprintf(`"%d"`, s.version.Load())
 	w.Header().Set("ETag", etag)
@@ -47,7 +50,7 @@ func (s *schemaServer) expect(t *testing.T, fetched, asked int32) {
 	}
 }
 
-func discovery(t *testing.T) *http.Request {
+func discoveryRequest(t *testing.T) *http.Request {
 	req := newRequest(t, "GET /apis?timeout=32s", "")
 	req.Header.Set("Accept", "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json")
 	return req
@@ -59,16 +62,15 @@ func TestADocumentIsFetchedOnceAndIsNeverOutdated(t *testing.T) {
 		chain := chainTo(t, Config{Wait: wait}, s.serve)
 		var clients sync.WaitGroup
 		for range 5 {
-			clients.Go(func() { expect(t, outcomeOf(chain, discovery(t)), "200", `"version": "0"`) })
+			clients.Go(func() { expect(t, outcomeOf(chain, discoveryRequest(t)), "200", `"version": "0"`) })
 		}
 		clients.Wait()
 		s.expect(t, 1, 5)
 		s.version.Add(1)
-		expect(t, outcomeOf(chain, discovery(t)), "200", `"version": "1"`)
+		expect(t, outcomeOf(chain, discoveryRequest(t)), "200", `"version": "1"`)
 
-		// A discovery client would give up before the hold does, and a probe must see the outage.
 		s.down.Store(true)
-		expect(t, outcomeOf(chain, discovery(t)), "200", `"version": "1"`)
+		expect(t, outcomeOf(chain, discoveryRequest(t)), "503")
 		for _, probe := range []string{"GET /version", "GET /api", "GET /readyz"} {
 			expect(t, outcomeOf(chain, newRequest(t, probe, "")), "503")
 		}
@@ -109,7 +111,8 @@ func TestTheNextRunRevalidatesWhatItsIdentityHasKept(t *testing.T) {
 		s.expect(t, 3, 4)
 
 		for _, file := range testutil.Must(filepath.Glob(filepath.Join(dir, store.SchemaFolder, "*.schema1")))(t) {
-			testutil.Check(t, os.Truncate(file, testutil.Must(os.Stat(file))(t).Size()-1))
+			data := testutil.Must(os.ReadFile(file))(t)
+			testutil.Check(t, os.WriteFile(file, append(data[:len(data)-2], 0, 0), 0o600))
 		}
 		expect(t, run("me"), `200 "1",`)
 		testutil.Must(cache.Clear())(t)

@@ -1,171 +1,159 @@
 package endpoint
 
 import (
-	"maps"
+	"context"
+	"crypto/rand"
 	"net/http"
-	"slices"
+	"reflect"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // A verdict is what the object shows of a write whose answer was lost.
 type verdict int
 
 const (
-	cannotTell verdict = iota
+	unknown verdict = iota
 	notDone
 	done
 )
 
-// settle compares the object as it is now with the write, and with the object as it was before. nil stands for an absent one.
-func (w *write) settle(now *object) verdict {
-	switch {
-	case w.req.Method == http.MethodPut:
-		return w.settleUpdate(now)
-	case !w.looked:
-		return cannotTell
-	case w.req.Method == http.MethodPost:
-		return w.settleCreate(now)
-	case w.req.Method == http.MethodDelete:
-		return w.settleDelete(now)
-	}
-	return w.settlePatch(now)
+// A settlement finds the verdict on one write. It does not interpret the write's body. It asks
+// the API server, with a dry run, what the write would store, and compares that with the object.
+type settlement struct {
+	*write
+	exchange *exchange
+	now      *object // nil if the object is absent
+	// interrupted is the outcome of a dry run that met a transient fault. The verdict then means nothing.
+	interrupted *outcome
 }
 
-func (w *write) settleCreate(now *object) verdict {
-	if now == nil || w.before != nil && w.before.meta.UID == now.meta.UID {
+func (s *settlement) verdict(ctx context.Context) verdict {
+	switch {
+	case s.now == nil && s.read && s.before == nil:
 		return notDone
+	case s.req.Method == http.MethodPost:
+		return s.ofCreate(ctx)
+	case s.req.Method == http.MethodDelete:
+		return s.ofDelete()
 	}
-	ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == w.manager() }
-	sent, found := w.sent.content(false), now.content(false)
-	// Admission may add to a list, as it does with a pod's volumes.
-	maps.DeleteFunc(sent, func(path, _ string) bool { return strings.HasSuffix(path, lengthSuffix) })
-	// An object that has no fields lists no managers, until some controller writes its status.
-	creators := slices.DeleteFunc(slices.Clone(now.meta.ManagedFields), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Subresource != ""
-	})
-	if len(creators) > 0 && !slices.ContainsFunc(creators, ours) && len(sent) > 0 {
-		return notDone // it is another's, which the server will say
-	}
-	if w.before != nil || !found.has(sent) || len(creators) > 0 && !slices.ContainsFunc(creators, ours) {
-		return cannotTell
+	return s.ofUpdate(ctx)
+}
+
+func (s *settlement) isSameObject() bool {
+	return s.before != nil && s.now != nil && s.before.meta.UID == s.now.meta.UID
+}
+
+func (s *settlement) ofDelete() verdict {
+	switch {
+	case s.before == nil:
+		return unknown
+	case s.isSameObject():
+		return notDone // also while it is terminating, since this delete may shorten its grace period
 	}
 	return done
 }
 
-// manager is the name under which the server records the write's fields.
-func (w *write) manager() string {
-	manager := w.req.URL.Query().Get("fieldManager")
-	if manager == "" {
-		manager, _, _ = strings.Cut(w.req.UserAgent(), "/")
+// ofCreate takes the object for ours if our field manager owns in it exactly what this write would give it.
+func (s *settlement) ofCreate(ctx context.Context) verdict {
+	if s.isSameObject() {
+		return notDone // which the server will answer with "already exists"
 	}
-	return manager
-}
-
-func (w *write) settleDelete(now *object) verdict {
-	switch {
-	case w.before == nil && now == nil:
-		return notDone
-	case w.before == nil:
-		return cannotTell
-	case now == nil, now.meta.UID != w.before.meta.UID, now.meta.DeletionTimestamp != nil:
-		return done
+	if s.before != nil {
+		return unknown
 	}
-	return notDone
-}
-
-// settleUpdate is for a PUT with a resourceVersion, of which only one copy can succeed.
-func (w *write) settleUpdate(now *object) verdict {
-	if now == nil {
-		return cannotTell // this write may have removed the last finalizer
-	}
-	if now.meta.ResourceVersion == w.sent.meta.ResourceVersion {
-		return notDone
-	}
-	sent, found := w.sent.content(w.setsStatus(now)), now.content(w.setsStatus(now))
-	if found.has(sent) && sent.has(found) {
-		return done
-	}
-	return cannotTell
-}
-
-func (w *write) settlePatch(now *object) verdict {
-	if w.before == nil && now == nil {
-		return notDone
-	}
-	if w.before == nil || now == nil || now.meta.UID != w.before.meta.UID {
-		return cannotTell
-	}
-	before, found := w.before.content(w.setsStatus(now)), now.content(w.setsStatus(now))
-	if maps.Equal(before, found) {
-		return notDone
-	}
-	expected, err := w.patched(*w.before)
-	if err != nil {
-		return cannotTell
-	}
-	set, removed := before.changesTo(expected.content(w.setsStatus(now)))
-	// A patch is carried out whole or not at all, but defaults may fill some of what it removed.
-	someRemoved := slices.ContainsFunc(removed, func(path string) bool { return found[path] == "" })
-	if found.has(set) && (len(set) > 0 || someRemoved) {
-		return done
-	}
-	return cannotTell
-}
-
-// setsStatus reports whether the write may change o's status. It cannot where that has a subresource, which its writers then use.
-func (w *write) setsStatus(o *object) bool {
-	apart := slices.ContainsFunc(o.meta.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource == "status" })
-	return !apart || TargetOf(w.req).Subresource == "status"
-}
-
-// patched returns o as the write would leave it, before defaults and admission.
-func (w *write) patched(o object) (object, error) {
-	var data []byte
-	patch, err := jsonpatch.DecodePatch(w.body)
-	if w.isJSONPatch() && err == nil {
-		data, err = patch.Apply(o.data)
-	} else {
-		data, err = jsonpatch.MergePatch(o.data, w.body)
-	}
-	if err != nil {
-		return object{}, err
-	}
-	return parseObject(data)
-}
-
-// has reports whether f holds all of want.
-func (f fields) has(want fields) bool {
-	for path, value := range want {
-		if !sameValue(f[path], value) {
+	isOurs := func(method, path string, field metadataField) bool {
+		body, err := setMetadata(s.body, field)
+		if err != nil {
 			return false
 		}
+		would, ok := s.dryRun(ctx, method, path, s.req.Header.Get("Content-Type"), body)
+		return ok && sameOwnedFields(s.manager(), would, *s.now)
 	}
-	return true
+	// The name is taken now, so the dry run needs another. Where the name matters, as a CRD's does, an update shows the same.
+	otherName := nameField("dry-run-" + strings.ToLower(rand.Text()))
+	if isOurs(http.MethodPost, s.req.URL.Path, otherName) || isOurs(http.MethodPut, s.path, versionField(s.now.meta.ResourceVersion)) {
+		return done
+	}
+	return unknown
 }
 
-// changesTo returns the values that differ in next, and the paths that it lacks.
-func (f fields) changesTo(next fields) (set fields, removed []string) {
-	set = maps.Clone(next)
-	maps.DeleteFunc(set, func(path, value string) bool { return sameValue(f[path], value) })
-	for path := range f {
-		if next[path] == "" {
-			removed = append(removed, path)
-		}
+func (s *settlement) ofUpdate(ctx context.Context) verdict {
+	switch {
+	case s.now == nil, s.before != nil && !s.isSameObject():
+		return unknown // this write may have removed the last finalizer
+	case s.now.meta.ResourceVersion == s.sent.meta.ResourceVersion:
+		return notDone
+	case s.before != nil && s.isUntouched():
+		return notDone
+	case s.wouldChangeNothing(ctx):
+		return done
 	}
-	return set, removed
+	return unknown // either it never arrived, or someone has written over it
 }
 
-// sameValue allows for the server's spelling of a quantity, such as 500m for 0.5.
-func sameValue(a, b string) bool {
-	const longestQuantity = 20
-	if a == b || len(a) > longestQuantity || len(b) > longestQuantity || strings.ContainsAny(a+b, "eE") {
-		return a == b
+func (s *settlement) isUntouched() bool {
+	if TargetOf(s.req).Subresource == "status" {
+		return s.before.meta.ResourceVersion == s.now.meta.ResourceVersion
 	}
-	x, errX := resource.ParseQuantity(a)
-	y, errY := resource.ParseQuantity(b)
-	return errX == nil && errY == nil && (x.String() == b || y.String() == a)
+	return onlyStatusDiffers(*s.before, *s.now)
+}
+
+// wouldChangeNothing reports whether the object already shows all that the update asks for.
+func (s *settlement) wouldChangeNothing(ctx context.Context) bool {
+	contentType := s.req.Header.Get("Content-Type")
+	body, err := s.bodyFor(*s.now)
+	if s.is(types.JSONPatchType) {
+		contentType = string(types.MergePatchType)
+		body, err = s.asMergePatch()
+	}
+	if err != nil {
+		return false
+	}
+	would, ok := s.dryRun(ctx, s.req.Method, s.path, contentType, body)
+	// A server-side apply also asks to own its fields.
+	ownsThem := !s.is(types.ApplyYAMLPatchType) || reflect.DeepEqual(would.ownedBy(s.manager()), s.now.ownedBy(s.manager()))
+	return ok && sameContent(would, *s.now) && ownsThem
+}
+
+// asMergePatch returns what a JSON patch would have made of the object. Unlike the JSON patch, that is the same when applied twice.
+func (s *settlement) asMergePatch() ([]byte, error) {
+	operations, err := jsonpatch.DecodePatch(s.body)
+	if err != nil || s.before == nil {
+		return nil, jsonpatch.ErrMissing
+	}
+	patched, err := operations.Apply(s.before.data)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := jsonpatch.CreateMergePatch(s.before.data, patched)
+	if err != nil {
+		return nil, err
+	}
+	return setMetadata(changes, versionField(s.now.meta.ResourceVersion))
+}
+
+// dryRun returns the object that the server would store.
+func (s *settlement) dryRun(ctx context.Context, method, path, contentType string, body []byte) (would object, ok bool) {
+	query := s.req.URL.Query()
+	query.Set("dryRun", "All")
+	req := withBody(Ask(s.req, path+"?"+query.Encode()), body)
+	req.Method = method
+	req.Header.Set("Content-Type", contentType)
+	result := s.exchange.send(ctx, req)
+	defer result.discard()
+	// The object has changed since it was read, as one does that a controller is just taking up.
+	if result.code() == http.StatusConflict && method != http.MethodPost && s.exchange.hasChanged(ctx, s.now) {
+		result.fault, result.passing = fault{cause: "an object kept changing", limit: s.exchange.hold.config.Wait, routine: true}, true
+	}
+	if result.passing {
+		s.interrupted = &outcome{err: result.failure(), fault: result.fault, passing: true}
+	}
+	found, _ := result.object()
+	if found == nil {
+		return object{}, false
+	}
+	return *found, true
 }

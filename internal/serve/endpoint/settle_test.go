@@ -1,166 +1,133 @@
 package endpoint
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubemint/kubemint/internal/testutil"
+	"github.com/kubemint/kubemint/internal/testutil/kubetest"
 )
 
-type storedObject struct {
-	metav1.TypeMeta
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Items    []string          `json:"items"`
-	Status   int               `json:"status"`
+// A lossyCluster is a mock API server behind a gateway that loses writes.
+type lossyCluster struct {
+	kubetest.Server
+	t  *testing.T
+	mu sync.Mutex
+	// faults says what becomes of each write in turn. deliver hands it to the server, and may be called at any later time.
+	faults []func(deliver func()) http.HandlerFunc
 }
 
-// A oneObject server keeps the object "one" as an API server would.
-type oneObject struct {
-	mu      sync.Mutex
-	object  *storedObject
-	version int
-	writes  int // that the client's requests have made
-	// faults says what becomes of each write in turn. carryOut does it, and returns the server's answer.
-	faults []func(carryOut func() http.HandlerFunc) http.HandlerFunc
-}
-
-func (s *oneObject) store(o storedObject, manager string) {
-	s.version++
-	o.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Thing"}
-	o.Metadata.Name, o.Metadata.ResourceVersion = "one", strconv.Itoa(s.version)
-	if s.object == nil {
-		o.Metadata.UID, o.Metadata.ManagedFields = types.UID(o.Metadata.ResourceVersion), []metav1.ManagedFieldsEntry{{Manager: manager}}
-	} else {
-		o.Metadata.UID = s.object.Metadata.UID
+func (c *lossyCluster) serve(w http.ResponseWriter, r *http.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if storesNothing(r) || len(c.faults) == 0 {
+		c.ServeHTTP(w, r)
+		return
 	}
-	s.object = &o
-}
-
-func (s *oneObject) current() http.HandlerFunc {
-	if s.object == nil {
-		return absent("one")
-	}
-	data, _ := json.Marshal(s.object)
-	return answer(http.StatusOK, string(data))
-}
-
-func (s *oneObject) write(method string, body []byte) http.HandlerFunc {
-	if (method == http.MethodPost) != (s.object == nil) {
-		return map[bool]http.HandlerFunc{true: fail(409, "already exists"), false: absent("one")}[s.object != nil]
-	}
-	if method == http.MethodPatch {
-		patch, _ := jsonpatch.DecodePatch(body)
-		before, _ := json.Marshal(s.object)
-		body, _ = patch.Apply(before)
-	}
-	var next storedObject
-	_ = json.Unmarshal(body, &next)
-	if version := next.Metadata.ResourceVersion; version != "" && version != s.object.Metadata.ResourceVersion {
-		return fail(409, "modified")
-	}
-	s.writes++
-	if method == http.MethodDelete {
-		s.object = nil
-		return fail(200, "deleted")
-	}
-	s.store(next, "tester")
-	return s.current()
-}
-
-func (s *oneObject) serve(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	carryOut := func() http.HandlerFunc { return s.write(r.Method, body) }
-	switch {
-	case r.Method == http.MethodGet:
-		s.current()(w, r)
-	case len(s.faults) == 0:
-		carryOut()(w, r)
-	default:
-		fault := s.faults[0]
-		s.faults = s.faults[1:]
-		fault(carryOut)(w, r)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	fault := c.faults[0]
+	c.faults = c.faults[1:]
+	fault(func() { c.ServeHTTP(httptest.NewRecorder(), withBody(r, body)) })(w, r)
+}
+
+// as makes requests as another writer. Each is a line and a body.
+func (c *lossyCluster) as(manager string, requests ...string) {
+	for pair := range slices.Chunk(requests, 2) {
+		req := newRequest(c.t, pair[0], pair[1])
+		req.Header.Set("User-Agent", manager)
+		req.Header.Set(kubetest.RequestHeader, "other")
+		c.ServeHTTP(httptest.NewRecorder(), req)
 	}
 }
 
-func (s *oneObject) summary() string {
-	if s.object == nil {
-		return fmt.Sprint(s.writes, " absent")
+// summary is how often the client's requests have taken effect, and then the object.
+func (c *lossyCluster) summary() string {
+	effects := len(slices.DeleteFunc(c.Effects(), func(e kubetest.Effect) bool { return e.Request == "other" }))
+	o := c.Get(one)
+	if o == nil {
+		return fmt.Sprint(effects, " absent")
 	}
-	return fmt.Sprint(s.writes, " ", s.object.Items)
+	return strings.ReplaceAll(fmt.Sprint(effects, " ", o.Data, o.Items, o.Metadata.Finalizers), "map", "")
 }
+
+func with(members string) string { return `{"metadata": {"name": "one"}, ` + members + `}` }
 
 const (
-	createA   = `{"metadata": {"name": "one"}, "items": ["a"]}`
-	updateB   = `{"metadata": {"name": "one", "resourceVersion": "1"}, "items": ["b"]}`
-	setStatus = `[{"op": "add", "path": "/status", "value": 2}]`
-	appendB   = `[{"op": "add", "path": "/items/-", "value": "b"}]`
+	create, put, patch, remove = "POST " + configMaps, "PUT " + one, "PATCH " + one, "DELETE " + one
+
+	setB      = `{"data": {"k": "b"}}`
+	updateB   = `{"metadata": {"name": "one", "resourceVersion": "1"}, "data": {"k": "b"}, "list": ["a"]}`
+	appendB   = `[{"op": "add", "path": "/list/-", "value": "b"}]`
+	finalized = `{"metadata": {"name": "one", "finalizers": ["f"]}}`
 )
 
-func TestALostWriteIsSettledByLooking(t *testing.T) {
-	const create, unknown = "POST " + configMaps, "error: the outcome of"
-	put := func(manager string, items ...string) func(*oneObject) {
-		return func(s *oneObject) { s.store(storedObject{Items: items}, manager) }
-	}
-	status := func(s *oneObject) {
-		managers := slices.Concat(s.object.Metadata.ManagedFields, []metav1.ManagedFieldsEntry{{Manager: "controller", Subresource: "status"}})
-		s.store(storedObject{Metadata: metav1.ObjectMeta{ManagedFields: managers}, Items: s.object.Items, Status: 1}, "")
-	}
+func TestALostWriteCountsAsDoneOnlyIfTheObjectShowsIt(t *testing.T) {
+	const unknown = "error: the outcome of"
+	a := with(`"data": {"k": "a"}, "list": ["a"]`)
+	made, status := []string{create, a}, []string{patch + "/status", `{"status": {"ready": "yes"}}`}
+	terminating := []string{create, finalized, remove, ""}
 	for name, c := range map[string]struct {
 		request, body string
-		before, after func(*oneObject) // the second comes between the lost write and the look
+		before, after []string // another writer's requests. The second come between the lost write and the read.
+		manager       string   // of that writer, if it is not "other"
 		stored        bool
 		want, left    string
 	}{
-		"a create that was stored":      {create, createA, nil, status, true, "201", "1 [a]"},
-		"a create that was not":         {create, createA, nil, nil, false, "200", "1 [a]"},
-		"its twin was there before":     {create, createA, put("tester", "a"), nil, true, "409", "0 [a]"},
-		"another's came meanwhile":      {create, createA, nil, put("other", "a"), false, "409", "0 [a]"},
-		"a namesake's came meanwhile":   {create, createA, nil, put("tester", "z"), false, unknown, "0 [z]"},
-		"a patch that was stored":       {"PATCH " + one, appendB, put("", "a"), status, true, "200", "1 [a b]"},
-		"a patch that was not":          {"PATCH " + one, appendB, put("", "a"), status, false, "200", "1 [a b]"},
-		"a removal that was stored":     {"PATCH " + one, `[{"op": "remove", "path": "/items/0"}]`, put("", "a"), nil, true, "200", "1 []"},
-		"a patch and another's change":  {"PATCH " + one, appendB, put("", "a"), put("", "a", "b", "c"), true, unknown, "1 [a b c]"},
-		"a patch of a plain status":     {"PATCH " + one, setStatus, put("", "a"), nil, true, "200", "1 [a]"},
-		"an update that was stored":     {"PUT " + one, updateB, put("", "a"), status, true, "200", "1 [b]"},
-		"an update that was not":        {"PUT " + one, updateB, put("", "a"), nil, false, "200", "1 [b]"},
-		"an update and another's":       {"PUT " + one, updateB, put("", "a"), put("", "b", "c"), false, unknown, "0 [b c]"},
-		"a delete that was carried out": {"DELETE " + one, "", put("", "a"), nil, true, "200", "1 absent"},
-		"a delete that was not":         {"DELETE " + one, "", put("", "a"), nil, false, "200", "1 absent"},
-		"a delete, and a successor":     {"DELETE " + one, "", put("", "a"), put("", "new"), true, "200", "1 [new]"},
-		"a delete of nothing":           {"DELETE " + one, "", nil, nil, true, "404", "0 absent"},
+		"a create that was stored":       {create, a, nil, status, "", true, "201", "1 [k:a] [a] []"},
+		"a create that got a default":    {create, with(`"data": {"image": "i"}`), nil, nil, "", true, "201", "1 [image:i replicas:1]"},
+		"a create that was not stored":   {create, a, nil, nil, "", false, "201", "1 [k:a] [a] []"},
+		"its twin was there before":      {create, a, made, nil, "tester", true, "409", "0 [k:a]"},
+		"another's came meanwhile":       {create, a, nil, made, "", false, unknown, "0 [k:a]"},
+		"a namesake's has more":          {create, a, nil, []string{create, with(`"data": {"k": "a", "l": "b"}`)}, "tester", false, unknown, "0"},
+		"a namesake's has no zero":       {create, with(`"data": {"k": ""}`), nil, made, "tester", false, unknown, "0 [k:a]"},
+		"an empty create, and another's": {create, anObject, nil, []string{create, anObject}, "", false, unknown, "0 []"},
+
+		"a JSON patch that was stored":   {patch, appendB, made, status, "", true, "200", "1 [k:a] [a b]"},
+		"a JSON patch that was not":      {patch, appendB, made, status, "", false, "200", "1 [k:a] [a b]"},
+		"a patch and an unrelated write": {patch, appendB, made, []string{patch, setB}, "", true, "200", "1 [k:b] [a b]"},
+		"a removal that was stored":      {patch, `[{"op": "remove", "path": "/list/0"}]`, made, nil, "", true, "200", "1 [k:a] []"},
+		"a patch and a later append":     {patch, appendB, made, []string{patch, appendB}, "", true, unknown, "1 [k:a] [a b b]"},
+		"a merge that was not stored":    {patch, setB, made, status, "", false, "200", "1 [k:b]"},
+		"a merge and a later change":     {patch, setB, made, []string{patch, `{"data": {"k": "c"}}`}, "", true, unknown, "1 [k:c]"},
+		"a merge that was changed back":  {patch, setB, made, []string{patch, `{"data": {"k": "a"}}`}, "third", true, unknown, "1 [k:a]"},
+		"finalizers, and a successor": {
+			patch, `{"metadata": {"finalizers": null}}`, terminating, []string{create, finalized}, "", true, unknown, "1 [] [] [f]"},
+
+		"an update that was stored":      {put, updateB, made, status, "", true, "200", "1 [k:b]"},
+		"an update that was not":         {put, updateB, made, nil, "", false, "200", "1 [k:b]"},
+		"an update of only a zero":       {put, strings.Replace(updateB, `"b"`, `"a", "z": ""`, 1), made, status, "", false, unknown, "0 [k:a]"},
+		"a plain update and a later one": {put, with(`"data": {"k": "b"}`), made, []string{put, a}, "third", true, unknown, "1 [k:a]"},
+
+		"a delete that was carried out": {remove, "", made, nil, "", true, "200", "1 absent"},
+		"a delete that was not":         {remove, "", made, nil, "", false, "200", "1 absent"},
+		"a delete, and a successor":     {remove, "", made, made, "", true, "200", "1 [k:a]"},
+		"a delete of nothing":           {remove, "", nil, nil, "", true, "404", "0 absent"},
+		"a forced delete that was not":  {remove + "?gracePeriodSeconds=0", "", terminating, nil, "", false, "200", "1 absent"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := &oneObject{}
-				if c.before != nil {
-					c.before(s)
-				}
-				s.faults = append(s.faults, func(carryOut func() http.HandlerFunc) http.HandlerFunc {
+				s := &lossyCluster{t: t}
+				s.as(strings.Replace(c.manager, "third", "", 1)+"/1", c.before...)
+				s.faults = append(s.faults, func(deliver func()) http.HandlerFunc {
 					if c.stored {
-						carryOut()
+						deliver()
 					}
-					if c.after != nil {
-						c.after(s)
-					}
-					return fail(500, "etcdserver: request timed out")
+					s.as(c.manager+"/1", c.after...)
+					return answer(502, "Bad Gateway")
 				})
 				expect(t, outcomeOf(chainTo(t, Config{Wait: wait}, s.serve), newRequest(t, c.request, c.body)), c.want)
 				expect(t, s.summary(), c.left)
@@ -169,18 +136,70 @@ func TestALostWriteIsSettledByLooking(t *testing.T) {
 	}
 }
 
+func TestALateCopyTouchesNothingThatCameAfterIt(t *testing.T) {
+	for _, write := range [][2]string{{remove, ""}, {patch, setB}, {patch, appendB}, {put, anObject}} {
+		synctest.Test(t, func(t *testing.T) {
+			s, late := &lossyCluster{t: t}, func() {}
+			s.as("other", create, with(`"list": ["a"]`))
+			s.faults = append(s.faults, func(deliver func()) http.HandlerFunc {
+				late = deliver
+				return answer(504, "")
+			})
+			expect(t, outcomeOf(chainTo(t, Config{Wait: wait}, s.serve), newRequest(t, write[0], write[1])), "200")
+			s.as("other", remove, "", create, with(`"list": ["new"]`))
+			late()
+			expect(t, s.summary(), "1 [] [new]")
+		})
+	}
+}
+
+func TestOurPreconditionNeverFailsAWrite(t *testing.T) {
+	s, reads := &lossyCluster{t: t}, 0
+	s.as("other", create, anObject)
+	busy := chainTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
+		s.serve(w, r)
+		reads++
+		s.as("other", patch+"/status", fmt.Sprintf(`{"status": {"n": "%d"}}`, reads))
+	})
+	expect(t, outcomeOf(busy, newRequest(t, patch, setB)), "200")
+	expect(t, outcomeOf(busy, newRequest(t, put, updateB)), "409")
+}
+
+func TestAFailedReadCostsOnlyTheChanceToSettle(t *testing.T) {
+	for name, read := range map[string]http.HandlerFunc{"404": http.NotFound, "403": fail(403, noRights), "500": fail(500, "no reads")} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s, start := &lossyCluster{t: t}, time.Now()
+				chain := chainTo(t, Config{Wait: wait, NewRights: true}, func(w http.ResponseWriter, r *http.Request) {
+					if r.Method == http.MethodGet && r.URL.Path == one {
+						read(w, r)
+						return
+					}
+					s.serve(w, r)
+				})
+				expect(t, outcomeOf(chain, newRequest(t, create, anObject)), "201")
+				s.faults = append(s.faults, func(func()) http.HandlerFunc { return hangUp })
+				expect(t, outcomeOf(chain, newRequest(t, create, anObject)), "error: the outcome of")
+				if took := time.Since(start); took > 0 {
+					t.Errorf("that took %s", took)
+				}
+			})
+		})
+	}
+}
+
 func TestTwinCreatesAreNotBothToldOfSuccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		lose := func(carryOut func() http.HandlerFunc) http.HandlerFunc {
-			carryOut()
+		lose := func(deliver func()) http.HandlerFunc {
+			deliver()
 			return hangUp
 		}
-		s := &oneObject{}
+		s := &lossyCluster{t: t}
 		s.faults = append(s.faults, lose, lose)
 		chain, codes := chainTo(t, Config{Wait: wait}, s.serve), make([]string, 2)
 		var creates sync.WaitGroup
 		for i := range codes {
-			creates.Go(func() { codes[i] = outcomeOf(chain, newRequest(t, "POST "+configMaps, createA))[:3] })
+			creates.Go(func() { codes[i] = outcomeOf(chain, newRequest(t, create, with(`"data": {"k": "a"}`)))[:3] })
 		}
 		creates.Wait()
 		slices.Sort(codes)
@@ -188,37 +207,37 @@ func TestTwinCreatesAreNotBothToldOfSuccess(t *testing.T) {
 	})
 }
 
-// A copy that seemed lost may also arrive late, even between the look and the next copy.
+// A copy that seemed lost may also arrive late, even between the read and the next copy.
 func TestEachWriteIsDoneOnceWhateverBecomesOfItsCopies(t *testing.T) {
 	for seed := range uint64(200) {
 		synctest.Test(t, func(t *testing.T) {
-			random, s := rand.New(rand.NewPCG(seed, 0)), &oneObject{}
+			random, s := rand.New(rand.NewPCG(seed, 0)), &lossyCluster{t: t}
 			chain := chainTo(t, Config{Wait: time.Hour}, s.serve)
 			for i, step := range [][3]string{
-				{"POST " + configMaps, createA, "[a]"}, {"PUT " + one, updateB, "[b]"},
-				{"PATCH " + one, appendB, "[b b]"}, {"DELETE " + one, "", "absent"},
+				{create, with(`"data": {"k": "a"}`), "[k:a]"}, {put, updateB, "[k:b] [a]"}, {patch, appendB, "[k:b] [a b]"},
+				{patch, `{"data": {"k": "c"}}`, "[k:c] [a b]"}, {remove, "", "absent"},
 			} {
-				late := func() http.HandlerFunc { return nil }
+				late := func() {}
 				s.faults = nil
 				for range random.IntN(4) {
 					kind := random.IntN(4)
-					s.faults = append(s.faults, func(carryOut func() http.HandlerFunc) http.HandlerFunc {
+					s.faults = append(s.faults, func(deliver func()) http.HandlerFunc {
 						late()
-						late = func() http.HandlerFunc { return nil }
+						late = func() {}
 						switch kind {
 						case 0:
-							carryOut()
+							deliver()
 						case 1:
-							late = carryOut
+							late = deliver
 						case 2:
 							return fail(500, webhookDown)
 						}
 						return hangUp
 					})
 				}
-				s.faults = append(s.faults, func(carryOut func() http.HandlerFunc) http.HandlerFunc {
+				s.faults = append(s.faults, func(func()) http.HandlerFunc {
 					late()
-					return carryOut()
+					return s.ServeHTTP
 				})
 				expect(t, outcomeOf(chain, newRequest(t, step[0], step[1])), "20")
 				expect(t, s.summary(), fmt.Sprint(i+1, " ", step[2]))
@@ -230,23 +249,10 @@ func TestEachWriteIsDoneOnceWhateverBecomesOfItsCopies(t *testing.T) {
 	}
 }
 
-func TestASecretsStringDataCountsAsItsData(t *testing.T) {
-	inProtobuf := func(field protowire.Number, value string) []byte {
-		entry := protowire.AppendString(protowire.AppendTag(nil, 1, protowire.BytesType), "key")
-		entry = protowire.AppendString(protowire.AppendTag(entry, 2, protowire.BytesType), value)
-		envelope := runtime.Unknown{
-			TypeMeta: runtime.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-			Raw:      protowire.AppendBytes(protowire.AppendTag(nil, field, protowire.BytesType), entry),
-		}
-		return append([]byte(protobufMagic), testutil.Must(envelope.Marshal())(t)...)
-	}
-	content := func(data []byte) fields { return testutil.Must(parseObject(data))(t).content(false) }
-	for _, forms := range [][3][]byte{
-		{inProtobuf(4, "ours"), inProtobuf(2, "ours"), inProtobuf(2, "theirs")},
-		{[]byte(`{"kind":"Secret","stringData":{"k":"a"}}`), []byte(`{"kind":"Secret","data":{"k":"YQ=="}}`), []byte(`{"data":{"k":"Yg=="}}`)},
-	} {
-		if sent := content(forms[0]); !content(forms[1]).has(sent) || content(forms[2]).has(sent) {
-			t.Errorf("%q is not told from %q by %v", forms[1], forms[2], sent)
-		}
-	}
+func TestMetadataIsSetInProtobufWithoutASchema(t *testing.T) {
+	sent := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "one", Finalizers: []string{"f"}}}
+	envelope := runtime.Unknown{Raw: testutil.Must(sent.Marshal())(t)}
+	data := append([]byte(protobufMagic), testutil.Must(envelope.Marshal())(t)...)
+	got := testutil.Must(parseObject(testutil.Must(setMetadata(data, versionField("7"), uidField("u")))(t)))(t).meta
+	expect(t, fmt.Sprint(got.Name, got.Finalizers, got.ResourceVersion, got.UID), "one[f]7u")
 }

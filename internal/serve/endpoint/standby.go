@@ -20,8 +20,9 @@ type handover struct {
 }
 
 type handedEndpoint struct {
-	Token   string
-	CA, Key []byte
+	Token    string
+	CA, Key  []byte
+	OnlyHelm bool
 }
 
 // StartStandby starts cmd, which must call ServeStandby. Should this process be killed, that one takes the endpoints'
@@ -34,7 +35,7 @@ func StartStandby(cmd *exec.Cmd, engine proc.ID, endpoints ...*Endpoint) (stop f
 			return nil, err
 		}
 		defer file.Close()
-		h.Endpoints = append(h.Endpoints, handedEndpoint{Token: e.Token, CA: e.CA, Key: e.key})
+		h.Endpoints = append(h.Endpoints, handedEndpoint{Token: e.Token, CA: e.CA, Key: e.key, OnlyHelm: e.options.OnlyHelm})
 	}
 	input, err := cmd.StdinPipe()
 	if err != nil {
@@ -70,7 +71,7 @@ func ServeStandby(input io.Reader) error {
 			return err
 		}
 		e := &Endpoint{Token: handed.Token, CA: handed.CA, key: handed.Key, listener: listener.(*net.TCPListener)}
-		err = e.serve(newHelmGuard(ended, HelmOptions{Applying: true}))
+		err = e.serve(NewRouter(ended, Options{Applying: true, OnlyHelm: handed.OnlyHelm}))
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubemint/kubemint/internal/cluster/kube"
@@ -41,7 +43,7 @@ func readingWhole(ctx context.Context) context.Context {
 type verify struct{ next http.RoundTripper }
 
 func (v verify) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := v.next.RoundTrip(req)
+	resp, err := v.next.RoundTrip(withAuditID(req))
 	if err != nil || !isAPI(req) || req.Method == http.MethodHead || req.Method == http.MethodOptions {
 		return resp, err
 	}
@@ -56,6 +58,24 @@ func (v verify) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	return resp, nil
+}
+
+// auditIDHeader names a request in the API server's audit log. The server repeats in its answer the value that it was sent.
+const auditIDHeader = "Audit-Id"
+
+func withAuditID(req *http.Request) *http.Request {
+	if !isAPI(req) || req.Header.Get(auditIDHeader) != "" {
+		return req
+	}
+	req = req.Clone(req.Context())
+	req.Header.Set(auditIDHeader, uuid.NewString())
+	return req
+}
+
+// FromServer reports whether an API server has provably made resp. If not, either a gateway has, or one has removed the proof.
+func FromServer(resp *http.Response) bool {
+	id := resp.Header.Get(auditIDHeader)
+	return id != "" && resp.Request != nil && id == resp.Request.Header.Get(auditIDHeader)
 }
 
 // readAhead gives resp a wholeBody, unless it is too long for that.
@@ -91,7 +111,7 @@ func (v verify) check(req *http.Request, resp *http.Response) error {
 		return nil
 	case code == http.StatusNotFound:
 		return v.checkAbsence(req, resp)
-	case code >= http.StatusBadRequest && code != http.StatusGone:
+	case FromServer(resp), code >= http.StatusBadRequest && code != http.StatusGone:
 		return nil
 	case code/100 == 3, !isKubernetes(req, resp):
 		return fmt.Errorf("%w (%d %s)", errNotKubernetes, code, http.StatusText(code))
@@ -113,7 +133,8 @@ func isKubernetes(req *http.Request, resp *http.Response) bool {
 	if !short || !strings.HasPrefix(req.URL.Path, CorePath) {
 		return true
 	}
-	kind, err := typeOf(data)
+	var kind metav1.TypeMeta
+	err := json.Unmarshal(data, &kind)
 	// The core group's discovery has no apiVersion.
 	return err == nil && kind.Kind != "" && (kind.APIVersion != "" || TargetOf(req).Resource == "")
 }
@@ -131,47 +152,43 @@ func (v verify) checkAbsence(req *http.Request, resp *http.Response) error {
 	namesOurs := named != "" && (named == t.Name || named == t.Namespace || named == t.Namespace+"/"+t.Name)
 	// A write may be refused for want of some other object, and no client takes that for its own being gone.
 	writeRefused := (named != "" || isDenial(status.Message)) && !IsRead(req) && req.Method != http.MethodDelete
-	if namesOurs || writeRefused || t.Version == "" && t.Group != "" {
+	if namesOurs || writeRefused {
 		return nil
 	}
-	served := true
-	var err error
-	if t.Version != "" {
-		served, err = v.serves(req, t)
-	}
+	// Working discovery shows that the cluster is there. Some gateways are API servers themselves, so FromServer does not.
+	served, err := v.serves(req, t)
 	if err != nil {
 		return fmt.Errorf("%w (404 Not Found, and then for discovery: %s)", errNotKubernetes, err.Error())
 	}
-	if served && (named != "" || status.Kind == "" || !v.saysSoAgain(req)) {
+	if served && (t.Resource == "" && t.Group == "" || !FromServer(resp)) {
 		return fmt.Errorf("%w (404 Not Found)", errNotKubernetes)
 	}
 	return nil
 }
 
-// saysSoAgain is for an aggregated API whose Status names no object. Discovery has just shown that the way is open.
-func (v verify) saysSoAgain(req *http.Request) bool {
-	_, err := Fetch[struct{}](v.next, Ask(req, req.URL.Path))
-	return TargetOf(req).Name != "" && kube.Code(err) == http.StatusNotFound && kube.StatusOf(err).Kind != ""
-}
-
-// serves asks discovery whether the server has t's path, or t's group version if t names no resource.
+// serves asks discovery whether the server has t's path, or as much of a group version as t names.
 func (v verify) serves(req *http.Request, t Target) (bool, error) {
-	list, err := Fetch[metav1.APIResourceList](v.next, Ask(req, t.DiscoveryPath()))
-	if err == nil && list.GroupVersion == t.GroupVersion().String() {
-		return t.IsDiscovery() || slices.ContainsFunc(list.APIResources, t.isServedBy), nil
+	if t.Group == "" && t.Version == "" {
+		return true, nil
 	}
-	if kube.Code(err) != http.StatusNotFound {
-		return false, errors.Join(err, errors.New("no list of resources"))
-	}
-	if t.Group == "" {
-		return t.Version == "v1", nil
+	if t.Resource != "" {
+		list, err := Fetch[metav1.APIResourceList](v.next, Ask(req, t.DiscoveryPath()))
+		if err == nil && list.GroupVersion == t.GroupVersion().String() {
+			return slices.ContainsFunc(list.APIResources, t.isServedBy), nil
+		}
+		if kube.Code(err) != http.StatusNotFound || t.Group == "" && t.Version == "v1" {
+			return false, errors.Join(err, errors.New("no list of resources"))
+		}
 	}
 	groups, err := Fetch[metav1.APIGroupList](v.next, Ask(req, GroupsPath))
 	if err != nil || groups.Kind != "APIGroupList" {
 		return false, errors.Join(err, errors.New("no list of groups"))
 	}
-	version := metav1.GroupVersionForDiscovery{GroupVersion: t.GroupVersion().String(), Version: t.Version}
-	return slices.ContainsFunc(groups.Groups, func(group metav1.APIGroup) bool { return slices.Contains(group.Versions, version) }), nil
+	listed := func(group metav1.APIGroup) bool {
+		version := metav1.GroupVersionForDiscovery{GroupVersion: t.GroupVersion().String(), Version: t.Version}
+		return group.Name == t.Group && t.Version == "" || slices.Contains(group.Versions, version)
+	}
+	return t.Group == "" && t.Version == "v1" || slices.ContainsFunc(groups.Groups, listed), nil
 }
 
 func (t Target) isServedBy(resource metav1.APIResource) bool {

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -12,92 +13,128 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// A write is a request that must not be carried out twice. If its answer is lost, a look at the object settles it.
+// A write is a request that must take effect at most once, and only on the object that its client meant.
+//
+// A copy whose answer was lost may have been stored, or may still be on its way. So every copy, the first one too,
+// carries a precondition: the object's UID for a delete, and its resourceVersion for an update. The copy is then "pinned".
 type write struct {
 	req  *http.Request
 	body []byte
-	sent object // what a POST or a PUT holds
+	sent object // the body, if it is an object or a patch in the form of one
 	path string // of the object; empty if the request names none
 
-	looked bool    // whether before is known
+	read   bool    // whether before is known
 	before *object // the object just before the last copy was sent; nil if it was absent
 }
 
-// isIdempotent reports whether a second copy of req changes nothing that the first has not.
-func isIdempotent(req *http.Request, body []byte) bool {
+// storesNothing reports whether req can be sent any number of times.
+func storesNothing(req *http.Request) bool {
 	t := TargetOf(req)
-	switch {
-	case IsRead(req), IsDryRun(req), t.IsReview(), t.Subresource == "token":
-		return true
-	case req.Method == http.MethodPut:
-		sent, err := parseObject(body)
-		return err == nil && sent.meta.ResourceVersion == ""
-	case req.Method == http.MethodPatch:
-		// With a resourceVersion, the second copy would fail where the first succeeded.
-		sent, _ := parseObject(body)
-		return !hasType(req, types.JSONPatchType) && sent.meta.ResourceVersion == ""
-	}
-	return false
-}
-
-func hasType(req *http.Request, patchType types.PatchType) bool {
-	return strings.HasPrefix(req.Header.Get("Content-Type"), string(patchType))
+	return IsRead(req) || IsDryRun(req) || t.IsReview() || t.Subresource == "token"
 }
 
 func newWrite(req *http.Request, body []byte) *write {
 	w, t := &write{req: req, body: body}, TargetOf(req)
-	sent, err := parseObject(body)
-	w.sent = sent
-	switch {
-	case req.Method == http.MethodPost:
-		// A name that the server generates cannot be looked up, and a subresource such as eviction is no object.
-		if err == nil && t.Name == "" && sent.meta.Name != "" && !strings.ContainsAny(sent.meta.Name, "/?") {
-			w.path = strings.TrimSuffix(req.URL.Path, "/") + "/" + sent.meta.Name
-		}
-	case t.Name != "" && (req.Method != http.MethodPut || err == nil):
+	w.sent, _ = parseObject(body) // a JSON patch or a delete has no metadata
+	switch name := w.sent.meta.Name; {
+	case req.Method != http.MethodPost && t.Name != "":
 		w.path = req.URL.Path
+	// A name that the server generates cannot be looked up, and a subresource such as eviction is no object.
+	case req.Method == http.MethodPost && t.Name == "" && name != "" && !strings.ContainsAny(name, "/?"):
+		w.path = strings.TrimSuffix(req.URL.Path, "/") + "/" + name
 	}
 	return w
 }
 
-func (w *write) isJSONPatch() bool { return hasType(w.req, types.JSONPatchType) }
-
-// look returns the request for the object, in the form that the write has.
-func (w *write) look() *http.Request {
-	look := Ask(w.req, w.path)
-	if w.sent.isProtobuf() && w.req.Method != http.MethodDelete {
-		look.Header.Set("Accept", "application/vnd.kubernetes.protobuf")
-	}
-	return look
+func (w *write) is(patchType types.PatchType) bool {
+	return strings.HasPrefix(w.req.Header.Get("Content-Type"), string(patchType))
 }
 
-// pinned returns the body of a JSON patch that the server takes only for the version that was looked at. Of all
-// the copies of a patch, no two can then succeed, even if one that seemed lost is still on its way.
-func (w *write) pinned() (body []byte, ok bool) {
+// namesVersion reports whether the client has pinned the write itself.
+func (w *write) namesVersion() bool {
+	return w.req.Method != http.MethodPost && w.sent.meta.ResourceVersion != ""
+}
+
+// manager is the name under which the server records the write's fields.
+func (w *write) manager() string {
+	manager := w.req.URL.Query().Get("fieldManager")
+	if manager == "" {
+		manager, _, _ = strings.Cut(w.req.UserAgent(), "/")
+	}
+	return manager
+}
+
+// pinned returns the next copy to send, and whether another may follow it if its answer is lost.
+func (w *write) pinned() (req *http.Request, repeatable bool) {
+	unpinned := withBody(w.req, w.body)
+	switch {
+	case w.path == "" || w.namesVersion() || !w.read:
+		return unpinned, w.path != "" && w.namesVersion()
+	case w.req.Method == http.MethodDelete:
+		return w.pinnedDelete()
+	case w.req.Method == http.MethodPost || w.before == nil:
+		return unpinned, true // no precondition says "absent", but the server creates an object only once
+	case w.before.meta.ResourceVersion == "" || w.isRecordedInAnnotation():
+		return unpinned, false
+	}
+	body, err := w.bodyFor(*w.before)
+	if err != nil {
+		return unpinned, false // the server will say what is wrong with it
+	}
+	return withBody(w.req, body), true
+}
+
+// isRecordedInAnnotation reports whether the server would copy the body, with our precondition,
+// into kubectl's last-applied-configuration. The next client-side apply would then try to remove the resourceVersion.
+func (w *write) isRecordedInAnnotation() bool {
+	_, annotated := w.before.meta.Annotations["kubectl.kubernetes.io/last-applied-configuration"]
+	return annotated && w.is(types.ApplyYAMLPatchType) && w.manager() == "kubectl"
+}
+
+// bodyFor returns the body of an update that the server takes only for this version of the object.
+func (w *write) bodyFor(version object) ([]byte, error) {
+	pin := versionField(version.meta.ResourceVersion)
+	switch {
+	case w.is(types.ApplyYAMLPatchType):
+		return setMetadata(w.body, pin, uidField(string(version.meta.UID))) // without the UID, it would create the object again
+	case !w.is(types.JSONPatchType):
+		return setMetadata(w.body, pin)
+	}
 	var operations []json.RawMessage
-	ownVersion := bytes.Contains(w.body, []byte("resourceVersion"))
-	if !w.isJSONPatch() || w.before == nil || w.before.meta.ResourceVersion == "" || ownVersion || json.Unmarshal(w.body, &operations) != nil {
-		return w.body, false
+	if err := json.Unmarshal(w.body, &operations); err != nil {
+		return nil, err
 	}
-	pin, _ := json.Marshal(struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value string `json:"value"`
-	}{"add", "/metadata/resourceVersion", w.before.meta.ResourceVersion})
-	body, _ = json.Marshal(slices.Concat(operations, []json.RawMessage{pin})) // both were JSON already
-	return body, true
+	value, _ := json.Marshal(pin.value) // a string always encodes
+	first := fmt.Appendf(nil, `{"op": "add", "path": "/metadata/resourceVersion", "value": %s}`, value)
+	return json.Marshal(slices.Insert(operations, 0, first))
 }
 
-// answer returns what the server would have, given its answer to the look that found the write done.
-func (w *write) answer(look *http.Response) (*http.Response, error) {
-	switch w.req.Method {
-	case http.MethodDelete:
-		return JSON(w.req, metav1.Status{TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusSuccess})
-	case http.MethodPost:
-		look.StatusCode, look.Status = http.StatusCreated, "201 Created"
+func (w *write) pinnedDelete() (req *http.Request, repeatable bool) {
+	// The server reads the options from the query only if there is no body.
+	var options metav1.DeleteOptions
+	query := w.req.URL.Query()
+	err := metav1.Convert_url_Values_To_v1_DeleteOptions(&query, &options, nil)
+	if len(w.body) > 0 {
+		options = metav1.DeleteOptions{}
+		_, err = decode(w.body, &options)
 	}
-	look.Request = w.req
-	return look, nil
+	uid := types.UID("absent") // which no object has
+	if w.before != nil {
+		uid = w.before.meta.UID
+	}
+	if err != nil || uid == "" {
+		return withBody(w.req, w.body), false
+	}
+	if options.Preconditions == nil {
+		options.Preconditions = &metav1.Preconditions{}
+	}
+	if options.Preconditions.UID == nil {
+		options.Preconditions.UID = &uid
+	}
+	body, _ := json.Marshal(options) // plain values always encode
+	req = withBody(w.req.Clone(w.req.Context()), body)
+	req.Header.Set("Content-Type", jsonType)
+	return req, true
 }
 
 // withBody returns a copy of req that sends body.

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubemint/kubemint/internal/serve/discovery"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
@@ -37,7 +38,7 @@ const gearsJSON = `{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomReso
 "scope": "Cluster", "names": {"kind": "Gear", "plural": "gears"},
 "versions": [{"name": "v1", "served": true, "schema": {"openAPIV3Schema": {"description": "TEXT"}}}]}}`
 
-func describe(kinds Kinds) string {
+func describe(kinds discovery.Kinds) string {
 	var words []string
 	for _, kind := range kinds {
 		words = append(words, fmt.Sprintf("%s/%s:%t", kind.Version, kind.Plural, kind.Namespaced))
@@ -126,7 +127,7 @@ func TestTheEmbeddedDocumentKnowsTheBuiltInKinds(t *testing.T) {
 		{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}: "v1/customresourcedefinitions:false",
 	} {
 		kind, _ := document.Kinds().Find(resource)
-		if got := describe(Kinds{kind}); got != want {
+		if got := describe(discovery.Kinds{kind}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

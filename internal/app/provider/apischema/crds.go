@@ -1,3 +1,5 @@
+// Package apischema has the schemas of the kinds that a cluster serves, or will serve:
+// the built-in ones from an OpenAPI document, and custom ones from their CRDs.
 package apischema
 
 import (
@@ -13,6 +15,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/yamlutil"
+	"github.com/kubemint/kubemint/internal/serve/discovery"
 )
 
 // CRDVersion is the only version of CustomResourceDefinition that clusters still accept.
@@ -27,15 +30,17 @@ const maxAliased = 16 << 20
 type CRD struct {
 	Name  string
 	JSON  json.RawMessage
-	Kinds Kinds // one for each served version
+	Kinds discovery.Kinds // one for each served version
+	// Chart is set if the CRD was rendered from that chart's crds/ folder.
+	Chart string
 }
 
 // CRDs holds each CRD once.
 type CRDs []CRD
 
 // Kinds returns the kinds that all the CRDs serve.
-func (crds CRDs) Kinds() Kinds {
-	var kinds Kinds
+func (crds CRDs) Kinds() discovery.Kinds {
+	var kinds discovery.Kinds
 	for _, crd := range crds {
 		kinds = append(kinds, crd.Kinds...)
 	}
@@ -52,10 +57,15 @@ func (crds CRDs) Add(text string) (CRDs, error) {
 	if err != nil {
 		return nil, diagnose.Usage("%w", err).Fix("Pass the manifests as they are installed. A chart's templates must be rendered first.")
 	}
+	sources := sourcesIn(text)
 	for _, document := range documents {
+		known := len(crds)
 		crds, err = crds.addDocument(document.JSON, metav1.TypeMeta{})
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", document.Line, err)
+		}
+		for i := known; i < len(crds); i++ {
+			crds[i].Chart = chartAt(sources, document.Line)
 		}
 	}
 	return crds, nil
@@ -138,7 +148,7 @@ func parseCRD(document json.RawMessage) (CRD, error) {
 		if version.Name == "" || version.Schema.OpenAPIV3Schema == nil {
 			return CRD{}, diagnose.Usage("each version of the CRD %s needs a name and schema.openAPIV3Schema", crd.Name)
 		}
-		crd.Kinds = append(crd.Kinds, Kind{
+		crd.Kinds = append(crd.Kinds, discovery.Kind{
 			GroupVersionKind: schema.GroupVersionKind{Group: spec.Group, Version: version.Name, Kind: spec.Names.Kind},
 			Plural:           spec.Names.Plural,
 			Namespaced:       spec.Scope == "Namespaced",

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/serve/discovery"
 )
 
 // `make openapi` derives this file from the lab's API server.
@@ -101,10 +102,10 @@ func isBuiltIn(name string) bool {
 }
 
 // Kinds returns the kinds that can be created.
-func (d *Document) Kinds() Kinds {
-	var kinds Kinds
+func (d *Document) Kinds() discovery.Kinds {
+	var kinds discovery.Kinds
 	for _, name := range slices.Sorted(maps.Keys(d.Paths)) {
-		kinds = append(kinds, Kind{
+		kinds = append(kinds, discovery.Kind{
 			GroupVersionKind: schema.GroupVersionKind(d.Paths[name].Post.Kind),
 			Plural:           path.Base(name),
 			Namespaced:       strings.Contains(name, "{namespace}"),

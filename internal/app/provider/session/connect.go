@@ -30,6 +30,7 @@ type Connection struct {
 	warnings []Warning           // for the plan to show
 	// newRights says that this apply has made or changed the cluster, or whatever `after` names.
 	newRights bool
+	listsCRDs bool // as in Settings
 }
 
 func (s *Session) through(mode Mode, u *upstream) *Connection {
@@ -84,6 +85,7 @@ func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warn
 	}
 	slog.Debug("the apply's mode", "mode", c.Mode, "planned", r.Mode, "because", c.Reason)
 	c.newRights = r.Mode != Live && r.Mode != Off
+	c.listsCRDs = r.ListsCRDs
 	s.connections[text] = c
 	if c.answered() || c.Mode == Off && c.upstream != nil {
 		return c, append(c.warnUnconfirmed(), s.keep(ctx, r.KubeconfigPath, c.upstream.access)...), nil

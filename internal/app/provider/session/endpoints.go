@@ -2,10 +2,12 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net/http"
 	"os"
 	"os/exec"
+	"sync/atomic"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/app/provider/view"
@@ -22,24 +24,27 @@ type Endpoints struct {
 	Main       *endpoint.Endpoint
 	Kubeconfig string // for Main
 	// Helm lacks the named CRDs, which a chart's .Capabilities would take for installed.
-	Helm *endpoint.Endpoint
+	Helm     *endpoint.Endpoint
+	Warnings []Warning
 
 	connection  *Connection
 	stopStandby func() // nil if there is none
 }
 
 // Serve starts the endpoints.
-func (c *Connection) Serve() (*Endpoints, error) {
+func (c *Connection) Serve(ctx context.Context) (*Endpoints, error) {
 	e := &Endpoints{connection: c}
-	helm := endpoint.HelmOptions{Applying: !c.Planning, OnFailure: c.tellHelmFailure}
+	options := endpoint.Options{Env: c.session.settings.Env, Applying: !c.Planning, OnFailure: c.tellHelmFailure}
+	crds := e.installableCRDs(ctx)
 	var err error
-	e.Main, err = endpoint.Start(c.views(c.session.settings.CRDs), helm)
+	e.Main, err = endpoint.Start(c.views(crds, crds), options)
 	if err != nil {
 		return nil, err
 	}
 	kubeconfig, err := e.Main.Kubeconfig("kubemint", c.namespace())
 	if err == nil {
-		e.Helm, err = endpoint.Start(c.views(nil), helm)
+		options.OnlyHelm = true
+		e.Helm, err = endpoint.Start(c.views(nil, crds), options)
 	}
 	if err != nil {
 		e.Main.Close()
@@ -51,6 +56,29 @@ func (c *Connection) Serve() (*Endpoints, error) {
 		e.startStandby()
 	}
 	return e, nil
+}
+
+// installableCRDs leaves out the named CRDs that helm will not create or upgrade, so that a
+// manifest that needs one fails in the plan, as it does directly, and not after the release has been upgraded.
+func (e *Endpoints) installableCRDs(ctx context.Context) apischema.CRDs {
+	c := e.connection
+	named := c.session.settings.CRDs
+	if !named.InCRDsFolder() || !c.answered() {
+		return named
+	}
+	installed, err := view.InstalledCRDs(ctx, c.chain())
+	if err != nil {
+		return named // as for a tenant, which cannot install a CRD either
+	}
+	installable, outdated := named.Installable(installed)
+	if len(outdated) > 0 && c.Planning {
+		e.Warnings = append(e.Warnings, Warning{"helm does not upgrade these CRDs",
+			diagnose.Failure("The cluster lacks %s, or some of the fields that the chart now has. They are in the chart's crds/ folder, "+
+				"which helm applies only at the first install, so manifests are planned with the cluster's own CRDs.", diagnose.Some(outdated)).
+				Fix("To upgrade them, pass the `crds` attribute of helm_template in place of its `manifest`, and apply them with a " +
+					"resource of their own, as docs/guides/upgrading-crds.md shows.")})
+	}
+	return installable
 }
 
 // startStandby is for an apply. A plan whose provider was killed fails, and loses nothing.
@@ -74,18 +102,22 @@ func (c *Connection) namespace() string {
 	return c.upstream.access.Namespace
 }
 
-// views stacks the provider's own links on the chain. crds are those to show as installed.
-func (c *Connection) views(crds apischema.CRDs) http.RoundTripper {
+// views stacks the provider's own links on the chain. crds are those to show as installed, and late those that a chart may wait for.
+func (c *Connection) views(crds, late apischema.CRDs) http.RoundTripper {
+	var lookups *atomic.Int32
+	if c.listsCRDs {
+		lookups = new(atomic.Int32)
+	}
 	standIn := func(reason error) http.RoundTripper {
-		return view.StandIn{Document: c.session.settings.Document, CRDs: crds, Reason: reason, Empty: c.Mode == Gone}
+		return view.StandIn{Document: c.session.settings.Document, CRDs: crds, Reason: reason, Empty: c.Mode == Gone, Lookups: lookups}
 	}
 	if c.upstream == nil {
 		return standIn(c.Reason)
 	}
-	var next http.RoundTripper = &view.Manifests{Next: c.chain(), CRDs: crds, Planned: c.planned, Early: c.early}
+	var next http.RoundTripper = &view.Manifests{Next: c.chain(), CRDs: crds, ListsCRDs: c.listsCRDs, Planned: c.planned, Early: c.early}
 	next = view.WithKinds(next, crds.Kinds())
 	if !c.Planning {
-		next = view.WithLateKinds(next, c.session.settings.CRDs.Kinds())
+		next = view.WithLateKinds(next, late.Kinds())
 	}
 	next = c.upstream.gate(next, standIn, c.Planning)
 	switch {

@@ -24,12 +24,13 @@ func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 	}
 	r := s.refOf(ctx, c, m)
 	s.connections[r.String()] = c
+	c.listsCRDs = r.ListsCRDs
 	c.prefetch()
 	return r.String(), slices.Concat(c.warnings, c.warnUnconfirmed(), s.prepareMachine(ctx, c, m), s.warnUsedUp(m)), nil
 }
 
 func (s *Session) refOf(ctx context.Context, c *Connection, m *memory.Memory) ref {
-	r := ref{Format: refFormat, Mode: c.Mode, KubeconfigPath: m.Owner(), TokenOwner: s.renewal.Owner}
+	r := ref{Format: refFormat, Mode: c.Mode, KubeconfigPath: m.Owner(), TokenOwner: s.renewal.Owner, ListsCRDs: s.settings.ListsCRDs}
 	if m != nil {
 		r.ID = m.ID
 	}

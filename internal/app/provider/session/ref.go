@@ -23,6 +23,8 @@ type ref struct {
 	TokenOwner renew.Owner `json:"token_owner,omitzero"`
 	// Silent says that the cluster did not answer the plan, which may therefore have needed none.
 	Silent bool `json:"silent,omitempty"`
+	// ListsCRDs is the plan's Settings.ListsCRDs, since a saved plan is applied with its own copy of the configuration.
+	ListsCRDs bool `json:"lists_crds,omitempty"`
 	// Record is the memory, of which an apply hears nothing if kubemint_cluster has no change.
 	Record *memory.Record `json:"record,omitempty"`
 }

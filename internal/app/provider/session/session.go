@@ -30,6 +30,8 @@ type Settings struct {
 	Document *apischema.Document // the built-in kinds, for when there is no cluster to ask
 	// Manifests says that the configuration has a kubernetes_manifest, so that its schemas are worth fetching early.
 	Manifests bool
+	// ListsCRDs says that the configuration may have a data source that lists the CRDs.
+	ListsCRDs bool
 	// ClusterGone is the argument's value, and GoneForRun the variable's.
 	ClusterGone     string
 	GoneForRun      []string

@@ -205,7 +205,7 @@ func answers(t *testing.T, s *Session, ref, want string) error {
 	t.Helper()
 	connection, _, err := s.Connect(t.Context(), ref)
 	check(t, err)
-	e, err := connection.Serve()
+	e, err := connection.Serve(t.Context())
 	check(t, err)
 	defer e.Close()
 	read := call(t, e.Main, http.MethodGet)

@@ -7,21 +7,23 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
-	"github.com/kubemint/kubemint/internal/cluster/kube"
+	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/serve/discovery"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // WithKinds shows the kinds of the named CRDs in discovery, as if they were installed. kubernetes_manifest keeps
 // discovery for the life of its process, so this must hold during the apply too. helm has a view of its own.
-func WithKinds(next http.RoundTripper, kinds apischema.Kinds) http.RoundTripper {
+func WithKinds(next http.RoundTripper, kinds discovery.Kinds) http.RoundTripper {
 	return namedKinds{next: next, kinds: kinds}
 }
 
 type namedKinds struct {
 	next  http.RoundTripper
-	kinds apischema.Kinds
+	kinds discovery.Kinds
 }
 
 func (n namedKinds) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -29,40 +31,34 @@ func (n namedKinds) RoundTrip(req *http.Request) (*http.Response, error) {
 	_, named := n.kinds.Find(t.GroupVersionResource)
 	switch {
 	case endpoint.HelmProvider.Sent(req):
-	case endpoint.IsSchema(req) && req.URL.Path == endpoint.GroupsPath && (len(n.kinds) > 0 || endpoint.SDKProvider.Sent(req)):
-		return n.groups(req)
+	case endpoint.IsSchema(req) && req.URL.Path == endpoint.GroupsPath && len(n.kinds) > 0:
+		return amendGroups(n.next, req, n.kinds.AddGroups, func(list *discovery.Aggregated) { list.Add(n.kinds) })
 	case endpoint.IsSchema(req) && t.IsDiscovery() && len(n.kinds.Resources(t.GroupVersion())) > 0:
 		return n.resources(req, t)
-	case named && endpoint.IsDryRun(req) && lacks(n.next, req, t):
-		return echo(req)
+	case named && endpoint.IsDryRun(req):
+		return n.dryRun(req, t)
+	case named && t.Name != "" && (req.Method == http.MethodGet || req.Method == http.MethodDelete):
+		return n.object(req, t)
 	}
 	return n.next.RoundTrip(req)
 }
 
-func (n namedKinds) groups(req *http.Request) (*http.Response, error) {
+// amendGroups returns the list of groups with a change, in whichever form the cluster gives it.
+func amendGroups(
+	next http.RoundTripper, req *http.Request, older func(*metav1.APIGroupList), aggregated func(*discovery.Aggregated),
+) (*http.Response, error) {
 	ask := endpoint.Ask(req, req.URL.RequestURI())
 	if accept := req.Header.Get("Accept"); strings.HasPrefix(accept, "application/json") {
 		ask.Header.Set("Accept", accept) // it may choose aggregated discovery
 	}
-	resp, err := n.next.RoundTrip(ask)
+	resp, err := next.RoundTrip(ask)
 	if err != nil || resp.StatusCode != http.StatusOK {
 		return resp, err
 	}
-	contentType := resp.Header.Get("Content-Type")
-	if !strings.Contains(contentType, "APIGroupDiscoveryList") {
-		return amend(req, resp, n.kinds.AddGroups)
+	if discovery.IsAggregated(resp.Header) {
+		return endpoint.Amend(req, resp, aggregated)
 	}
-	resp, err = amend(req, resp, func(list *apischema.Discovery) {
-		if endpoint.SDKProvider.Sent(req) {
-			// Shown the kinds of an API that is down, the kubectl provider fails to read their objects, and does not drop them.
-			list.KeepStale()
-		}
-		list.Add(n.kinds)
-	})
-	if err == nil {
-		resp.Header.Set("Content-Type", contentType)
-	}
-	return resp, err
+	return endpoint.Amend(req, resp, older)
 }
 
 func (n namedKinds) resources(req *http.Request, t endpoint.Target) (*http.Response, error) {
@@ -75,7 +71,7 @@ func (n namedKinds) resources(req *http.Request, t endpoint.Target) (*http.Respo
 		_ = resp.Body.Close()
 		return endpoint.JSON(req, resourceList(t.GroupVersion().String(), named))
 	}
-	return amend(req, resp, func(list *metav1.APIResourceList) {
+	return endpoint.Amend(req, resp, func(list *metav1.APIResourceList) {
 		for _, resource := range named {
 			if !lists(*list, resource.Name) {
 				list.APIResources = append(list.APIResources, resource)
@@ -84,27 +80,57 @@ func (n namedKinds) resources(req *http.Request, t endpoint.Target) (*http.Respo
 	})
 }
 
-// lacks reports whether the cluster says that it does not serve t's resource.
-func lacks(next http.RoundTripper, req *http.Request, t endpoint.Target) bool {
-	list, err := endpoint.Fetch[metav1.APIResourceList](next, endpoint.Ask(req, t.DiscoveryPath()))
-	if err != nil {
-		return kube.Code(err) == http.StatusNotFound && !kube.MintFailed(err)
+// serves asks the cluster's discovery for a resource.
+func serves(next http.RoundTripper, req *http.Request, resource schema.GroupVersionResource) (bool, error) {
+	path := endpoint.Target{GroupVersionResource: resource}.DiscoveryPath()
+	list, err := endpoint.Fetch[metav1.APIResourceList](next, endpoint.Ask(req, path))
+	if endpoint.IsNotFound(err) {
+		return false, nil
 	}
-	return !lists(list, t.Resource)
+	return lists(list, resource.Resource), err
+}
+
+// dryRun answers for a kind that the cluster does not serve yet.
+func (n namedKinds) dryRun(req *http.Request, t endpoint.Target) (*http.Response, error) {
+	served, err := serves(n.next, req, t.GroupVersionResource)
+	if err != nil {
+		return nil, err
+	}
+	if served {
+		return n.next.RoundTrip(req)
+	}
+	return echo(req)
+}
+
+// object passes on a 404 only if the object is absent. The client has been shown a version that the cluster may
+// no longer serve, and the cluster's 404 for that version looks to it like one for the object.
+func (n namedKinds) object(req *http.Request, t endpoint.Target) (*http.Response, error) {
+	resp, err := n.next.RoundTrip(req)
+	if err != nil || resp.StatusCode != http.StatusNotFound || endpoint.NamesObject(resp) {
+		return resp, err
+	}
+	group, err := endpoint.Fetch[metav1.APIGroup](n.next, endpoint.Ask(req, endpoint.GroupsPath+"/"+t.Group))
+	for _, other := range group.Versions {
+		path := strings.Replace(req.URL.Path, t.GroupVersion().String(), other.GroupVersion, 1)
+		_, err = endpoint.FetchRaw(n.next, endpoint.Ask(req, path))
+		if err == nil {
+			err = diagnose.Failure("%s %s exists, but the cluster serves it as %s and not as %s, which `crds` names",
+				t.GroupResource(), t.Name, other.Version, t.Version).
+				Fix("Give `crds` the CRD that the cluster has, and change the object's apiVersion to %s.", other.GroupVersion)
+		}
+		if !endpoint.IsNotFound(err) {
+			break
+		}
+	}
+	if err != nil && !endpoint.IsNotFound(err) {
+		_ = resp.Body.Close()
+		return nil, err
+	}
+	return resp, nil
 }
 
 func lists(list metav1.APIResourceList, plural string) bool {
 	return slices.ContainsFunc(list.APIResources, func(resource metav1.APIResource) bool { return resource.Name == plural })
-}
-
-// amend returns the cluster's answer with a change.
-func amend[T any](req *http.Request, resp *http.Response, change func(*T)) (*http.Response, error) {
-	value, err := endpoint.Decode[T](resp)
-	if err != nil {
-		return nil, err
-	}
-	change(&value)
-	return endpoint.JSON(req, value)
 }
 
 func noCRDs() endpoint.List {

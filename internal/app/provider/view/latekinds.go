@@ -7,9 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/serve/discovery"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
@@ -24,13 +25,13 @@ const (
 // helm maps a kind by its group's name and version, but fills .Capabilities from the groupVersion beside them. The older
 // form of discovery has both, so a late kind is listed under its own name and version, and under a groupVersion in lateGroup.
 // The chart's write then reaches the endpoint, which holds it until the kind is served.
-func WithLateKinds(next http.RoundTripper, kinds apischema.Kinds) http.RoundTripper {
+func WithLateKinds(next http.RoundTripper, kinds discovery.Kinds) http.RoundTripper {
 	return &lateKinds{next: next, kinds: kinds}
 }
 
 type lateKinds struct {
 	next   http.RoundTripper
-	kinds  apischema.Kinds
+	kinds  discovery.Kinds
 	served sync.Map // the indexes of the kinds that the cluster has been seen to serve
 }
 
@@ -42,7 +43,7 @@ func (l *lateKinds) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	for i, kind := range l.kinds {
 		if req.URL.Path == endpoint.GroupsPath+"/"+lateGroupVersion(i) {
-			return endpoint.JSON(req, resourceList(lateGroupVersion(i), apischema.Kinds{kind}.Resources(kind.GroupVersion())))
+			return endpoint.JSON(req, resourceList(lateGroupVersion(i), discovery.Kinds{kind}.Resources(kind.GroupVersion())))
 		}
 	}
 	switch req.URL.Path {
@@ -69,7 +70,7 @@ func (l *lateKinds) openAPIIndex(req *http.Request) (*http.Response, error) {
 	if err != nil || resp.StatusCode != http.StatusOK {
 		return resp, err
 	}
-	return amend(req, resp, func(index *index) {
+	return endpoint.Amend(req, resp, func(index *index) {
 		for _, kind := range l.kinds {
 			key := "apis/" + kind.GroupVersion().String()
 			if _, listed := index.Paths[key]; !listed && index.Paths != nil {
@@ -92,7 +93,10 @@ func (l *lateKinds) openAPI() endpoint.PatchDocument {
 }
 
 func (l *lateKinds) groups(req *http.Request) (*http.Response, error) {
-	late := l.lateGroups(req)
+	late, err := l.lateGroups(req)
+	if err != nil {
+		return nil, err
+	}
 	if len(late) == 0 {
 		return l.next.RoundTrip(req)
 	}
@@ -111,22 +115,26 @@ func (l *lateKinds) groups(req *http.Request) (*http.Response, error) {
 }
 
 // lateGroups returns a group for each named kind that the cluster lacks.
-func (l *lateKinds) lateGroups(req *http.Request) []metav1.APIGroup {
+func (l *lateKinds) lateGroups(req *http.Request) ([]metav1.APIGroup, error) {
 	groups := make([]metav1.APIGroup, len(l.kinds))
-	var asking sync.WaitGroup
+	var asking errgroup.Group
 	for i, kind := range l.kinds {
 		if _, served := l.served.Load(i); served {
 			continue
 		}
-		asking.Go(func() {
-			if !lacks(l.next, req, endpoint.Target{GroupVersionResource: kind.GroupVersion().WithResource(kind.Plural)}) {
+		asking.Go(func() error {
+			served, err := serves(l.next, req, kind.GroupVersion().WithResource(kind.Plural))
+			if served {
 				l.served.Store(i, true)
-				return
+			}
+			if served || err != nil {
+				return err
 			}
 			version := metav1.GroupVersionForDiscovery{GroupVersion: lateGroupVersion(i), Version: kind.Version}
 			groups[i] = metav1.APIGroup{Name: kind.Group, Versions: []metav1.GroupVersionForDiscovery{version}, PreferredVersion: version}
+			return nil
 		})
 	}
-	asking.Wait()
-	return slices.DeleteFunc(groups, func(group metav1.APIGroup) bool { return group.Name == "" })
+	err := asking.Wait()
+	return slices.DeleteFunc(groups, func(group metav1.APIGroup) bool { return group.Name == "" }), err
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/kubemint/kubemint/internal/serve/endpoint"
 )
 
 // releasesFields reports whether req is a server-side apply that sets no value, and so only removes the fields that its
@@ -14,7 +16,7 @@ func releasesFields(req *http.Request) bool {
 		return false
 	}
 	var patch any
-	body, _ := readBody(req) // a body that cannot be read does not parse
+	body, _ := endpoint.ReadBody(req) // a body that cannot be read does not parse
 	if json.Unmarshal(body, &patch) != nil {
 		return false
 	}

@@ -24,14 +24,22 @@ type Schemas struct {
 
 // Prefetch starts to fetch the schemas, and returns a function that waits for them.
 func Prefetch(ctx context.Context, next http.RoundTripper) func() Schemas {
-	fetch := sync.OnceValue(func() Schemas { return fetchSchemas(next, ownRequest(ctx), matchesCluster) })
+	fetch := sync.OnceValue(func() Schemas { return fetchSchemas(next, ownRequest(ctx), true) })
 	go fetch()
 	return fetch
 }
 
 // Preload has next keep the schemas for a later request. That request checks a kept list of CRDs, so Preload does not.
 func Preload(ctx context.Context, next http.RoundTripper) {
-	fetchSchemas(next, ownRequest(ctx), func(http.RoundTripper, *http.Request, []byte) bool { return true })
+	fetchSchemas(next, ownRequest(ctx), false)
+}
+
+// InstalledCRDs returns the cluster's CRDs, cut down to the types of their kinds.
+func InstalledCRDs(ctx context.Context, next http.RoundTripper) ([]json.RawMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, crdsTimeout)
+	defer cancel()
+	list, err := cutCRDs(next, ownRequest(ctx), true)
+	return list.Items, err
 }
 
 // BuiltIn returns the cluster's built-in kinds.
@@ -48,10 +56,8 @@ func ownRequest(ctx context.Context) *http.Request {
 	return req
 }
 
-// A listCheck reports whether a kept list of CRDs may be used.
-type listCheck func(next http.RoundTripper, req *http.Request, list []byte) bool
-
-func fetchSchemas(next http.RoundTripper, req *http.Request, check listCheck) (s Schemas) {
+// fetchSchemas takes a kept list of CRDs as it is, unless check is set.
+func fetchSchemas(next http.RoundTripper, req *http.Request, check bool) (s Schemas) {
 	var listing sync.WaitGroup
 	listing.Go(func() {
 		ctx, cancel := context.WithTimeout(req.Context(), crdsTimeout)
@@ -90,8 +96,8 @@ func matchesCluster(next http.RoundTripper, req *http.Request, list []byte) bool
 	return err == nil && json.Unmarshal(list, &kept) == nil && slices.Equal(kept.Items, live.Items)
 }
 
-func cutCRDs(next http.RoundTripper, req *http.Request, check listCheck) (endpoint.List, error) {
-	isCurrent := func(list []byte) bool { return check(next, req, list) }
+func cutCRDs(next http.RoundTripper, req *http.Request, check bool) (endpoint.List, error) {
+	isCurrent := func(list []byte) bool { return !check || matchesCluster(next, req, list) }
 	cut := endpoint.Cut{Name: "types", Apply: apischema.CutCRDs, IsCurrent: isCurrent}
 	return endpoint.Fetch[endpoint.List](next, endpoint.WithCut(endpoint.Optional(endpoint.Ask(req, crdsPath)), cut))
 }

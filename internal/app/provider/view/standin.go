@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
@@ -25,11 +26,17 @@ type StandIn struct {
 	Reason error
 	// Empty makes every object read as absent, which only cluster_gone may ask for.
 	Empty bool
+	// Lookups is set if a data source may list the CRDs. It counts the provider's own lists that are still to come, each of which
+	// follows a request for schemaVersion. A list beyond those fails, so a plan with that data source does not pass on made-up CRDs.
+	Lookups *atomic.Int32
 }
 
 // RoundTrip answers at once.
 func (s StandIn) RoundTrip(req *http.Request) (*http.Response, error) {
 	t, kinds := endpoint.TargetOf(req), append(s.Document.Kinds(), s.CRDs.Kinds()...)
+	if s.Lookups != nil {
+		kinds = append(kinds, schemaVersionKind()...)
+	}
 	kind, known := kinds.Find(t.GroupVersionResource)
 	switch {
 	case endpoint.SDKProvider.Sent(req) && !s.Empty:
@@ -54,7 +61,10 @@ func (s StandIn) RoundTrip(req *http.Request) (*http.Response, error) {
 		return endpoint.JSON(req, resourceList(t.GroupVersion().String(), kinds.Resources(t.GroupVersion())))
 	case isOpenAPI(req):
 		return endpoint.JSON(req, s.Document)
-	case isCRDList(req):
+	case isCRDList(req, schemaVersionPath) && s.Lookups != nil:
+		s.Lookups.Add(1)
+		return endpoint.JSON(req, noCRDs())
+	case isCRDList(req, crdsPath) && s.isLookup():
 		return endpoint.JSON(req, withCRDs(noCRDs(), s.CRDs))
 	case s.Empty && known && t.Name == "":
 		return endpoint.JSON(req, endpoint.NewList(kind.GroupVersion().String(), kind.Kind))
@@ -62,6 +72,14 @@ func (s StandIn) RoundTrip(req *http.Request) (*http.Response, error) {
 		return endpoint.Failure(req, http.StatusNotFound, errors.New("this cluster has been declared gone, so it holds nothing")), nil
 	}
 	return nil, s.Reason
+}
+
+func (s StandIn) isLookup() bool {
+	if s.Lookups == nil || s.Lookups.Add(-1) >= 0 {
+		return true
+	}
+	s.Lookups.Add(1)
+	return false
 }
 
 func versionOf(document *apischema.Document) version.Info {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/kubemint/kubemint/internal/app/provider/apischema"
@@ -81,7 +82,7 @@ func serving(t *testing.T, bodies map[string]string) http.RoundTripper {
 		var code int
 		if _, err := fmt.Sscan(body, &code); err == nil {
 			w.WriteHeader(code)
-			body = `{"kind": "Status", "message": "the cause"}`
+			body = `{"kind": "Status", "message": "the cause: User \"ci\" cannot"}`
 		}
 		_, _ = io.WriteString(w, body)
 	})).Transport})
@@ -154,8 +155,6 @@ func TestDiscoveryStaysAggregated(t *testing.T) {
 		exchange{"GET /apis", 200, `"shortNames":["p"]}],"freshness":"Stale"`},
 		exchange{"GET /apis", 200,
 			`{"resource":"widgets","responseKind":{"group":"example.com","version":"v1","kind":"Widget"},"scope":"Namespaced"`})
-	// The kubectl provider would drop the objects of a stale group.
-	expect(t, view, endpoint.SDKProvider, exchange{"GET /apis", 200, `"shortNames":["p"]}]}]}`})
 }
 
 func TestHelmCanMapALateKindAndHasNoCapabilityForIt(t *testing.T) {
@@ -167,6 +166,10 @@ func TestHelmCanMapALateKindAndHasNoCapabilityForIt(t *testing.T) {
 		exchange{"GET /openapi/v3", 200, `"apis/example.com/v1":{"serverRelativeURL":"/openapi/v3/late.kubemint.invalid"}`},
 		exchange{"GET /openapi/v3/late.kubemint.invalid", 200, `"kind":"Widget"},"parameters":[{"name":"fieldValidation"`},
 		exchange{"GET /apis/late.kubemint.invalid/v1", 200, `"kind":"Widget"`})
+	bodies["/apis/example.com/v1"] = "503"
+	expect(t, view, endpoint.HelmProvider, exchange{"GET /apis", 503, "the cause"})
+	delete(bodies, "/apis/example.com/v1")
+	expect(t, view, endpoint.HelmProvider, exchange{"GET /apis", 200, lateGroup})
 	bodies["/apis/example.com/v1"] = strings.Replace(gears, "gears", "widgets", 1)
 	expect(t, view, endpoint.HelmProvider, exchange{"GET /apis", 200, groups})
 }
@@ -197,11 +200,40 @@ func TestOnlyTheProvidersOwnRequestsForSchemasAreCut(t *testing.T) {
 		strings.Contains(document+list, "prose") {
 		t.Errorf("got the list %s", list)
 	}
-	// A data source's list, and then those of a second process, which cannot be told from a data source's.
+	// Version 2 of the provider lists the CRDs again for each object.
+	expect(t, view, manifests, exchange{"GET " + crdsPath, 200, list})
+}
+
+func TestADataSourceGetsTheClustersOwnListOfCRDs(t *testing.T) {
+	document, crds := fixtures(t)
+	bodies := schemaBodies()
+	bodies["/apis"] = groups
+	view := &Manifests{Next: serving(t, bodies), CRDs: crds, ListsCRDs: true}
 	expect(t, view, manifests,
-		exchange{"GET " + crdsPath, 200, bodies[crdsPath]},
-		exchange{"GET /openapi/v2", 200, field},
-		exchange{"GET " + crdsPath, 200, `]}},{"status":"prose"`})
+		exchange{"GET /openapi/v2", 200, "definitions"},
+		exchange{"GET /apis", 200, `"groups":[{"name":"apiextensions.k8s.io","versions":[{"groupVersion":"apiextensions.k8s.io/v999"`},
+		exchange{"GET /apis/apiextensions.k8s.io/v999", 200, "customresourcedefinitions"},
+		exchange{"GET " + schemaVersionPath, 200, "Widget"},
+		exchange{"GET " + crdsPath, 200, bodies[crdsPath]})
+	bodies[crdsPath] = "403"
+	expect(t, view, manifests, exchange{"GET " + crdsPath, 403, "the cause"})
+
+	expect(t, StandIn{Document: document, CRDs: crds, Reason: errors.New("not yet"), Lookups: new(atomic.Int32)}, manifests,
+		exchange{"GET " + schemaVersionPath, 200, `"items":[]`},
+		exchange{"GET " + crdsPath, 200, "Widget"},
+		exchange{"GET " + crdsPath, 503, "not yet"})
+}
+
+func TestAnObjectAtAVersionThatIsNoLongerServedIsNotAbsent(t *testing.T) {
+	_, crds := fixtures(t)
+	view := WithKinds(serving(t, map[string]string{
+		"/apis": groups, "/apis/example.com": `{"kind": "APIGroup", "versions": [{"groupVersion": "example.com/v2", "version": "v2"}]}`,
+		"/apis/example.com/v2/namespaces/apps/widgets/one": `{"apiVersion": "example.com/v2", "kind": "Widget"}`,
+	}), crds.Kinds())
+	expect(t, view, manifests,
+		exchange{"GET " + widgets + "/one", 503, "serves it as v2 and not as v1"},
+		exchange{"DELETE " + widgets + "/one", 503, "serves it as v2 and not as v1"},
+		exchange{"GET " + widgets + "/two", 404, ""})
 }
 
 // crdListAt is the list of schemaBodies, with another generation and kind for its CRD.
@@ -254,14 +286,13 @@ func TestKubernetesManifestIsKnownWithoutItsName(t *testing.T) {
 	}
 }
 
-func TestATenantGetsCustomKindsFromOpenAPIAndItsDataSourceThe403(t *testing.T) {
+func TestATenantGetsCustomKindsFromOpenAPI(t *testing.T) {
 	_, crds := fixtures(t)
 	bodies := schemaBodies()
 	bodies[crdsPath] = "403"
 	expect(t, &Manifests{Next: serving(t, bodies), CRDs: crds}, manifests,
 		exchange{"GET /openapi/v2", 200, "com.example.v1.Gear"},
-		exchange{"GET " + crdsPath, 200, `"Widget"`},
-		exchange{"GET " + crdsPath, 403, "the cause"})
+		exchange{"GET " + crdsPath, 200, `"Widget"`})
 }
 
 func TestViewsPassFailuresOn(t *testing.T) {

@@ -1,6 +1,5 @@
-// Package apischema describes the kinds that a cluster serves, or will serve:
-// the built-in ones from an OpenAPI document, and custom ones from their CRDs.
-package apischema
+// Package discovery describes the kinds that a cluster serves, in both forms of the API server's discovery documents.
+package discovery
 
 import (
 	"slices"

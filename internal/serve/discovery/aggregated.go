@@ -1,15 +1,16 @@
-package apischema
+package discovery
 
 import (
 	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Discovery is the aggregated form of /apis, which has every group's resources.
-type Discovery struct {
+// Aggregated is the newer form of /apis, which has every group's resources.
+type Aggregated struct {
 	metav1.TypeMeta
 	Groups []discoveryGroup `json:"items"`
 }
@@ -38,19 +39,31 @@ type discoveryResource struct {
 	Subresources json.RawMessage          `json:"subresources,omitempty"`
 }
 
+// IsAggregated reports whether an answer with this header holds an Aggregated.
+func IsAggregated(header http.Header) bool {
+	return strings.Contains(header.Get("Content-Type"), "APIGroupDiscoveryList")
+}
+
+// MayStoreObjects is false for the metrics APIs, which take no writes and are down for weeks on many clusters.
+func MayStoreObjects(group string) bool { return !strings.HasSuffix(group, "metrics.k8s.io") }
+
 // KeepStale makes clients list the last known resources of an aggregated API that is down.
-func (d *Discovery) KeepStale() {
+// It returns the group versions that may store objects, and of which the server knows no resources.
+func (d *Aggregated) KeepStale() (unknown []string) {
 	for _, group := range d.Groups {
-		for i := range group.Versions {
-			if len(group.Versions[i].Resources) > 0 {
+		for i, version := range group.Versions {
+			if len(version.Resources) > 0 {
 				group.Versions[i].Freshness = ""
+			} else if version.Freshness == "Stale" && MayStoreObjects(group.Metadata.Name) {
+				unknown = append(unknown, group.Metadata.Name+"/"+version.Version)
 			}
 		}
 	}
+	return unknown
 }
 
 // Add adds the kinds that d lacks. A group that is listed already keeps its preferred version, which is its first.
-func (d *Discovery) Add(kinds Kinds) {
+func (d *Aggregated) Add(kinds Kinds) {
 	for _, kind := range kinds.newestFirst() {
 		version := d.group(kind.Group).version(kind.Version)
 		if slices.ContainsFunc(version.Resources, func(r discoveryResource) bool { return r.Resource == kind.Plural }) {
@@ -67,7 +80,7 @@ func (d *Discovery) Add(kinds Kinds) {
 	}
 }
 
-func (d *Discovery) group(name string) *discoveryGroup {
+func (d *Aggregated) group(name string) *discoveryGroup {
 	i := slices.IndexFunc(d.Groups, func(group discoveryGroup) bool { return group.Metadata.Name == name })
 	if i < 0 {
 		i = len(d.Groups)
