@@ -37,6 +37,7 @@ test:
 	go mod download -C e2e
 	go mod download -C e2e/certmanager github.com/cert-manager/cert-manager
 	$(RACE) go test -tags keyring ./...
+	$(QUICK) go test -count=1 ./internal/app/provider/sweep
 	$(RACE) go test -C e2e -parallel=5 -timeout=45m ./...
 
 # The node has no network beyond itself, so modules are downloaded first.
