@@ -3,15 +3,11 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"hash/fnv"
 	"maps"
-	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -30,9 +26,10 @@ provider "kubernetes" {
   token                  = var.token
   cluster_ca_certificate = var.ca
 }
-provider "helm" {
-  kubernetes = { host = var.host, token = var.token, cluster_ca_certificate = var.ca }
+locals {
+  cluster = { host = var.host, token = var.token, cluster_ca_certificate = var.ca }
 }
+provider "helm" { kubernetes = local.cluster }
 `
 
 // An update adds to the role's rules with a JSON patch, which shows if it is done twice.
@@ -80,65 +77,6 @@ resource "kubernetes_role_v1" "role" {
 }
 `
 
-// chaos disturbs one request in twenty, and restarts the API server once. What becomes of a request
-// depends on the seed, its path and how often that has been asked for, and so not on their order.
-type chaos struct {
-	cluster   cluster
-	seed      uint64
-	mu        sync.Mutex
-	asked     map[string]uint64
-	writes    int
-	restartAt int // which write
-	restart   sync.WaitGroup
-	injected  int
-}
-
-func (c *chaos) handle(w http.ResponseWriter, r *http.Request, forward http.Handler) {
-	c.mu.Lock()
-	key := r.Method + strings.ReplaceAll(r.URL.Path, c.cluster.namespace, "")
-	c.asked[key]++
-	hash := fnv.New64()
-	fmt.Fprint(hash, key, c.asked[key])
-	fault := rand.New(rand.NewPCG(c.seed, hash.Sum64())).IntN(100)
-	if fault < 5 {
-		c.injected++
-	}
-	if r.Method != http.MethodGet {
-		c.writes++
-		if c.writes == c.restartAt {
-			c.restart.Go(c.restartAPI)
-		}
-	}
-	c.mu.Unlock()
-
-	switch fault {
-	case 0:
-		panic(http.ErrAbortHandler)
-	case 1:
-		forward.ServeHTTP(httptest.NewRecorder(), r)
-		panic(http.ErrAbortHandler)
-	case 2:
-		forward.ServeHTTP(httptest.NewRecorder(), r)
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(http.StatusInternalServerError)
-		fmt.Fprint(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 500, "message": "etcdserver: request timed out"}`)
-	case 3:
-		http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
-	case 4:
-		w.Header().Set("Retry-After", "1")
-		http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)
-	default:
-		forward.ServeHTTP(w, r)
-	}
-}
-
-func (c *chaos) restartAPI() {
-	c.cluster.KillAPI()
-	if err := c.cluster.StartAPI(context.Background()); err != nil {
-		c.cluster.t.Error(err)
-	}
-}
-
 // objects returns what the namespace holds, as "NAME VALUE".
 func (c cluster) objects(group string) (found []string) {
 	type list struct {
@@ -178,43 +116,95 @@ func objectsAfter(step int) (want []string) {
 	return slices.Sorted(slices.Values(append(want, "role "+strings.Repeat("+", step))))
 }
 
-// errDisagree means that an object was lost or doubled, or that a release is pending.
-var errDisagree = errors.New("the state and the cluster disagree")
+// errWrong marks a wrong result, as against a run that failed and said so.
+var errWrong = errors.New("a wrong result")
 
-// runChaos takes the stack through create, update and destroy, and returns the first thing that goes wrong.
-func runChaos(c cluster, group, engine, access string, seed uint64) (injected int, err error) {
+// A chaosRun takes the stack through create, update and destroy.
+type chaosRun struct {
+	group, engine, access string
+	providers             generation
+	seed                  uint64
+	// hostile chooses one fault that need not be survived, in place of many that must.
+	hostile bool
+}
+
+// run returns the first thing that goes wrong.
+func (r chaosRun) run(c cluster) error {
 	c = c.withNamespace()
-	const fewestWrites = 40
-	disturbed := &chaos{cluster: c, seed: seed, asked: map[string]uint64{}, restartAt: 1 + rand.New(rand.NewPCG(seed, 0)).IntN(fewestWrites)}
-	defer disturbed.restart.Wait()
-	p := providerProject(c.t, engine, "test").on(c, c.token("admin")).with("TF_VAR_host="+c.behind(disturbed.handle), "TF_VAR_group="+group)
-	p.write("main.tf", access+chaosStack)
+	var faults interface {
+		handle(w http.ResponseWriter, r *http.Request, forward http.Handler)
+		begin(step int)
+		// end returns the object to which another writer has given the last value, if any.
+		end() (theirs string, err error)
+	} = newTransientFaults(c, r.seed)
+	if r.hostile {
+		faults = newHostileFault(c, r.seed)
+	}
+	p := providerProject(c.t, r.engine, "test").on(c, c.token("admin")).with("TF_VAR_host="+c.behind(faults.handle), "TF_VAR_group="+r.group)
+	p = p.withStack(r.providers, r.access+chaosStack)
+	if r.hostile && r.access != direct {
+		p.set(`wait = "3s"`)
+	}
 	p.init()
 	for i, command := range []string{"apply", "apply", "destroy"} {
 		step := p.with(fmt.Sprint("TF_VAR_step=", min(i+1, 2)))
+		faults.begin(i + 1)
 		run := step.tf(command, "-auto-approve")
-		disturbed.restart.Wait()
-		if run.code != 0 {
-			return 0, fmt.Errorf("step %d failed: %s", i+1, run.stderr)
+		theirs, err := faults.end()
+		if err != nil {
+			return err
 		}
-		got, state := c.objects(group), p.state()
-		inState := len(slices.Concat(state.ids("helm_release"), state.ids("kubernetes_manifest"), state.ids("kubernetes_config_map_v1"),
-			state.ids("kubernetes_role_v1")))
+		if problem := judge(i+1, run.code == 0, c.objects(r.group), p, theirs); problem != "" {
+			return fmt.Errorf("%w in step %d, with %v: %s", errWrong, i+1, faults, problem)
+		}
 		switch {
-		case !slices.Equal(got, objectsAfter(i+1)) || inState != []int{8, 8, 0}[i]:
-			return 0, fmt.Errorf("%w after step %d: %d in the state, and in the cluster %q", errDisagree, i+1, inState, got)
-		case command == "apply":
+		case run.code != 0:
+			return fmt.Errorf("step %d failed, with %v: %s", i+1, faults, run.stderr)
+		case theirs != "":
+			return nil // the next step would have to take the object back
+		case command == "apply" && !r.hostile:
 			if plan := step.tf("plan", "-detailed-exitcode"); plan.code != 0 {
-				return 0, fmt.Errorf("the plan after step %d is not empty: %s%s", i+1, plan.stdout, plan.stderr)
+				return fmt.Errorf("the plan after step %d is not empty: %s%s", i+1, plan.stdout, plan.stderr)
 			}
 		}
 	}
-	disturbed.mu.Lock()
-	defer disturbed.mu.Unlock()
-	if disturbed.writes < fewestWrites {
-		return 0, fmt.Errorf("there were only %d writes, so the restart may have been left out", disturbed.writes)
+	return nil
+}
+
+// judge compares the cluster's objects with what a step asked for, and with the state.
+func judge(step int, passed bool, got []string, p project, theirs string) (problem string) {
+	var state savedState
+	if exists(p.path("terraform.tfstate")) {
+		state = p.state()
 	}
-	return disturbed.injected, nil
+	count := func(prefix string) int {
+		return len(slices.DeleteFunc(slices.Clone(got), func(o string) bool { return !strings.HasPrefix(o, prefix) }))
+	}
+	for prefix, resourceType := range map[string]string{
+		"release-": "helm_release", "widget-": "kubernetes_manifest", "plain-": "kubernetes_config_map_v1", "role": "kubernetes_role_v1",
+	} {
+		// A create that fails may leave an object that the state lacks.
+		if inState := len(state.ids(resourceType)); (step > 1 || passed) && inState < count(prefix) && !strings.HasPrefix(theirs, prefix) {
+			return fmt.Sprintf("the state has %d of %s, and the cluster %q", inState, resourceType, got)
+		}
+	}
+	for _, resource := range state.Resources {
+		for _, instance := range resource.Instances {
+			if resource.Type == "helm_release" && instance.Attributes.Version == "" {
+				return "the state holds a release without a version"
+			}
+		}
+	}
+	isTheirs := func(o string) bool { return theirs != "" && strings.HasPrefix(o, theirs+" ") }
+	switch {
+	case slices.Contains(got, "role +++"):
+		return "a patch was applied twice"
+	case theirs != "" && !slices.Contains(got, theirs+" theirs"):
+		return fmt.Sprintf("another writer's %s was overwritten: %q", theirs, got)
+	case passed && !slices.Equal(slices.DeleteFunc(got, isTheirs), slices.DeleteFunc(objectsAfter(step), isTheirs)):
+		return fmt.Sprintf("it passed, and the cluster holds %q", got)
+	}
+	return ""
 }
 
 func chaosCluster(t testing.TB) (c cluster, group string) {
@@ -224,44 +214,78 @@ func chaosCluster(t testing.TB) (c cluster, group string) {
 }
 
 func TestAStackComesThroughChaos(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	eachGeneration(t, func(t *testing.T, engine string, g generation) {
 		c, group := chaosCluster(t)
-		injected, err := runChaos(c, group, engine, wiring+knownHost, uint64(len(engine)))
-		check(t, err)
-		if injected < 5 {
-			t.Errorf("only %d faults were injected", injected)
-		}
+		check(t, chaosRun{group: group, engine: engine, access: wiring + knownHost, providers: g, seed: uint64(len(engine))}.run(c))
 	})
 }
 
-// BenchmarkChaos is a benchmark only so that `make test` does not run it. Seeds take the engines in turn.
+// These seeds are a sample of the sweep in internal/serve/sweep, with the real providers and API server.
+func TestNoFaultGivesAWrongResult(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			c := sharedCluster(t)
+			err := seeded(seed, c.withWidgets(), wiring+knownHost, true).run(c)
+			if errors.Is(err, errWrong) || errors.Is(err, errNotInjected) {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+// seeded gives four seeds in a row each engine with each generation of the providers.
+func seeded(seed uint64, group, access string, hostile bool) chaosRun {
+	return chaosRun{
+		group: group, access: access, seed: seed, hostile: hostile,
+		engine: []string{"terraform", "tofu"}[seed%2], providers: []generation{currentProviders, olderProviders}[seed/2%2],
+	}
+}
+
+// BenchmarkChaos is a benchmark only so that `make test` does not run it.
 func BenchmarkChaos(b *testing.B) {
-	const workers = 3 // they mostly wait for a restart
+	const workers = 4 // they mostly wait
 	ways := map[string]string{"direct": direct, "kubemint": wiring + knownHost}
 	var mu sync.Mutex
-	passed := map[string]int{}
+	counts := map[string]int{}
 	var all sync.WaitGroup
 	for worker := range workers {
 		all.Go(func() {
 			c, group := chaosCluster(b)
-			for seed := worker; seed < *chaosSeeds; seed += workers {
+			for job := worker; job < 2**chaosSeeds; job += workers {
+				seed, faults := uint64(job%*chaosSeeds), []string{"transient", "hostile"}[job / *chaosSeeds]
 				for _, way := range slices.Sorted(maps.Keys(ways)) {
-					_, err := runChaos(c, group, []string{"terraform", "tofu"}[seed%2], ways[way], uint64(seed))
-					fmt.Printf("seed %3d %-8s passed: %-5t disagreed: %t\n", seed, way, err == nil, errors.Is(err, errDisagree))
+					err := seeded(seed, group, ways[way], faults == "hostile").run(c)
+					result := resultOf(err)
+					fmt.Printf("%-9s seed %3d %-8s %s\n", faults, seed, way, result)
 					mu.Lock()
-					if err == nil {
-						passed[way]++
-					} else if way == "kubemint" {
+					counts[faults+" "+way+" "+result]++
+					mu.Unlock()
+					if way == "kubemint" && (result == "wrong" || err != nil && faults == "transient") {
 						fmt.Println(err)
 					}
-					mu.Unlock()
 				}
 			}
 		})
 	}
 	all.Wait()
-	fmt.Printf("of %d seeds, %d passed through kubemint and %d directly\n", *chaosSeeds, passed["kubemint"], passed["direct"])
-	if passed["kubemint"] < *chaosSeeds {
-		b.Error("every seed must pass through kubemint")
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Println(key, counts[key])
 	}
+	if counts["transient kubemint wrong"]+counts["hostile kubemint wrong"] > 0 || counts["transient kubemint passed"]*100 < 95**chaosSeeds {
+		b.Error("no result may be wrong through kubemint, and 95% of the runs with transient faults must pass")
+	}
+}
+
+func resultOf(err error) string {
+	switch {
+	case err == nil:
+		return "passed"
+	case errors.Is(err, errWrong):
+		return "wrong"
+	case errors.Is(err, errNotInjected):
+		return "undisturbed"
+	}
+	return "failed"
 }

@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -26,11 +28,46 @@ var installProvider = sync.OnceValue(func() error {
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
-	return os.WriteFile(filepath.Join(dir, "terraformrc"), fmt.Appendf(nil, `provider_installation {
+	const config = `provider_installation {
 		filesystem_mirror { path = %q }
 		filesystem_mirror { path = %q }
-	}`, filepath.Join(dir, "mirror"), labPath("mirror")), 0o600)
+	}`
+	own, older := filepath.Join(dir, "mirror"), filepath.Join(repo, ".lab", "older", "mirror")
+	return errors.Join(
+		os.WriteFile(filepath.Join(dir, "terraformrc"), fmt.Appendf(nil, config, own, labPath("mirror")), 0o600),
+		os.WriteFile(filepath.Join(dir, "older.terraformrc"), fmt.Appendf(nil, config, own, older), 0o600))
 })
+
+// A generation is a pair of versions of the kubernetes and helm providers.
+type generation string
+
+const (
+	currentProviders generation = "kubernetes 3.1, helm 3.1"
+	olderProviders   generation = "kubernetes 2.37, helm 2.17"
+)
+
+// eachGeneration runs the older providers on OpenTofu, where their files' names lack the version, and the current ones on Terraform.
+func eachGeneration(t *testing.T, test func(t *testing.T, engine string, g generation)) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		test(t, engine, map[string]generation{"terraform": currentProviders, "tofu": olderProviders}[engine])
+	})
+}
+
+// withStack writes main.tf, in which version 2 of the helm provider needs a block for its `kubernetes` argument.
+func (p project) withStack(g generation, stack string) project {
+	if g == olderProviders {
+		p = p.with("TF_CLI_CONFIG_FILE=" + filepath.Join(scratch, "provider", "older.terraformrc"))
+		stack = regexp.MustCompile(`provider "helm" \{ kubernetes = (\S+) \}`).ReplaceAllString(stack, `provider "helm" {
+  kubernetes {
+    host                   = $1.host
+    token                  = $1.token
+    cluster_ca_certificate = $1.cluster_ca_certificate
+  }
+}`)
+	}
+	p.write("main.tf", stack)
+	return p
+}
 
 // providerProject checks out an example on a machine that has the provider, and no kubemint.
 func providerProject(t testing.TB, engine, example string) project {
@@ -63,7 +100,7 @@ type savedState struct {
 	Outputs   map[string]struct{ Value string }
 	Resources []struct {
 		Type      string
-		Instances []struct{ Attributes struct{ ID string } }
+		Instances []struct{ Attributes struct{ ID, Version string } }
 	}
 }
 

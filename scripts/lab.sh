@@ -11,8 +11,8 @@ packages=(
 )
 case "${1:-}" in
   demo) ;;
-  # An API server two minor versions from the provider's built-in kinds. "test" installs it too.
-  older) packages=(kubernetes-server=1.32.3) ;;
+  # An API server two minor versions from the provider's built-in kinds, and the providers' previous major versions. "test" installs them too.
+  older) packages=(kubernetes-server=1.32.3 terraform-provider-kubernetes=2.37.1 terraform-provider-helm=2.17.0) ;;
   test)
     scripts/lab.sh older
     packages+=(
@@ -50,6 +50,8 @@ for file in "$prefix"/plugins/registry.terraform.io/hashicorp/*/*/*/*; do
     # Their names in the registries.
     link=${link/hashicorp\/postgresql/cyrilgdn/postgresql}
     link=${link/hashicorp\/kubectl/alekc/kubectl}
+    # OpenTofu's registry leaves the version out of the file's name, from which client-go makes its User-Agent.
+    [ "$registry" = registry.terraform.io ] || link=${link%_v*}
     mkdir -p "$(dirname "$link")"
     ln "$file" "$link"
   done
