@@ -116,7 +116,7 @@ func faultsFor(request string) (faults []fault) {
 	add(brief, reset, teleport)
 	add(long, slow504)
 	add(tooLong, slow504, silence, teleport)
-	add(forever, cloudflare, teleport, forbidden)
+	add(forever, slow504, cloudflare, teleport, forbidden)
 	if strings.HasPrefix(request, http.MethodGet) {
 		return faults
 	}
