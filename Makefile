@@ -22,7 +22,7 @@ install-provider: provider
 # The provider's built-in kinds, from the lab's API server.
 openapi:
 	scripts/lab.sh test
-	PATH="$(LAB):$$PATH" go run -C e2e ./cmd/lab openapi "$(CURDIR)/internal/app/provider/apischema/builtin.json.gz"
+	PATH="$(LAB):$$PATH" go run -C e2e ./cmd/lab openapi "$(CURDIR)/internal/serve/apischema/builtin.json.gz"
 
 demo: provider
 	scripts/lab.sh demo
@@ -37,7 +37,7 @@ test:
 	go mod download -C e2e
 	go mod download -C e2e/certmanager github.com/cert-manager/cert-manager
 	$(RACE) go test -tags keyring ./...
-	$(QUICK) go test -count=1 ./internal/app/provider/sweep
+	$(QUICK) go test -count=1 ./internal/serve/sweep
 	$(RACE) go test -C e2e -parallel=5 -timeout=45m ./...
 
 # The node has no network beyond itself, so modules are downloaded first.

@@ -15,6 +15,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
 // The kinds of failure, for errors.Is. They are also found in the errors of a client that uses RESTConfig.
@@ -58,7 +59,7 @@ func WithMessages(w io.Writer) Option { return func(o *options) { o.messages = w
 // program may hold several.
 type Access struct {
 	access *access.Access
-	chain  *endpoint.Chain
+	proxy  *proxy.Proxy
 }
 
 var _ credential.Source = (*Access)(nil)
@@ -85,22 +86,22 @@ func Open(ctx context.Context, spec map[string]string, opts ...Option) (*Access,
 	if err != nil {
 		return nil, err
 	}
-	return &Access{access: a, chain: endpoint.New(endpoint.ConfigFor(a))}, nil
+	return &Access{access: a, proxy: proxy.New(endpoint.ConfigFor(a))}, nil
 }
 
 // RESTConfig returns a new client-go configuration. Its clients always have a current
-// credential, and their requests outlast passing faults for as long as the key `wait` says.
+// credential, and their requests outlast transient faults for as long as the key `wait` says.
 //
 // The TLS settings are inside its Transport, so leave TLSClientConfig empty. client-go's dialers
 // for exec and port-forward do not use a Transport; give those the EndpointConfig instead.
 func (a *Access) RESTConfig() *rest.Config {
-	return &rest.Config{Host: a.access.Cluster.Server, Transport: a.chain.InProcess()}
+	return &rest.Config{Host: a.access.Cluster.Server, Transport: a.proxy}
 }
 
 // EndpointConfig starts an endpoint, which is an authenticating proxy on loopback, and returns a
 // configuration for it that holds only a host, a CA and a token. Call stop when you are done with it.
 func (a *Access) EndpointConfig() (config *rest.Config, stop func(), err error) {
-	e, err := endpoint.Start(a.chain, endpoint.Options{})
+	e, err := endpoint.Start(endpoint.Upstreams{Default: a.proxy}, endpoint.Options{})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -63,7 +63,7 @@ func TestProviderOrphansNoReleaseInAShortOutage(t *testing.T) {
 		p = p.with("TF_VAR_host=" + gateway(c, func(*http.Request) bool { return exists(marker) && refused.Add(1) <= 6 }))
 		p.writeOutageAtDestroy()
 		p.init().apply().ok()
-		contains(t, p.tf("destroy", "-auto-approve").ok(), "kubemint held requests", "the server answered 503")
+		contains(t, p.tf("destroy", "-auto-approve").ok(), "kubemint retried requests", "the server answered 503")
 		equal(t, "the outage came and went", refused.Load() > 6, true)
 		equal(t, "ConfigMaps left", c.configMaps(), nil)
 	})
@@ -91,7 +91,7 @@ resource "kubernetes_config_map_v1" "late" {
 			"a long outage": nil,
 			"Ctrl-C":        func(j *job) { check(t, j.cmd.Process.Signal(os.Interrupt)) },
 			"a kill of the provider": func(*job) {
-				holds := regexp.MustCompile(`msg=holding pid=(\d+)`).FindAllStringSubmatch(contents(log), -1)
+				holds := regexp.MustCompile(`msg=retrying pid=(\d+)`).FindAllStringSubmatch(contents(log), -1)
 				check(t, syscall.Kill(must(strconv.Atoi(holds[len(holds)-1][1]))(t), syscall.SIGKILL))
 			},
 		} {
@@ -104,7 +104,7 @@ resource "kubernetes_config_map_v1" "late" {
 			destroy := p.with("KUBEMINT_LOG="+log).start("", engine, "destroy", "-auto-approve")
 			if during != nil {
 				eventually(t, "helm's look-up is held", func() bool {
-					return regexp.MustCompile(`msg=holding .*path=/version`).MatchString(contents(log))
+					return regexp.MustCompile(`msg=retrying .*path=/version`).MatchString(contents(log))
 				})
 				during(destroy)
 			}

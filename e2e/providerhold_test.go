@@ -66,7 +66,7 @@ func TestOneApplyOutlastsLateRightsALateWebhookAndALateKind(t *testing.T) {
 		p := providerProject(t, engine, "test").on(c, c.token("tenant")).with("TF_VAR_group=" + group)
 		log := p.path("kubemint.log")
 		held := func(pattern string) func() bool {
-			return func() bool { return regexp.MustCompile("msg=holding .*" + pattern).MatchString(contents(log)) }
+			return func() bool { return regexp.MustCompile("msg=retrying .*" + pattern).MatchString(contents(log)) }
 		}
 		c.refuseUntil(held("late.lab.test"))
 		p.write("late/Chart.yaml", "{apiVersion: v2, name: late, version: 1.0.0}")
@@ -81,7 +81,7 @@ func TestOneApplyOutlastsLateRightsALateWebhookAndALateKind(t *testing.T) {
 			"subjects": [{"kind": "User", "name": "tenant"}], "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}}`)
 		eventually(t, "the chart waits for its kind", held(`verb=POST .*was not served yet`))
 		c.withWidgets()
-		contains(t, apply.wait().ok(), "kubemint held requests", `the webhook "late.lab.test" could not be called`)
+		contains(t, apply.wait().ok(), "kubemint retried requests", `the webhook "late.lab.test" could not be called`)
 		equal(t, "the chart's capability", c.greetings("late"), []string{"false"})
 		contains(t, c.do(http.MethodGet, "/apis/"+group+"/v1/NS/widgets", ""), `"name":"of-chart"`, `"name":"one"`)
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kubemint/kubemint/e2e/lab"
-	"github.com/kubemint/kubemint/internal/app/provider/apischema"
+	"github.com/kubemint/kubemint/internal/serve/apischema"
 )
 
 // openAPI writes the structure of a new API server's kinds to path.

@@ -16,7 +16,7 @@ func newProxy() *cobra.Command {
 		Use:   "proxy [flags]",
 		Short: "Serve the cluster on loopback, with a token that never expires",
 		Long: `Starts an endpoint, which is a proxy on 127.0.0.1 that signs each request with a
-current credential and holds it through a passing fault. It prints the path of a
+current credential and retries it through a transient fault. It prints the path of a
 kubeconfig for the endpoint, serves until it is interrupted, and then removes
 that file. The kubeconfig holds a host, a CA and a token, for clients that take
 nothing else.`,

@@ -100,6 +100,6 @@ func (r endpointResource) Close(ctx context.Context, req ephemeral.CloseRequest,
 		addError(&resp.Diagnostics, "A provider went on after a failed request", err)
 	}
 	if causes := file.endpoint.Retried(); len(causes) > 0 {
-		resp.Diagnostics.AddWarning("kubemint held requests until a fault had passed", detail(errors.New(strings.Join(causes, "\n"))))
+		resp.Diagnostics.AddWarning("kubemint retried requests until a fault had passed", detail(errors.New(strings.Join(causes, "\n"))))
 	}
 }

@@ -80,7 +80,7 @@ type refusalError struct{ error }
 func (e refusalError) Unwrap() error { return e.error }
 
 // Refusal marks err as the refusal of a bastion or a proxy, or as ours to use it.
-// It says nothing about the server, and waiting does not mend it.
+// It says nothing about the server, and waiting does not fix it.
 func Refusal(err error) error { return refusalError{err} }
 
 // Refused reports whether err is such a refusal.
@@ -130,10 +130,11 @@ func Code(err error) int {
 	return 0
 }
 
-// Transient reports whether err is one that a starting cluster gives.
+// Transient reports whether err may pass by itself. A 401 counts, since a cluster that is starting refuses good credentials.
 func Transient(err error) bool {
 	if code := Code(err); code != 0 {
-		return code == http.StatusUnauthorized || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+		return code == http.StatusUnauthorized || code == http.StatusTooManyRequests ||
+			code >= http.StatusInternalServerError && code != http.StatusNotImplemented && code != http.StatusInsufficientStorage
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok {
 		// A certificate issued a moment ago, by a clock ahead of ours.

@@ -3,9 +3,7 @@ package kube
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
-	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -32,8 +30,7 @@ func unauthenticated(resp *http.Response) bool {
 	if resp.StatusCode != http.StatusForbidden {
 		return resp.StatusCode == http.StatusUnauthorized
 	}
-	page, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorPage))
-	resp.Body = Prepend(page, resp.Body)
+	page, _, _ := Buffer(&resp.Body, resp.ContentLength, maxErrorPage)
 	return bytes.Contains(page, []byte(`User \"system:unauthenticated\" cannot`))
 }
 
@@ -43,7 +40,7 @@ func explainRefusal(resp *http.Response, c credential.Credential) {
 	why := diagnose.Explain(claims.WhyRefused(c, skew))
 	resp.Header.Set("Content-Type", "application/json")
 	resp.Header.Del("Content-Encoding")
-	replaceBody(resp, StatusJSON(resp.StatusCode, metav1.StatusReasonUnauthorized, why.Cause+"\n"+why.Remedy))
+	ReplaceBody(resp, StatusJSON(resp.StatusCode, metav1.StatusReasonUnauthorized, why.Cause+"\n"+why.Remedy))
 }
 
 // hideToken is for the error page of a proxy in between, which may repeat our headers.
@@ -51,18 +48,10 @@ func hideToken(resp *http.Response, token string) {
 	if token == "" {
 		return
 	}
-	page, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorPage))
+	page, _, _ := Buffer(&resp.Body, resp.ContentLength, maxErrorPage)
 	// A short token, as in a test cluster, is also part of ordinary words.
 	if len(token) < 8 || !bytes.Contains(page, []byte(token)) {
-		resp.Body = Prepend(page, resp.Body)
 		return
 	}
-	replaceBody(resp, bytes.ReplaceAll(page, []byte(token), []byte(redact.Mark)))
-}
-
-func replaceBody(resp *http.Response, body []byte) {
-	_ = resp.Body.Close()
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	resp.ContentLength = int64(len(body))
-	resp.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	ReplaceBody(resp, bytes.ReplaceAll(page, []byte(token), []byte(redact.Mark)))
 }

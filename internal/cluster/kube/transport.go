@@ -2,10 +2,8 @@
 package kube
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -15,10 +13,6 @@ import (
 
 	"github.com/kubemint/kubemint/credential"
 )
-
-// MaxRepeatedBody is the largest request body that is kept, to be sent again
-// after a 401. An API server itself takes 3 MiB.
-const MaxRepeatedBody = 4 << 20
 
 // Credentials is a source that can be told of a refusal, as a broker can.
 type Credentials interface {
@@ -50,7 +44,7 @@ type Target struct {
 // identity. It is safe for concurrent use.
 //
 // It holds a credential in memory until renewal is due. After a 401 it gets one new
-// credential for all the requests that were refused, and repeats each of them once.
+// credential for all the requests that were refused, and retries each of them once.
 type Transport struct {
 	target  Target
 	server  *url.URL
@@ -82,7 +76,7 @@ func (t *Transport) URL(path string) string { return strings.TrimRight(t.target.
 type SendFunc func(base *http.Transport, req *http.Request) (*http.Response, error)
 
 // RoundTrip sends req with a current credential. A 401 that a new credential does
-// not mend comes back as a Status that gives the likely cause.
+// not fix comes back as a Status that gives the likely cause.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.Send(req, (*http.Transport).RoundTrip)
 }
@@ -127,7 +121,10 @@ func (t *Transport) prepare(original *http.Request) (req *http.Request, s *sessi
 		return nil, nil, err
 	}
 	req = original.WithContext(original.Context())
-	return req, s, keepBody(req)
+	if req.GetBody == nil {
+		_, _, err = BufferBody(req)
+	}
+	return req, s, err
 }
 
 func (t *Transport) attempt(req *http.Request, s *session, send SendFunc) (*http.Response, error) {
@@ -154,38 +151,4 @@ func (t *Transport) attempt(req *http.Request, s *session, send SendFunc) (*http
 		hideToken(resp, s.credential.Token)
 	}
 	return resp, nil
-}
-
-// keepBody gives req a GetBody, unless its body is too large to keep.
-func keepBody(req *http.Request) error {
-	if req.Body == nil || req.Body == http.NoBody || req.GetBody != nil || req.ContentLength > MaxRepeatedBody {
-		return nil
-	}
-	head, err := io.ReadAll(io.LimitReader(req.Body, MaxRepeatedBody+1))
-	if err != nil {
-		return fmt.Errorf("read the request: %w", err)
-	}
-	req.Body = Prepend(head, req.Body)
-	if len(head) <= MaxRepeatedBody {
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(head)), nil }
-	}
-	return nil
-}
-
-// rewind reports whether req can be sent again.
-func rewind(req *http.Request) bool {
-	if req.GetBody == nil {
-		return req.Body == nil || req.Body == http.NoBody
-	}
-	body, err := req.GetBody()
-	req.Body = body
-	return err == nil
-}
-
-// Prepend returns a body that gives head, which was read from rest, and then the remainder.
-func Prepend(head []byte, rest io.ReadCloser) io.ReadCloser {
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(head), rest), rest}
 }

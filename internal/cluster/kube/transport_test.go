@@ -82,7 +82,7 @@ func TestA401CostsOneMintAndEachRequestIsRepeated(t *testing.T) {
 }
 
 func TestABodyIsRepeatedUpToTheStatedSize(t *testing.T) {
-	for size, want := range map[int]int{kube.MaxRepeatedBody: http.StatusOK, kube.MaxRepeatedBody + 1: http.StatusUnauthorized} {
+	for size, want := range map[int]int{kube.MaxRetriedBody: http.StatusOK, kube.MaxRetriedBody + 1: http.StatusUnauthorized} {
 		c, body := newClient(t, &minter{}, echoFor("long-token-2")), strings.Repeat("x", size)
 		if status, _, err := post(c, body); status != want {
 			t.Errorf("%d bytes: %d, %v; want %d", size, status, err, want)

@@ -70,3 +70,12 @@ func (kinds Kinds) newestFirst() Kinds {
 }
 
 func verbs() []string { return []string{"create", "delete", "get", "list", "patch", "update", "watch"} }
+
+// List returns the older form's document for one group version.
+func (kinds Kinds) List(groupVersion schema.GroupVersion) metav1.APIResourceList {
+	return metav1.APIResourceList{
+		TypeMeta:     metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"},
+		GroupVersion: groupVersion.String(),
+		APIResources: kinds.Resources(groupVersion),
+	}
+}

@@ -11,14 +11,24 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
 // forward returns a handler that hands each request to next.
-func forward(next http.RoundTripper) http.Handler {
+func forward(next proxy.Handler) http.Handler {
+	transport := func(out *http.Request) (*http.Response, error) {
+		req := proxy.Request{Request: out}
+		resp, err := next.Do(req)
+		// kubectl's HTTP cache would file a schema under a port that no later endpoint has.
+		if err == nil && req.IsSchema() && resp.Header.Get("Cache-Control") != "no-cache" {
+			resp.Header.Set("Cache-Control", "no-store")
+		}
+		return resp, err
+	}
 	return &httputil.ReverseProxy{
 		// ReverseProxy drops what it cannot parse, and without its selector a request may mean every object.
 		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport:    next,
+		Transport:    kube.RoundTripperFunc(transport),
 		BufferPool:   &bufferPool{},
 		ErrorLog:     slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) { writeFailure(w, req, statusFor(err), err) },
@@ -37,7 +47,7 @@ func statusFor(err error) int {
 }
 
 func writeFailure(w http.ResponseWriter, req *http.Request, code int, err error) {
-	resp := Failure(req, code, err)
+	resp := proxy.Failure(proxy.Request{Request: req}, code, err)
 	defer resp.Body.Close()
 	maps.Copy(w.Header(), resp.Header)
 	w.WriteHeader(resp.StatusCode)

@@ -9,6 +9,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -29,8 +32,8 @@ type Endpoint struct {
 	cancel   context.CancelFunc
 }
 
-// Start serves next, which is a Chain or a view of one, until Close is called. next never sees the token.
-func Start(next http.RoundTripper, options Options) (*Endpoint, error) {
+// Start serves until Close is called. No upstream sees the token.
+func Start(to Upstreams, options Options) (*Endpoint, error) {
 	ca, key, err := newCertificate()
 	if err != nil {
 		return nil, err
@@ -40,7 +43,7 @@ func Start(next http.RoundTripper, options Options) (*Endpoint, error) {
 		return nil, err
 	}
 	e := &Endpoint{URL: "https://" + listener.Addr().String(), Token: rand.Text() + rand.Text(), CA: ca, key: key, listener: listener}
-	err = e.serve(NewRouter(next, options))
+	err = e.serve(NewRouter(to, options))
 	e.forgetDiscovery() // an endpoint that was killed may have had this port, for another cluster
 	return e, err
 }
@@ -102,6 +105,17 @@ func admit(address, token string, next http.Handler) http.HandlerFunc {
 		default:
 			r.Header.Del("Authorization")
 			next.ServeHTTP(w, r)
+		}
+	}
+}
+
+// forgetDiscovery removes the folder in which kubectl and the kubectl provider have cached e's discovery. It is named after the port.
+func (e *Endpoint) forgetDiscovery() {
+	env := e.options.Env
+	folder := strings.ReplaceAll(e.listener.Addr().String(), ":", "_")
+	for _, cache := range []string{filepath.Join(env.Home(), ".kube", "cache"), env.Vars.Get("KUBECACHEDIR")} {
+		if filepath.IsAbs(cache) {
+			_ = os.RemoveAll(filepath.Join(cache, "discovery", folder))
 		}
 	}
 }

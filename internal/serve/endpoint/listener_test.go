@@ -20,6 +20,7 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
@@ -32,7 +33,8 @@ type client struct {
 }
 
 func start(t *testing.T, target kube.Target, source kube.Credentials) client {
-	e := testutil.Must(endpoint.Start(endpoint.New(endpoint.Config{Transport: kube.NewTransport(target, source)}), endpoint.Options{}))(t)
+	upstream := proxy.New(proxy.Config{Transport: kube.NewTransport(target, source)})
+	e := testutil.Must(endpoint.Start(endpoint.Upstreams{Default: upstream}, endpoint.Options{}))(t)
 	t.Cleanup(e.Close)
 	config := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: e.CA, NextProtos: []string{"http/1.1"}}}
 	return client{e, t, testutil.Must(rest.TransportFor(config))(t)}

@@ -1,31 +1,46 @@
+// Package endpoint serves a cluster to other programs, on loopback. A request passes through:
+//
+//	listener  TLS, and the endpoint's own token
+//	router    identifies the client, once
+//	adapter   all that kubemint knows about that client: helm, kubectl or manifest
+//	proxy     knows no client
 package endpoint
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
 
 	"github.com/kubemint/kubemint/internal/base/environ"
+	"github.com/kubemint/kubemint/internal/serve/adapter/helm"
+	"github.com/kubemint/kubemint/internal/serve/adapter/kubectl"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
 // Options say what an endpoint serves.
 type Options struct {
-	// Applying says that the endpoint serves only an apply, in which the providers refresh nothing.
-	Applying bool
+	helm.Options
 	// OnlyHelm says that every client is the helm provider, whatever it calls itself.
 	OnlyHelm bool
 	// Env, if set, is the clients' environment, in whose home folder they cache discovery.
 	Env environ.Environment
-	// OnFailure, if set, is told of the failures that a client may not print.
-	OnFailure func(error)
 }
 
-// A Router is an endpoint without its listener. It hands each request to the guard for its client.
+// Upstreams are what each client's requests go to. Any that is nil is Default.
+type Upstreams struct {
+	Default proxy.Handler
+	// Helm and Kubectl get their adapters in front of them. Only the provider has the one for Manifest, so that includes it.
+	Helm, Kubectl, Manifest proxy.Handler
+}
+
+// A Router is an endpoint without its listener.
 type Router struct {
-	options          Options
-	helm             *helmGuard
-	toHelm, toOthers http.Handler
+	options Options
+	helm    *helm.Adapter
+
+	toHelm, toKubectl, toManifest, toOthers http.Handler
 
 	mu sync.Mutex
 	// ofHelm has the helm provider's open connections, by their address. A process keeps at least one open between
@@ -33,29 +48,45 @@ type Router struct {
 	ofHelm map[string]bool
 }
 
-// NewRouter returns a router in front of next, which is a Chain or a view of one.
-func NewRouter(next http.RoundTripper, options Options) *Router {
-	helm := newHelmGuard(next, options)
-	others := newKubectlGuard(helm.watchOthers(next), options)
-	return &Router{options: options, helm: helm, toHelm: forward(helm), toOthers: forward(others), ofHelm: map[string]bool{}}
+// NewRouter puts the adapters in front of their upstreams.
+func NewRouter(to Upstreams, options Options) *Router {
+	r := &Router{options: options, helm: helm.New(cmp.Or(to.Helm, to.Default), options.Options), ofHelm: map[string]bool{}}
+	r.toHelm = forward(r.helm)
+	r.toKubectl = forward(kubectl.New(cmp.Or(to.Kubectl, to.Default), options.Applying))
+	r.toManifest = forward(cmp.Or(to.Manifest, to.Default))
+	r.toOthers = forward(r.helm.WatchOthers(to.Default))
+	return r
 }
 
 func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	if r.isHelm(req) {
+	switch {
+	case r.isHelm(req):
 		r.toHelm.ServeHTTP(w, req)
-		return
+	case kubectl.FromProvider(req):
+		r.toKubectl.ServeHTTP(w, req)
+	case isManifest(req):
+		r.toManifest.ServeHTTP(w, req)
+	default:
+		r.toOthers.ServeHTTP(w, req)
 	}
-	r.toOthers.ServeHTTP(w, req)
 }
 
 // isHelm also knows helm's requests for a chart's objects. They name no client, but share their connections with those that do.
 func (r *Router) isHelm(req *http.Request) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.options.OnlyHelm || HelmProvider.Sent(req) || strings.HasPrefix(req.URL.Query().Get("fieldManager"), string(HelmProvider)) {
+	if r.options.OnlyHelm || helm.FromProvider(req) {
 		r.ofHelm[req.RemoteAddr] = true
 	}
 	return r.ofHelm[req.RemoteAddr]
+}
+
+// isManifest also knows the two requests that kubernetes_manifest makes with a client that has no name.
+func isManifest(req *http.Request) bool {
+	ofClientGo := proxy.Request{Request: req}.IsAnonymous() && req.Header.Get("Accept") == "application/json, */*"
+	uri := req.URL.RequestURI()
+	return strings.HasPrefix(req.UserAgent(), "terraform-provider-kubernetes") ||
+		ofClientGo && (uri == proxy.GroupsPath || uri == proxy.OpenAPIPath+"?timeout=30s")
 }
 
 // Disconnected tells r that the connection from a client's address has closed.
@@ -67,7 +98,7 @@ func (r *Router) Disconnected(address string) {
 	}
 	delete(r.ofHelm, address)
 	if len(r.ofHelm) == 0 {
-		r.helm.forget()
+		r.helm.ProcessEnded()
 	}
 }
 
@@ -78,4 +109,4 @@ func (r *Router) connectionChanged(conn net.Conn, state http.ConnState) {
 }
 
 // Err returns a failure that a client may have passed over in silence. A run that has one must not succeed.
-func (r *Router) Err() error { return r.helm.ignored.first() }
+func (r *Router) Err() error { return r.helm.Err() }

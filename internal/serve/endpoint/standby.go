@@ -10,7 +10,8 @@ import (
 	"os/exec"
 
 	"github.com/kubemint/kubemint/internal/base/proc"
-	"github.com/kubemint/kubemint/internal/cluster/kube"
+	"github.com/kubemint/kubemint/internal/serve/adapter/helm"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
 // A handover is what a standby needs to answer in the place of some endpoints. It has nothing that opens the cluster.
@@ -61,7 +62,7 @@ func ServeStandby(input io.Reader) error {
 		return err
 	}
 	_, _ = io.Copy(io.Discard, input)
-	ended := kube.RoundTripperFunc(func(*http.Request) (*http.Response, error) {
+	ended := proxy.HandlerFunc(func(proxy.Request) (*http.Response, error) {
 		return nil, errors.New("the kubemint provider's process has ended, as it does when it is killed")
 	})
 	const firstInherited = 3
@@ -71,7 +72,7 @@ func ServeStandby(input io.Reader) error {
 			return err
 		}
 		e := &Endpoint{Token: handed.Token, CA: handed.CA, key: handed.Key, listener: listener.(*net.TCPListener)}
-		err = e.serve(NewRouter(ended, Options{Applying: true, OnlyHelm: handed.OnlyHelm}))
+		err = e.serve(NewRouter(Upstreams{Default: ended}, Options{Options: helm.Options{Applying: true}, OnlyHelm: handed.OnlyHelm}))
 		if err != nil {
 			return err
 		}

@@ -20,9 +20,10 @@ import (
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
-// identifyTimeout bounds one read of a cluster that has just answered, beyond any hold.
+// identifyTimeout bounds one read of a cluster that has just answered, beyond any retries.
 const identifyTimeout = 30 * time.Second
 
 // ErrUnidentified is the failure of a cluster that has answered, but not said which it is.
@@ -145,20 +146,19 @@ func argumentsDigest(p plugin.Command) string {
 	return text.Digest(arguments)[:4]
 }
 
-// Identify asks a's cluster which one it is, through a chain with this configuration. A failure
+// Identify asks a's cluster which one it is, through a proxy with this configuration. A failure
 // is an error, since without the UID a successor at the same address would pass for expected.
-func Identify(ctx context.Context, a *access.Access, config endpoint.Config, expected Fingerprint) (Fingerprint, error) {
+func Identify(ctx context.Context, a *access.Access, config proxy.Config, expected Fingerprint) (Fingerprint, error) {
 	ctx, cancel := context.WithTimeout(ctx, config.Wait+identifyTimeout)
 	defer cancel()
-	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "/api/v1/namespaces/kube-system", nil) // the URL is valid
-	req = endpoint.Optional(req)
-	namespace, err := endpoint.Fetch[metav1.PartialObjectMetadata](endpoint.New(config), req)
+	req := proxy.NewGet(ctx, "/api/v1/namespaces/kube-system").AsOptional()
+	namespace, err := proxy.Fetch[metav1.PartialObjectMetadata](proxy.New(config), req)
 	if kube.Code(err) == http.StatusNotFound {
-		// A new API server answers before it has made the namespace. A chain holds discovery until such a server has started.
+		// A new API server answers before it has made the namespace. A proxy retries discovery until such a server has started.
 		config.NewRights = true
-		chain := endpoint.New(config)
-		_, _ = endpoint.FetchRaw(chain, endpoint.Ask(req, endpoint.GroupsPath))
-		namespace, err = endpoint.Fetch[metav1.PartialObjectMetadata](chain, req)
+		patient := proxy.New(config)
+		_, _ = proxy.FetchRaw(patient, req.Get(proxy.GroupsPath))
+		namespace, err = proxy.Fetch[metav1.PartialObjectMetadata](patient, req)
 	}
 	found := Address(a)
 	found.UID = string(namespace.UID)
@@ -167,8 +167,8 @@ func Identify(ctx context.Context, a *access.Access, config endpoint.Config, exp
 		return found, errUnidentified(metav1.NamespaceSystem, err)
 	}
 	for _, name := range namespacesToRead(a, expected, found) {
-		req, _ = http.NewRequestWithContext(ctx, http.MethodGet, "/api/v1/namespaces/"+url.PathEscape(name), nil)
-		namespace, err = endpoint.Fetch[metav1.PartialObjectMetadata](endpoint.New(config), endpoint.Optional(req))
+		req = req.Get("/api/v1/namespaces/" + url.PathEscape(name)).AsOptional()
+		namespace, err = proxy.Fetch[metav1.PartialObjectMetadata](proxy.New(config), req)
 		if code := kube.Code(err); err != nil && code != http.StatusForbidden && code != http.StatusNotFound {
 			return found, errUnidentified(name, err)
 		}

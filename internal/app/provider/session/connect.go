@@ -6,12 +6,12 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/kubemint/kubemint/internal/app/provider/apischema"
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
-	"github.com/kubemint/kubemint/internal/app/provider/view"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/access"
-	"github.com/kubemint/kubemint/internal/serve/endpoint"
+	"github.com/kubemint/kubemint/internal/serve/adapter/manifest"
+	"github.com/kubemint/kubemint/internal/serve/apischema"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
 // A Connection is what the ephemeral resources of one run lead to.
@@ -24,10 +24,10 @@ type Connection struct {
 
 	session  *Session
 	upstream *upstream // nil if there is no cluster
-	chain    func() *endpoint.Chain
-	planned  *apischema.Document // the built-in kinds as the plan saw them, if they may have changed
-	early    func() view.Schemas // a plan's, if their fetch has begun
-	warnings []Warning           // for the plan to show
+	proxy    func() *proxy.Proxy
+	planned  *apischema.Document     // the built-in kinds as the plan saw them, if they may have changed
+	early    func() manifest.Schemas // a plan's, if their fetch has begun
+	warnings []Warning               // for the plan to show
 	// newRights says that this apply has made or changed the cluster, or whatever `after` names.
 	newRights bool
 	listsCRDs bool // as in Settings
@@ -35,10 +35,10 @@ type Connection struct {
 
 func (s *Session) through(mode Mode, u *upstream) *Connection {
 	c := &Connection{Mode: mode, upstream: u, session: s}
-	c.chain = sync.OnceValue(func() *endpoint.Chain {
+	c.proxy = sync.OnceValue(func() *proxy.Proxy {
 		config := u.config()
 		config.NewRights = c.newRights
-		return endpoint.New(config)
+		return proxy.New(config)
 	})
 	return c
 }

@@ -9,11 +9,14 @@ import (
 	"os/exec"
 	"sync/atomic"
 
-	"github.com/kubemint/kubemint/internal/app/provider/apischema"
-	"github.com/kubemint/kubemint/internal/app/provider/view"
+	"github.com/kubemint/kubemint/internal/app/provider/restrict"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/proc"
+	"github.com/kubemint/kubemint/internal/serve/adapter/helm"
+	"github.com/kubemint/kubemint/internal/serve/adapter/manifest"
+	"github.com/kubemint/kubemint/internal/serve/apischema"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
 // StandbyCommand is the argument with which the provider's program calls endpoint.ServeStandby.
@@ -34,17 +37,21 @@ type Endpoints struct {
 // Serve starts the endpoints.
 func (c *Connection) Serve(ctx context.Context) (*Endpoints, error) {
 	e := &Endpoints{connection: c}
-	options := endpoint.Options{Env: c.session.settings.Env, Applying: !c.Planning, OnFailure: c.tellHelmFailure}
 	crds := e.installableCRDs(ctx)
+	upstreams := c.upstreams(crds)
+	options := endpoint.Options{Env: c.session.settings.Env, Options: helm.Options{Applying: !c.Planning, OnFailure: c.tellHelmFailure}}
+	if !c.Planning && c.upstream != nil {
+		options.LateKinds = crds.Kinds()
+	}
 	var err error
-	e.Main, err = endpoint.Start(c.views(crds, crds), options)
+	e.Main, err = endpoint.Start(upstreams, options)
 	if err != nil {
 		return nil, err
 	}
 	kubeconfig, err := e.Main.Kubeconfig("kubemint", c.namespace())
 	if err == nil {
 		options.OnlyHelm = true
-		e.Helm, err = endpoint.Start(c.views(nil, crds), options)
+		e.Helm, err = endpoint.Start(upstreams, options)
 	}
 	if err != nil {
 		e.Main.Close()
@@ -66,7 +73,7 @@ func (e *Endpoints) installableCRDs(ctx context.Context) apischema.CRDs {
 	if !named.InCRDsFolder() || !c.answered() {
 		return named
 	}
-	installed, err := view.InstalledCRDs(ctx, c.chain())
+	installed, err := manifest.InstalledCRDs(ctx, c.proxy())
 	if err != nil {
 		return named // as for a tenant, which cannot install a CRD either
 	}
@@ -102,29 +109,39 @@ func (c *Connection) namespace() string {
 	return c.upstream.access.Namespace
 }
 
-// views stacks the provider's own links on the chain. crds are those to show as installed, and late those that a chart may wait for.
-func (c *Connection) views(crds, late apischema.CRDs) http.RoundTripper {
-	var lookups *atomic.Int32
+// upstreams returns what each client's requests go to. crds are those to show as installed, to all but helm.
+func (c *Connection) upstreams(crds apischema.CRDs) endpoint.Upstreams {
+	stub := manifest.Stub{Document: c.session.settings.Document, CRDs: crds, Reason: c.Reason, Empty: c.Mode == Gone}
 	if c.listsCRDs {
-		lookups = new(atomic.Int32)
-	}
-	standIn := func(reason error) http.RoundTripper {
-		return view.StandIn{Document: c.session.settings.Document, CRDs: crds, Reason: reason, Empty: c.Mode == Gone, Lookups: lookups}
+		stub.Lookups = new(atomic.Int32)
 	}
 	if c.upstream == nil {
-		return standIn(c.Reason)
+		to := endpoint.Upstreams{Default: stub, Helm: helm.WithoutCluster(stub, c.Reason)}
+		if !stub.Empty {
+			// The kubectl provider drops an object whose kind discovery lacks, and a data source would report the stub's version.
+			to.Kubectl = proxy.HandlerFunc(func(proxy.Request) (*http.Response, error) { return nil, c.Reason })
+		}
+		return to
 	}
-	var next http.RoundTripper = &view.Manifests{Next: c.chain(), CRDs: crds, ListsCRDs: c.listsCRDs, Planned: c.planned, Early: c.early}
-	next = view.WithKinds(next, crds.Kinds())
-	if !c.Planning {
-		next = view.WithLateKinds(next, late.Kinds())
+	manifests := manifest.WithKinds(
+		&manifest.Adapter{Next: c.proxy(), CRDs: crds, ListsCRDs: c.listsCRDs, Planned: c.planned, Early: c.early}, crds.Kinds())
+	manifests = c.upstream.gate(manifests)
+	if c.Planning {
+		manifests = c.upstream.orStub(manifests, stub)
 	}
-	next = c.upstream.gate(next, standIn, c.Planning)
+	return endpoint.Upstreams{
+		Default:  c.restricted(c.upstream.gate(manifest.WithKinds(c.proxy(), crds.Kinds()))),
+		Helm:     c.restricted(c.upstream.gate(c.proxy())),
+		Manifest: c.restricted(manifests),
+	}
+}
+
+func (c *Connection) restricted(next proxy.Handler) proxy.Handler {
 	switch {
 	case c.Mode == Off && !c.Planning:
-		return view.DeleteOnly(next)
+		return restrict.DeleteOnly(next)
 	case c.Mode == Off, c.Mode == Remembered:
-		return view.ReadOnly(next)
+		return restrict.ReadOnly(next)
 	}
 	return next
 }
@@ -135,18 +152,17 @@ func (c *Connection) prefetch() {
 	switch {
 	case !c.session.settings.Manifests || !c.answered():
 	case c.Planning:
-		c.early = view.Prefetch(c.session.running, c.chain())
+		c.early = manifest.Prefetch(c.session.running, c.proxy())
 	default:
-		go view.Preload(c.session.running, c.chain())
+		go manifest.Preload(c.session.running, c.proxy())
 	}
 }
 
 // tellHelmFailure is for an install, which says only that it cannot re-use the name. The
 // engine skips Close once a resource has failed, so this goes straight to its stderr.
 func (c *Connection) tellHelmFailure(err error) {
-	engine, found := proc.Terraform()
-	if found && !c.Planning {
-		engine.Tell(diagnose.Explain(err).String())
+	if tell := c.session.settings.Tell; tell != nil && !c.Planning {
+		tell(diagnose.Explain(err).String())
 	}
 }
 
@@ -169,5 +185,5 @@ func (e *Endpoints) Retried() []string {
 	if e.connection.upstream == nil {
 		return nil
 	}
-	return e.connection.chain().Held()
+	return e.connection.proxy().Retried()
 }

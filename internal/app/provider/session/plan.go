@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/kubemint/kubemint/internal/app/provider/memory"
-	"github.com/kubemint/kubemint/internal/app/provider/view"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/serve/adapter/manifest"
 )
 
 // Plan chooses what this plan reads, and returns the ref that stands for it.
@@ -44,7 +44,7 @@ func (s *Session) refOf(ctx context.Context, c *Connection, m *memory.Memory) re
 	}
 	if c.Mode == Remembered && c.answered() {
 		// Without access to them, no kubernetes_manifest can be planned anyway.
-		if document, err := view.BuiltIn(ctx, c.chain()); err == nil {
+		if document, err := manifest.BuiltIn(ctx, c.proxy()); err == nil {
 			r.Document = document.Pack()
 		}
 	}

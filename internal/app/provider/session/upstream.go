@@ -14,7 +14,9 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
+	"github.com/kubemint/kubemint/internal/serve/adapter/manifest"
 	"github.com/kubemint/kubemint/internal/serve/endpoint"
+	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
 const (
@@ -49,8 +51,8 @@ func (s *Session) newUpstream(a *access.Access, expected memory.Fingerprint) *up
 	return &upstream{session: s, access: a, expected: expected, finished: make(chan struct{}), silence: unexplained}
 }
 
-// config returns the chain's configuration for u. Its wait is the provider block's, also for remembered settings.
-func (u *upstream) config() endpoint.Config {
+// config returns the proxy's configuration for u. Its wait is the provider block's, also for remembered settings.
+func (u *upstream) config() proxy.Config {
 	config := endpoint.ConfigFor(u.access)
 	config.Wait, config.Interrupt = u.session.wait(), u.session.running.Done()
 	kinds := u.session.settings.CRDs.Kinds()
@@ -135,33 +137,36 @@ func (u *upstream) await(ctx context.Context) error {
 	return u.err
 }
 
-// gate sends requests to next once await has passed. In a plan, kubernetes_manifest's schemas come
-// from a stand-in if that fails or takes too long, so that a plan which asks for no object needs no cluster.
-func (u *upstream) gate(next http.RoundTripper, standIn func(reason error) http.RoundTripper, planning bool) http.RoundTripper {
-	return kube.RoundTripperFunc(func(req *http.Request) (*http.Response, error) {
+// gate sends requests to next once await has passed.
+func (u *upstream) gate(next proxy.Handler) proxy.Handler {
+	return proxy.HandlerFunc(func(req proxy.Request) (*http.Response, error) {
+		if err := u.await(req.Context()); err != nil {
+			u.session.Record(req.Context(), err)
+			return nil, err
+		}
+		return next.Do(req)
+	})
+}
+
+// orStub answers a request for schemas from the stub if await fails or takes too long, so that a plan which asks for no object needs no cluster.
+func (u *upstream) orStub(next proxy.Handler, stub manifest.Stub) proxy.Handler {
+	return proxy.HandlerFunc(func(req proxy.Request) (*http.Response, error) {
+		if !manifest.IsForSchemas(req) {
+			return next.Do(req)
+		}
 		ctx := req.Context()
-		mayStandIn := planning && endpoint.ManifestProvider.Sent(req) && isForSchemas(req)
-		if mayStandIn && !u.isFinished() {
+		if !u.isFinished() {
 			u.begin()
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithDeadline(ctx, u.started.Add(schemaWait))
 			defer cancel()
 		}
-		err := u.await(ctx)
-		switch {
-		case err == nil:
-			return next.RoundTrip(req)
-		case mayStandIn:
-			return standIn(err).RoundTrip(req)
+		failed := stub
+		if failed.Reason = u.await(ctx); failed.Reason != nil {
+			return failed.Do(req)
 		}
-		u.session.Record(ctx, err)
-		return nil, err
+		return next.Do(req)
 	})
-}
-
-func isForSchemas(req *http.Request) bool {
-	t := endpoint.TargetOf(req)
-	return endpoint.IsSchema(req) || t.Resource == "customresourcedefinitions" && t.Name == ""
 }
 
 // notAnswering reports whether err is what a deleted cluster gives, directly or through a gateway. A refusal or a failed mint is not.
