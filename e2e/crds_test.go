@@ -53,7 +53,7 @@ data "kubernetes_resources" "crds" {
   kind        = "CustomResourceDefinition"
 }
 output "crds" { value = join(" ", data.kubernetes_resources.crds.objects[*].metadata.name) }`)
-		p.tf("plan").fails(1, "the state remembers no cluster")
+		p.tf("plan").fails(1, "the state records no cluster")
 		p.apply("-target=module.cluster").ok()
 		contains(t, p.tf("plan", "-parallelism=1").ok(), `crds = "widgets.`+installed+`"`, "2 to add")
 	})

@@ -241,6 +241,6 @@ resource "kubectl_manifest" "widget" {
 
 		// On the stand-in, which knows no custom kinds.
 		p.tf("state", "rm", "module.cluster.kubemint_cluster.this").ok()
-		p.tf("plan", "-var=tag=changed", "-target=kubectl_manifest.widget").fails(1, "the state remembers no cluster")
+		p.tf("plan", "-var=tag=changed", "-target=kubectl_manifest.widget").fails(1, "the state records no cluster")
 	})
 }

@@ -1,4 +1,4 @@
-# Remembers the kubemint provider's cluster, and tells each apply what its plan
+# Records the kubemint provider's cluster, and tells each apply what its plan
 # saw. Call it once for each provider block, and never with depends_on: order it
 # with the provider's `after`.
 
@@ -12,8 +12,8 @@ terraform {
 resource "kubemint_cluster" "this" {}
 
 locals {
-  # Always known. Naming the resource in the data source itself would put the
-  # read off until the apply whenever the resource changes.
+  # Always known. Naming the resource in the data source itself would defer the
+  # read until apply whenever the resource changes.
   after_cluster = length([kubemint_cluster.this.id])
 }
 

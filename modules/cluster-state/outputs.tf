@@ -13,6 +13,6 @@ output "kubeconfig_path" {
 }
 
 output "id" {
-  description = "Names the remembered cluster, for KUBEMINT_CLUSTER_GONE."
+  description = "Names the recorded cluster, for KUBEMINT_CLUSTER_GONE."
   value       = kubemint_cluster.this.id
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/stackstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/retry"
@@ -37,7 +37,7 @@ func onStack(cmd *cobra.Command, r access.Request) (access.Request, error) {
 	}
 	env := r.Env
 	env.Dir = env.Abs(dir)
-	m, env, err := stackstate.Find(cmd.Context(), env, r.Spec.Get(access.ContextKey))
+	st, env, err := stackstate.Find(cmd.Context(), env, r.Spec.Get(access.ContextKey))
 	if err != nil {
 		return r, err
 	}
@@ -49,12 +49,12 @@ func onStack(cmd *cobra.Command, r access.Request) (access.Request, error) {
 	for _, name := range []string{"service_account", "certificate_subject", "ttl", "as", "as_groups", "as_uid"} {
 		delete(unnarrowed, name)
 	}
-	settings, err := m.Complete(cmd.Context(), env, m.ForFlags(unnarrowed))
+	settings, err := st.Complete(cmd.Context(), env, st.ForFlags(unnarrowed))
 	if err != nil {
 		return r, diagnose.Failure("%w", err).Fix("A plan of the stack on this machine stores what its state leaves out. %s", ownIdentity)
 	}
 	settings.Client, settings.Stderr, settings.Interactive, settings.Wording = r.Client, r.Stderr, r.Interactive, r.Wording
-	err = verifyStack(cmd, m, settings)
+	err = verifyStack(cmd, st, settings)
 	settings.Spec = settings.Spec.With(flags)
 	return settings.Request, err
 }
@@ -77,7 +77,7 @@ func checkBesideStack(cmd *cobra.Command, dir string, given spec.Spec) error {
 	return nil
 }
 
-func verifyStack(cmd *cobra.Command, m *memory.Memory, settings memory.Settings) error {
+func verifyStack(cmd *cobra.Command, st *clusterstate.State, settings clusterstate.Settings) error {
 	// doctor never prompts, and finds by itself why a cluster does not answer.
 	isDoctor := cmd.Name() == "doctor"
 	r := settings.Request
@@ -88,18 +88,18 @@ func verifyStack(cmd *cobra.Command, m *memory.Memory, settings memory.Settings)
 	}
 	for _, program := range unapproved {
 		if !r.Interactive || !confirm(cmd, program) {
-			return memory.ErrUnapproved(program).
+			return clusterstate.ErrUnapproved(program).
 				Fix("Plan the stack on this machine, or confirm the program in `kubemint whoami --stack DIR` at a terminal. %s", ownIdentity)
 		}
 	}
-	memory.Approve(cmd.Context(), r.Env, unapproved)
+	clusterstate.Approve(cmd.Context(), r.Env, unapproved)
 	a, err := access.Open(cmd.Context(), r)
 	if err != nil {
 		return err
 	}
 	defer a.Close()
-	err = m.Verify(cmd.Context(), a)
-	if isDoctor && errors.Is(err, memory.ErrUnidentified) {
+	err = st.Verify(cmd.Context(), a)
+	if isDoctor && errors.Is(err, clusterstate.ErrUnidentified) {
 		return nil
 	}
 	return err

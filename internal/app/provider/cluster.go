@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/provider/session"
 )
 
@@ -21,8 +21,8 @@ var (
 	_ resource.ResourceWithImportState = clusterResource{}
 )
 
-// pendingKey marks, in the private state, a refresh that could not learn the cluster. The engines plan the resource
-// again at apply, with known settings and no refresh, and only this tells that plan to keep its update.
+// pendingKey holds a session.Pending in the resource's private state. At apply, the engines plan the resource again, with known
+// settings and no refresh. Without this mark, that second plan would find no change, and so contradict the first.
 const pendingKey = "pending"
 
 type clusterModel struct {
@@ -44,77 +44,77 @@ func (clusterResource) Schema(_ context.Context, _ resource.SchemaRequest, resp 
 	}
 	resp.Schema = schema.Schema{
 		Version: 1,
-		MarkdownDescription: "Remembers which cluster the state belongs to, and the provider's last known settings, so that a plan can " +
+		MarkdownDescription: "Records which cluster the state belongs to, and the provider's last known settings, so that a plan can " +
 			"read the cluster while they are unknown. It creates nothing in the cluster. `modules/cluster-state` holds one.",
 		Attributes: map[string]schema.Attribute{
-			"id":                     computed("Names the remembered cluster, for `KUBEMINT_CLUSTER_GONE`."),
+			"id":                     computed("Names the recorded cluster, for `KUBEMINT_CLUSTER_GONE`."),
 			"host":                   computed("URL of the API server."),
 			"cluster_ca_certificate": computed("The cluster's CA, in PEM."),
 			"config_context":         computed("The context in use, if the settings name a kubeconfig."),
 			"kubeconfig_path": computed("Path, from the root module, of a kubeconfig for the cluster that holds no secret. " +
 				"It is unknown at the first plan and never changes afterwards."),
 			"settings": schema.StringAttribute{Computed: true, Sensitive: true,
-				MarkdownDescription: "The remembered settings, as JSON. Inline secrets, and programs' variables and arguments, are left out " +
+				MarkdownDescription: "The recorded settings, as JSON. Inline secrets, and programs' variables and arguments, are left out " +
 					"unless `remember_secrets` is set."},
 		},
 	}
 }
 
-// memoryOf returns what a state remembers, or nil if there is no state or it cannot be read.
-func memoryOf(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics) *memory.Memory {
+// stateOf parses the state of a kubemint_cluster. It returns nil if there is none, or if it cannot be read.
+func stateOf(ctx context.Context, state tfsdk.State, diags *diag.Diagnostics) *clusterstate.State {
 	if state.Raw.IsNull() {
 		return nil
 	}
 	var model clusterModel
 	diags.Append(state.Get(ctx, &model)...)
-	m, err := memory.Parse(model.ID.ValueString(), model.KubeconfigPath.ValueString(), model.Settings.ValueString())
+	st, err := clusterstate.Parse(model.ID.ValueString(), model.KubeconfigPath.ValueString(), model.Settings.ValueString())
 	if err != nil {
-		addError(diags, "Cannot read the remembered cluster", err)
+		addError(diags, "Cannot read the recorded cluster", err)
 	}
-	return m
+	return st
 }
 
-func modelOf(m *memory.Memory) clusterModel {
+func modelOf(st *clusterstate.State) clusterModel {
 	return clusterModel{
-		ID:             types.StringValue(m.ID),
-		Host:           types.StringValue(m.Host),
-		CA:             types.StringValue(m.CA),
-		Context:        types.StringValue(m.Context),
-		KubeconfigPath: types.StringValue(m.KubeconfigPath),
-		Settings:       types.StringValue(m.JSON()),
+		ID:             types.StringValue(st.ID),
+		Host:           types.StringValue(st.Host),
+		CA:             types.StringValue(st.CA),
+		Context:        types.StringValue(st.Context),
+		KubeconfigPath: types.StringValue(st.KubeconfigPath),
+		Settings:       types.StringValue(st.JSON()),
 	}
 }
 
 // ImportState takes any ID. The refresh that follows fills in the cluster that the settings lead to.
 func (r clusterResource) ImportState(ctx context.Context, _ resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(r.provider.session.NewMemory()))...)
+	resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(r.provider.session.NewState()))...)
 }
 
 func (r clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	m := memoryOf(ctx, req.State, &resp.Diagnostics)
-	if m == nil {
+	st := stateOf(ctx, req.State, &resp.Diagnostics)
+	if st == nil {
 		return
 	}
-	m, pending, err := r.provider.session.Refresh(ctx, m)
+	st, pending, err := r.provider.session.Refresh(ctx, st)
 	if err != nil {
 		r.provider.fail(ctx, &resp.Diagnostics, "Cannot use the cluster", err)
 		return
 	}
 	resp.Diagnostics.Append(resp.Private.SetKey(ctx, pendingKey, []byte(pending))...)
-	resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(m))...)
+	resp.Diagnostics.Append(resp.State.Set(ctx, modelOf(st))...)
 }
 
-// ModifyPlan hands the memory over too, since -refresh=false skips Read.
+// ModifyPlan passes the state to the session too, since -refresh=false skips Read.
 func (r clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	m := memoryOf(ctx, req.State, &resp.Diagnostics)
-	if m == nil {
+	st := stateOf(ctx, req.State, &resp.Diagnostics)
+	if st == nil {
 		return
 	}
-	r.provider.session.Remember(m)
+	r.provider.session.SetState(st)
 	mark, diags := req.Private.GetKey(ctx, pendingKey)
 	resp.Diagnostics.Append(diags...)
 	if req.Plan.Raw.IsNull() {
-		warnings, err := r.provider.session.CheckDestroy(ctx, m, session.Pending(mark))
+		warnings, err := r.provider.session.CheckDestroy(ctx, st, session.Pending(mark))
 		addWarnings(&resp.Diagnostics, warnings)
 		if err != nil {
 			r.provider.fail(ctx, &resp.Diagnostics, "Cannot use the cluster", err)
@@ -127,7 +127,7 @@ func (r clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlan
 	unknown := types.StringUnknown()
 	resp.Diagnostics.Append(resp.Plan.Set(ctx, clusterModel{
 		ID: unknown, Host: unknown, CA: unknown, Context: unknown, Settings: unknown,
-		KubeconfigPath: types.StringValue(m.KubeconfigPath),
+		KubeconfigPath: types.StringValue(st.KubeconfigPath),
 	})...)
 }
 
@@ -136,7 +136,7 @@ func (r clusterResource) Create(ctx context.Context, _ resource.CreateRequest, r
 }
 
 func (r clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	previous := memoryOf(ctx, req.State, &resp.Diagnostics)
+	previous := stateOf(ctx, req.State, &resp.Diagnostics)
 	mark, diags := req.Private.GetKey(ctx, pendingKey)
 	resp.Diagnostics.Append(diags...)
 	if previous != nil {
@@ -147,21 +147,21 @@ func (r clusterResource) Update(ctx context.Context, req resource.UpdateRequest,
 	}
 }
 
-func (r clusterResource) save(ctx context.Context, previous *memory.Memory, pending session.Pending, state *tfsdk.State,
+func (r clusterResource) save(ctx context.Context, previous *clusterstate.State, pending session.Pending, state *tfsdk.State,
 	diags *diag.Diagnostics,
 ) {
-	m, warnings, err := r.provider.session.Save(ctx, previous, pending)
+	st, warnings, err := r.provider.session.Save(ctx, previous, pending)
 	addWarnings(diags, warnings)
 	if err != nil {
 		r.provider.fail(ctx, diags, "Cannot use the cluster", err)
 		return
 	}
-	diags.Append(state.Set(ctx, modelOf(m))...)
+	diags.Append(state.Set(ctx, modelOf(st))...)
 }
 
 func (r clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	m := memoryOf(ctx, req.State, &resp.Diagnostics)
-	if m != nil {
-		r.provider.session.Forget(m)
+	st := stateOf(ctx, req.State, &resp.Diagnostics)
+	if st != nil {
+		r.provider.session.Forget(st)
 	}
 }

@@ -54,7 +54,7 @@ func (r credentialResource) Open(ctx context.Context, req ephemeral.OpenRequest,
 	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root(clusterName), &model.Cluster)...)
 	a, err := connection.Access(ctx)
 	if err == nil && a == nil && !connection.Planning {
-		err = connection.Reason // an empty credential would be written somewhere, and not again
+		err = connection.Reason // a write-only argument would keep the empty credential for good
 	}
 	if err != nil {
 		r.provider.fail(ctx, &resp.Diagnostics, "Cannot get a credential", err)

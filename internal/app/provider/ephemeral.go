@@ -46,14 +46,14 @@ func (p *Provider) connect(ctx context.Context, req ephemeral.OpenRequest, resp 
 	return connection
 }
 
-// keepOpen files what Open started under a handle, which the engine passes to Close.
+// keepOpen registers what Open started under a handle, which the engine passes to Close.
 func (p *Provider) keepOpen(ctx context.Context, resp *ephemeral.OpenResponse, started io.Closer) {
 	handle := strconv.Quote(rand.Text()) // private data must be JSON
 	p.opened.Store(handle, started)
 	resp.Diagnostics.Append(resp.Private.SetKey(ctx, handleKey, []byte(handle))...)
 }
 
-// takeOpened returns what keepOpen filed, for the caller to close, or nil.
+// takeOpened returns what keepOpen registered, for the caller to close, or nil.
 func (p *Provider) takeOpened(ctx context.Context, req ephemeral.CloseRequest, resp *ephemeral.CloseResponse) io.Closer {
 	handle, diags := req.Private.GetKey(ctx, handleKey)
 	resp.Diagnostics.Append(diags...)

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -76,7 +76,7 @@ func readKeys(block tftypes.Value, keys spec.Schema, diags *diag.Diagnostics) (s
 	return settings
 }
 
-// textOf spells a value as a query would, with memory.Unknown for what is unknown.
+// textOf spells a value as a query would, with clusterstate.Unknown for what is unknown.
 // Values of other types, which only `after` takes, give "".
 func textOf(value tftypes.Value) string {
 	var (
@@ -88,7 +88,7 @@ func textOf(value tftypes.Value) string {
 	)
 	switch {
 	case !value.IsKnown():
-		return memory.Unknown
+		return clusterstate.Unknown
 	case value.IsNull():
 		return ""
 	case value.As(&text) == nil:
@@ -115,7 +115,7 @@ func textOf(value tftypes.Value) string {
 	return ""
 }
 
-// elementOf keeps a null as it is, so that parsing refuses it.
+// elementOf keeps a null as it is, so that parsing rejects it.
 func elementOf(value tftypes.Value) json.RawMessage {
 	if value.IsNull() {
 		return json.RawMessage("null")

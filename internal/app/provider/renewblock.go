@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -46,7 +46,7 @@ func readRenew(block tftypes.Value, diags *diag.Diagnostics) *session.RenewSetti
 	for _, key := range access.SourceSchema().Keys() {
 		keys[terraform.VariableName(key.Name)] = key
 	}
-	settings := &session.RenewSettings{Partial: memory.Partial{Known: spec.Spec{}, Gaps: spec.Spec{}}}
+	settings := &session.RenewSettings{Partial: clusterstate.Partial{Known: spec.Spec{}, Gaps: spec.Spec{}}}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		key, ok := keys[name]
 		if !ok {

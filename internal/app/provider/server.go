@@ -15,7 +15,7 @@ func (p *Provider) Server() tfprotov6.ProviderServer {
 	return stoppable{ProviderServer: providerserver.NewProtocol6(p)(), stop: p.stop}
 }
 
-// stoppable hears of Ctrl-C. The framework only cancels the calls in progress, and an endpoint's holds belong to none.
+// stoppable passes Ctrl-C on. The framework cancels only the calls in progress, and an endpoint's retries run outside any call.
 type stoppable struct {
 	tfprotov6.ProviderServer
 	stop func()

@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/provider/session"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -44,7 +44,7 @@ func providerAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Text of a cluster's `/openapi/v2`, used to plan built-in kinds while there is no cluster to ask " +
 				"(default: the one built into the provider). Must be known at plan."},
 		clusterGoneName: schema.StringAttribute{Optional: true,
-			MarkdownDescription: "ID of a remembered cluster that is being replaced or no longer exists, so that it counts as empty. " +
+			MarkdownDescription: "ID of a recorded cluster that is being replaced or no longer exists, so that it counts as empty. " +
 				"Prefer the variable `KUBEMINT_CLUSTER_GONE`, which does the same for one run."},
 		rememberSecretsName: schema.BoolAttribute{Optional: true,
 			MarkdownDescription: "Keep inline secrets, and programs' variables and arguments, in the state and in saved plans, " +
@@ -62,12 +62,12 @@ func readSettings(ctx context.Context, config tfsdk.Config, env environ.Environm
 	settings.Env, settings.Renew = env, readRenew(config.Raw, diags)
 	settings.Spec = spec.Spec{spec.RefuseKey.Name: "true"}.With(settings.Spec)
 	settings.ClusterGone = strings.TrimSpace(readKnown[types.String](ctx, config, clusterGoneName, diags).ValueString())
-	if settings.ClusterGone != "" && !memory.IsID(settings.ClusterGone) {
+	if settings.ClusterGone != "" && !clusterstate.IsID(settings.ClusterGone) {
 		addAttributeError(diags, path.Root(clusterGoneName), "Invalid kubemint settings", errNoID(clusterGoneName, settings.ClusterGone))
 	}
 	for id := range strings.SplitSeq(env.Vars.Get(session.GoneVar), ",") {
 		id = strings.TrimSpace(id)
-		if id != "" && !memory.IsID(id) {
+		if id != "" && !clusterstate.IsID(id) {
 			addError(diags, "Invalid kubemint settings", errNoID(session.GoneVar, id))
 		}
 		settings.GoneForRun = append(settings.GoneForRun, id)

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/run"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -18,17 +18,17 @@ import (
 
 // Find returns what the state of the stack in env.Dir records, and the environment of its root module.
 // name is that of a module, and may be empty if the state has one cluster.
-func Find(ctx context.Context, env environ.Environment, name string) (*memory.Memory, environ.Environment, error) {
+func Find(ctx context.Context, env environ.Environment, name string) (*clusterstate.State, environ.Environment, error) {
 	engine := engineFor(env)
 	state, err := pull(ctx, engine, env)
 	if err != nil {
 		return nil, env, err
 	}
-	m, err := choose(state, name)
+	st, err := choose(state, name)
 	if err == nil && engine == terragrunt {
 		env.Dir, err = run.RootModule(ctx, []string{terragrunt}, env)
 	}
-	return m, env, err
+	return st, env, err
 }
 
 // An instance has the attributes of a kubemint_cluster.
@@ -77,7 +77,7 @@ func clustersIn(state []byte) (map[string]instance, error) {
 	return clusters, nil
 }
 
-func choose(state []byte, name string) (*memory.Memory, error) {
+func choose(state []byte, name string) (*clusterstate.State, error) {
 	clusters, err := clustersIn(state)
 	if err != nil {
 		return nil, err
@@ -95,5 +95,5 @@ func choose(state []byte, name string) (*memory.Memory, error) {
 		return nil, diagnose.Usage("with --stack, --context must name the module of one of the state's clusters").
 			Fix("Choose from %s.", diagnose.Some(names))
 	}
-	return memory.Parse(chosen.Attributes.ID, chosen.Attributes.KubeconfigPath, chosen.Attributes.Settings)
+	return clusterstate.Parse(chosen.Attributes.ID, chosen.Attributes.KubeconfigPath, chosen.Attributes.Settings)
 }

@@ -12,14 +12,14 @@ import (
 
 // ReadOnly lets through only what cannot change the cluster.
 func ReadOnly(next proxy.Handler) proxy.Handler {
-	return restrict(next, onlyReads, "this plan reads the remembered cluster, because the kubemint provider's settings are unknown or empty, "+
+	return restrict(next, onlyReads, "this plan reads the recorded cluster, because the kubemint provider's settings are unknown or empty, "+
 		"and may not change it; use depends_on to defer this step until the apply")
 }
 
 // DeleteOnly lets through reads, deletes, and what else helm writes to uninstall a release.
 func DeleteOnly(next proxy.Handler) proxy.Handler {
 	allowed := func(req proxy.Request) bool { return onlyReads(req) || onlyRemoves(req) }
-	return restrict(next, allowed, "the kubemint provider's settings are empty, so this apply may only delete from the remembered cluster; "+
+	return restrict(next, allowed, "the kubemint provider's settings are empty, so this apply may only delete from the recorded cluster; "+
 		"turn this resource off with the cluster, or give the provider its settings again")
 }
 

@@ -21,7 +21,7 @@ func TestReadOnly(t *testing.T) {
 	}
 	for _, request := range []string{"POST " + widgets, "PUT " + configMap, "PATCH " + configMap + "?dryRun=", "DELETE " + configMap,
 		"DELETE " + configMap + "?dryRun=All", "GET " + pod + "/exec", "POST " + pod + "/proxy/x?dryRun=All", "GET /api/v1/nodes/one/proxy"} {
-		proxytest.Expect(t, handler, proxytest.Gets(request, 403, "remembered cluster"))
+		proxytest.Expect(t, handler, proxytest.Gets(request, 403, "recorded cluster"))
 	}
 	upgrade := proxytest.NewRequest(t, "GET /apis/example.com/v1/machines/one/console", "")
 	upgrade.Header.Set("Upgrade", "websocket")

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/auth/source/builtin"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/auth/source/static"
@@ -14,21 +14,21 @@ import (
 )
 
 // choose returns what this plan reads. It probes once, and carries out what decide makes of that. The caller holds mu.
-func (s *Session) choose(ctx context.Context, m *memory.Memory) (*Connection, error) {
+func (s *Session) choose(ctx context.Context, st *clusterstate.State) (*Connection, error) {
 	if s.chosen != nil {
 		return s.chosen, nil
 	}
-	s.renewAtPlan(ctx, m)
-	settings, state := s.settingsKind(), s.stateKind(m)
-	p := s.probe(ctx, m, settings, state)
+	s.renewAtPlan(ctx, st)
+	settings, state := s.settingsKind(), s.stateKind(st)
+	p := s.probe(ctx, st, settings, state)
 	if ctx.Err() != nil {
 		return nil, cmp.Or(p.err, ctx.Err())
 	}
-	c, err := s.carryOut(ctx, m, decide(settings, state, p.found), p)
+	c, err := s.carryOut(ctx, st, decide(settings, state, p.found), p)
 	if err != nil {
 		return nil, err
 	}
-	slog.Debug("the plan's mode", "mode", c.Mode, "unknown", s.settings.Unknown, "records", m.Fingerprint().Host, "because", c.Reason)
+	slog.Debug("the plan's mode", "mode", c.Mode, "unknown", s.settings.Unknown, "records", st.Fingerprint().Host, "because", c.Reason)
 	s.tellOfSilence(c)
 	c.Planning = true
 	s.chosen = c
@@ -45,54 +45,54 @@ func (s *Session) settingsKind() settingsKind {
 	return settingsKnown
 }
 
-func (s *Session) stateKind(m *memory.Memory) stateKind {
+func (s *Session) stateKind(st *clusterstate.State) stateKind {
 	switch {
-	case !m.HasCluster():
+	case !st.HasCluster():
 		return stateNothing
-	case s.isGone(m):
+	case s.isGone(st):
 		return stateGone
-	case m.Off:
+	case st.Off:
 		return stateOff
 	}
 	return stateCluster
 }
 
 // carryOut returns the connection for a mode.
-func (s *Session) carryOut(ctx context.Context, m *memory.Memory, mode Mode, p probeResult) (*Connection, error) {
+func (s *Session) carryOut(ctx context.Context, st *clusterstate.State, mode Mode, p probeResult) (*Connection, error) {
 	switch {
 	case mode == noMode:
 		return nil, p.err
 	case mode == Off:
-		return s.connectOff(ctx, m), nil
+		return s.connectOff(ctx, st), nil
 	case mode == Gone:
 		return s.without(Gone, errGone()), s.checkPlugin()
-	case mode == StandIn:
-		return s.standIn(m, p), nil
+	case mode == Stub:
+		return s.stub(st, p), nil
 	case p.upstream == nil:
 		// A lookup has failed, which matters only to a plan that asks for an object.
 		return s.without(mode, p.err), nil
 	}
 	c := s.through(mode, p.upstream)
 	c.Reason = p.cause
-	if s.isGone(m) {
-		c.warnings = []Warning{warnNotGone(m, p.upstream.found)}
+	if s.isGone(st) {
+		c.warnings = []Warning{warnNotGone(st, p.upstream.found)}
 	}
 	return c, nil
 }
 
-// standIn returns a connection to no cluster, whose reason fails each request for an object.
-func (s *Session) standIn(m *memory.Memory, p probeResult) *Connection {
+// stub returns a connection to no cluster, whose reason fails each request for an object.
+func (s *Session) stub(st *clusterstate.State, p probeResult) *Connection {
 	switch {
-	case m.HasCluster():
+	case st.HasCluster():
 		// It was turned off, and may have a successor. Any object that is left in the state must not be looked for there.
-		return s.without(StandIn, p.err)
+		return s.without(Stub, p.err)
 	case s.settings.Unknown:
-		return s.without(StandIn, errUnknown())
+		return s.without(Stub, errUnknown())
 	case s.isEmpty():
-		return s.without(StandIn, errEmpty())
+		return s.without(Stub, errEmpty())
 	}
 	// The settings may be placeholders, or name a cluster that this apply brings up.
-	c := s.without(StandIn, diagnose.Failure("the kubemint provider's settings lead to no cluster yet: %w", p.err).Fix(afterRemedy))
+	c := s.without(Stub, diagnose.Failure("the kubemint provider's settings lead to no cluster yet: %w", p.err).Fix(afterRemedy))
 	c.warnings = []Warning{{"This plan has no cluster to read",
 		diagnose.Failure("%w", p.err).Fix("The apply waits up to %s for the cluster.", s.wait())}}
 	return c
@@ -113,12 +113,12 @@ func (s *Session) checkPlugin() error {
 }
 
 // connectOff leads to the recorded cluster for empty settings. It makes no contact, since that cluster is most often gone.
-func (s *Session) connectOff(ctx context.Context, m *memory.Memory) *Connection {
-	u, err := s.openRecorded(ctx, m, m.WhileOff(s.given()))
+func (s *Session) connectOff(ctx context.Context, st *clusterstate.State) *Connection {
+	u, err := s.openRecorded(ctx, st, st.WhileOff(s.given()))
 	if err != nil {
 		return s.without(Off, diagnose.Failure("the provider's settings are empty, and the recorded cluster at %s cannot be opened: %w",
-			m.Host, err).
-			Fix("Remove its objects in an apply that still has the settings, and turn the cluster off in the next.\n%s", goneRemedy(m.ID)))
+			st.Host, err).
+			Fix("Remove its objects in an apply that still has the settings, and turn the cluster off in the next.\n%s", goneRemedy(st.ID)))
 	}
 	c := s.through(Off, u)
 	c.Reason = errEmpty()

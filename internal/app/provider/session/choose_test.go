@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/testutil"
@@ -26,25 +26,25 @@ func always(code int) func(*http.Request) int { return func(*http.Request) int {
 func TestEachRowAtPlanAndThenAtApply(t *testing.T) {
 	t.Parallel()
 	settings, successor := newCluster(t, "one").settings(t), newCluster(t, "two").settings(t)
-	m := save(t, settings)
+	st := save(t, settings)
 	for name, test := range map[string]struct {
 		atPlan, atApply     Settings
-		memory              *memory.Memory
+		state               *clusterstate.State
 		pending             bool
 		planning, wantApply string
 	}{
-		"known, and no memory":       {settings, settings, nil, false, open, open},
-		"known, and the same":        {settings, settings, m, false, open, open},
-		"unknown, and no memory":     {settings.unknown(), settings, nil, false, closed, open},
-		"unknown, and a cluster":     {settings.unknown(), settings, m, true, readOnly, open},
-		"empty, and no memory":       {settings.empty(), settings.empty(), nil, false, closed, closed},
-		"empty, and a cluster":       {settings.empty(), settings.empty(), m, false, readOnly, deleteOnly},
-		"gone, and unknown":          {settings.unknown().gone(m), successor, m, true, emptied, open},
-		"gone, and another answers":  {successor.gone(m), successor.gone(m), m, true, emptied, open},
-		"called gone, but answering": {settings.gone(m), settings.gone(m), m, false, open, open},
+		"known, and no state":        {settings, settings, nil, false, open, open},
+		"known, and the same":        {settings, settings, st, false, open, open},
+		"unknown, and no state":      {settings.unknown(), settings, nil, false, closed, open},
+		"unknown, and a cluster":     {settings.unknown(), settings, st, true, readOnly, open},
+		"empty, and no state":        {settings.empty(), settings.empty(), nil, false, closed, closed},
+		"empty, and a cluster":       {settings.empty(), settings.empty(), st, false, readOnly, deleteOnly},
+		"gone, and unknown":          {settings.unknown().gone(st), successor, st, true, emptied, open},
+		"gone, and another answers":  {successor.gone(st), successor.gone(st), st, true, emptied, open},
+		"called gone, but answering": {settings.gone(st), settings.gone(st), st, false, open, open},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := plan(t, test.atPlan, test.memory)
+			p := plan(t, test.atPlan, test.state)
 			if (p.pending != NothingPending) != test.pending {
 				t.Errorf("an update is planned: %q", p.pending)
 			}
@@ -56,7 +56,7 @@ func TestEachRowAtPlanAndThenAtApply(t *testing.T) {
 	}
 }
 
-func TestOnlyTheRememberedClusterIsTouched(t *testing.T) {
+func TestOnlyTheRecordedClusterIsTouched(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
 		before, after string
@@ -71,26 +71,26 @@ func TestOnlyTheRememberedClusterIsTouched(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, test.before)
 			settings := c.settings(t)
-			m := save(t, settings)
-			known, unknown := plan(t, settings, m), plan(t, settings.unknown(), m)
+			st := save(t, settings)
+			known, unknown := plan(t, settings, st), plan(t, settings.unknown(), st)
 			if test.moves {
 				c = newCluster(t, "")
 			}
 			c.uid.Store(test.after)
 			settings = c.settings(t)
-			next, atPlan := tryPlan(t, settings, m)
-			_, atDestroy := start(t, settings).CheckDestroy(t.Context(), m, NothingPending)
+			next, atPlan := tryPlan(t, settings, st)
+			_, atDestroy := start(t, settings).CheckDestroy(t.Context(), st, NothingPending)
 			_, _, savedPlan := known.apply(t, settings)
 			_, _, atApply := unknown.apply(t, settings)
 			if test.same {
 				check(t, errors.Join(atPlan, atDestroy, savedPlan, atApply))
-				if next.pending != NothingPending || next.memory.ID != m.ID || next.memory.Host != c.URL {
-					t.Errorf("the refresh gave %+v, with an update planned: %q", next.memory, next.pending)
+				if next.pending != NothingPending || next.state.ID != st.ID || next.state.Host != c.URL {
+					t.Errorf("the refresh gave %+v, with an update planned: %q", next.state, next.pending)
 				}
 				return
 			}
 			for _, err := range []error{atPlan, atDestroy, atApply} {
-				fails(t, err, "lead to another", GoneVar+"="+m.ID, "state rm")
+				fails(t, err, "lead to another", GoneVar+"="+st.ID, "state rm")
 			}
 			fails(t, savedPlan, "lead to another", "A new plan")
 		})
@@ -112,7 +112,7 @@ func TestAFailureNeverHidesASuccessorAtTheSameAddress(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t, "one")
 			settings := c.settings(t)
-			m := save(t, settings)
+			st := save(t, settings)
 			c.uid.Store("two")
 			var count atomic.Int32
 			c.behind(func(r *http.Request) int {
@@ -121,9 +121,9 @@ func TestAFailureNeverHidesASuccessorAtTheSameAddress(t *testing.T) {
 				}
 				return 0
 			})
-			fails(t, planError(t, settings, m), test.want)
+			fails(t, planError(t, settings, st), test.want)
 			if test.times > 1 {
-				fails(t, planError(t, settings.gone(m), m), test.want)
+				fails(t, planError(t, settings.gone(st), st), test.want)
 			}
 		})
 	}
@@ -133,17 +133,17 @@ func TestASilentClusterFailsOnlyARequestForAnObject(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings)
+	st := save(t, settings)
 	c.behind(always(503))
 	for _, settings := range []Settings{settings, settings.unknown()} {
-		p := plan(t, settings, m)
-		fails(t, answers(t, p.Session, p.ref, map[bool]string{false: closed, true: "503 403 403"}[settings.Unknown]), "503", GoneVar+"="+m.ID)
+		p := plan(t, settings, st)
+		fails(t, answers(t, p.Session, p.ref, map[bool]string{false: closed, true: "503 403 403"}[settings.Unknown]), "503", GoneVar+"="+st.ID)
 	}
 
 	// It comes back within the wait, once as itself and once as a successor.
 	for uid, want := range map[string]string{"one": open, "two": closed} {
 		c.behind(always(503))
-		p := plan(t, settings.with("wait", "1m"), m)
+		p := plan(t, settings.with("wait", "1m"), st)
 		c.uid.Store(uid)
 		time.AfterFunc(300*time.Millisecond, func() { c.behind(always(0)) })
 		_ = answers(t, p.Session, p.ref, want)
@@ -156,12 +156,12 @@ func TestASilentClusterFailsOnlyARequestForAnObject(t *testing.T) {
 	}
 }
 
-func TestSettingsThatLeadNowhereYetPlanOnTheStandIn(t *testing.T) {
+func TestSettingsThatLeadNowhereYetPlanOnTheStub(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	down, mock := c.settings(t).with("wait", "1h"), c.settings(t)
 	mock.Invalid = diagnose.Usage("cluster_ca_certificate must be PEM")
-	m := save(t, down)
+	st := save(t, down)
 	c.Close()
 	for want, settings := range map[string]Settings{"cannot reach": down, "must be PEM": mock} {
 		p := plan(t, settings, nil)
@@ -176,14 +176,14 @@ func TestSettingsThatLeadNowhereYetPlanOnTheStandIn(t *testing.T) {
 	}
 	_, _, err := start(t, mock).Save(t.Context(), nil, NothingPending)
 	fails(t, err, "must be PEM")
-	fails(t, planError(t, mock, m), "must be PEM")
+	fails(t, planError(t, mock, st), "must be PEM")
 }
 
 func TestAClusterThatWasOffMayComeBackAsAnother(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	off := plan(t, settings.empty(), save(t, settings)).memory
+	off := plan(t, settings.empty(), save(t, settings)).state
 	c.Close()
 	successor := newCluster(t, "two").settings(t)
 	for _, atPlan := range []Settings{settings.unknown(), successor} {
@@ -202,45 +202,45 @@ func TestGoneCoversOneOutageAfterTheWholeWait(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings)
-	settings.ClusterGone = m.ID
+	st := save(t, settings)
+	settings.ClusterGone = st.ID
 
 	c.behind(always(503))
 	time.AfterFunc(3*time.Second, func() { c.behind(always(0)) })
-	p := plan(t, settings.with("wait", "1m"), m)
+	p := plan(t, settings.with("wait", "1m"), st)
 	_ = answers(t, p.Session, p.ref, open)
 
 	c.Close()
-	p = plan(t, settings, m)
-	warnings, err := start(t, settings).CheckDestroy(t.Context(), p.memory, p.pending)
+	p = plan(t, settings, st)
+	warnings, err := start(t, settings).CheckDestroy(t.Context(), p.state, p.pending)
 	check(t, err)
 	fails(t, warnings[0].Err, "leave the state")
 	_, next, err := p.apply(t, settings)
 	check(t, err)
 	p = plan(t, settings, next)
-	fails(t, p.warnings[0].Err, "not the remembered cluster")
+	fails(t, p.warnings[0].Err, "not the recorded cluster")
 	fails(t, answers(t, p.Session, p.ref, closed), GoneVar+"="+next.ID)
 }
 
 func TestGoneNeedsARefreshAndDeletesNothingFromAnotherCluster(t *testing.T) {
 	t.Parallel()
-	m := save(t, newCluster(t, "one").settings(t))
-	other := newCluster(t, "two").settings(t).gone(m)
-	_ = answers(t, start(t, other), plan(t, other, m).ref, closed)
+	st := save(t, newCluster(t, "one").settings(t))
+	other := newCluster(t, "two").settings(t).gone(st)
+	_ = answers(t, start(t, other), plan(t, other, st).ref, closed)
 
 	unrefreshed := start(t, other)
-	unrefreshed.Remember(m)
+	unrefreshed.SetState(st)
 	_, _, err := unrefreshed.Plan(t.Context())
 	fails(t, err, "-refresh=false")
-	_, err = start(t, other).CheckDestroy(t.Context(), m, NothingPending)
+	_, err = start(t, other).CheckDestroy(t.Context(), st, NothingPending)
 	fails(t, err, "-refresh=false")
 }
 
 func TestAnApplyStopsIfTheGoneClusterIsAlive(t *testing.T) {
 	for _, uid := range []string{"one", ""} {
 		settings := newCluster(t, uid).settings(t)
-		m := save(t, settings)
-		_, _, err := plan(t, settings.unknown().gone(m), m).apply(t, settings.gone(m))
+		st := save(t, settings)
+		_, _, err := plan(t, settings.unknown().gone(st), st).apply(t, settings.gone(st))
 		fails(t, err, "it is alive", "state push")
 	}
 }
@@ -255,15 +255,15 @@ func TestGoneNeverCoversARefusalOrAFailedMint(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings)
+	st := save(t, settings)
 	c.expired.Store(true)
-	fails(t, planError(t, settings.gone(m), m), "401")
+	fails(t, planError(t, settings.gone(st), st), "401")
 
 	c.Close()
 	delete(settings.Spec, "token")
-	fails(t, planError(t, settings.with("command", "./no-such-plugin").gone(m), m), "no-such-plugin")
+	fails(t, planError(t, settings.with("command", "./no-such-plugin").gone(st), st), "no-such-plugin")
 	// The way on for settings that no longer open.
-	p := plan(t, settings.empty().gone(m), m)
+	p := plan(t, settings.empty().gone(st), st)
 	_ = answers(t, p.Session, p.ref, emptied)
 }
 
@@ -276,14 +276,14 @@ func TestAKubeconfigThatThisApplyWouldWriteIsPassedAsText(t *testing.T) {
 		"users": [{"name": "a", "user": {"token": %q}}]}`, c.URL, goodToken)
 	path := testutil.WriteFile(t, settings.Env.Abs("kubeconfig"), content)
 	settings.Spec = spec.Spec{"config_path": "kubeconfig"}
-	m := save(t, settings)
+	st := save(t, settings)
 
 	// A fresh checkout, with and without the file's resource as `after`.
 	check(t, os.Remove(path))
 	for _, settings := range []Settings{settings, settings.unknown("after")} {
-		fails(t, planError(t, settings, m), "pass its content as kubeconfig")
+		fails(t, planError(t, settings, st), "pass its content as kubeconfig")
 	}
 	settings.Spec = spec.Spec{"kubeconfig": content}
-	p := plan(t, settings, m)
+	p := plan(t, settings, st)
 	_ = answers(t, p.Session, p.ref, open)
 }

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/adapter/manifest"
@@ -96,30 +96,30 @@ func (s *Session) Connect(ctx context.Context, text string) (*Connection, []Warn
 func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
 	switch {
 	case s.settings.Unknown:
-		// A destroy, after the cluster's own resource has left the state.
-		return s.without(StandIn, errors.New("the kubemint provider's settings are unknown, so there is no cluster to reach")), nil
+		// This is a destroy, in which the cluster's own resource has already left the state.
+		return s.without(Stub, errors.New("the kubemint provider's settings are unknown, so there is no cluster to reach")), nil
 	case s.isEmpty() && r.Mode == Off && r.Record != nil:
-		return s.connectOff(ctx, r.memory()), nil
+		return s.connectOff(ctx, r.state()), nil
 	case s.isEmpty():
-		return s.without(StandIn, diagnose.Failure("%w", errEmpty()).Fix(aliasRemedy)), nil
+		return s.without(Stub, diagnose.Failure("%w", errEmpty()).Fix(aliasRemedy)), nil
 	case r.Mode == Gone && s.saved == nil:
-		// A destroy, which must delete nothing from another cluster that happens to answer.
-		return s.without(StandIn, diagnose.Failure("%w", errGone()).Fix(refreshRemedy)), nil
+		// This is a destroy. It must delete nothing from another cluster that happens to answer.
+		return s.without(Stub, diagnose.Failure("%w", errGone()).Fix(refreshRemedy)), nil
 	case s.saved != nil:
 		return s.through(Live, s.saved), checkPlanned(r, s.saved.found)
-	case r.Mode == StandIn:
-		// Nothing says which cluster the state's objects are in. Only a run without a refresh has any.
-		return s.without(StandIn, diagnose.Failure("the last refresh of this state found no cluster").Fix(refreshRemedy)), nil
+	case r.Mode == Stub:
+		// The ref names no cluster, so any objects in the state could belong to another. It is stale: the run had -refresh=false.
+		return s.without(Stub, diagnose.Failure("the last refresh of this state found no cluster").Fix(refreshRemedy)), nil
 	}
-	a, err := s.openLive(ctx, r.memory())
+	a, err := s.openLive(ctx, r.state())
 	if err != nil && r.Silent {
-		return s.without(StandIn, err), nil
+		return s.without(Stub, err), nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	u := s.newUpstream(a, r.Cluster)
-	u.mismatch = func(found memory.Fingerprint) error { return checkPlanned(r, found) }
+	u.mismatch = func(found clusterstate.Fingerprint) error { return checkPlanned(r, found) }
 	c := s.through(Live, u)
 	if r.Silent {
 		// The plan needed no cluster, so the apply waits for it only if a provider asks.
@@ -134,7 +134,7 @@ func (s *Session) resume(ctx context.Context, r ref) (*Connection, error) {
 }
 
 // checkPlanned returns an error unless the plan that made r may be applied to found.
-func checkPlanned(r ref, found memory.Fingerprint) error {
+func checkPlanned(r ref, found clusterstate.Fingerprint) error {
 	if r.Cluster.Same(found) {
 		return nil
 	}

@@ -140,7 +140,7 @@ func (c *Connection) restricted(next proxy.Handler) proxy.Handler {
 	switch {
 	case c.Mode == Off && !c.Planning:
 		return restrict.DeleteOnly(next)
-	case c.Mode == Off, c.Mode == Remembered:
+	case c.Mode == Off, c.Mode == Recorded:
 		return restrict.ReadOnly(next)
 	}
 	return next

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
@@ -22,7 +22,7 @@ const (
 )
 
 func goneRemedy(id string) string {
-	return "If the remembered cluster is gone or is being replaced, run this once with " + GoneVar + "=" + id + "."
+	return "If the recorded cluster is gone or is being replaced, run this once with " + GoneVar + "=" + id + "."
 }
 
 func bothWaysOn(id string) string {
@@ -30,49 +30,49 @@ func bothWaysOn(id string) string {
 		"If its objects have been moved to the new one, remove kubemint_cluster with `state rm`, and apply."
 }
 
-// errOtherCluster returns the failure for settings that do not lead to m's cluster.
-func errOtherCluster(m *memory.Memory) func(memory.Fingerprint) error {
-	return func(found memory.Fingerprint) error {
-		return errAnother("the state records", m.Fingerprint(), found).
-			Fix("If that is a mistake, put the settings or the kubeconfig's context back.\n%s", bothWaysOn(m.ID))
+// errOtherCluster returns the failure for settings that do not lead to st's cluster.
+func errOtherCluster(st *clusterstate.State) func(clusterstate.Fingerprint) error {
+	return func(found clusterstate.Fingerprint) error {
+		return errAnother("the state records", st.Fingerprint(), found).
+			Fix("If that is a mistake, put the settings or the kubeconfig's context back.\n%s", bothWaysOn(st.ID))
 	}
 }
 
 var errMismatch = errors.New("the settings now lead to another")
 
 // errAnother says how found differs from the expected cluster. who is the start of the sentence.
-func errAnother(who string, expected, found memory.Fingerprint) *diagnose.Error {
+func errAnother(who string, expected, found clusterstate.Fingerprint) *diagnose.Error {
 	place := "at " + found.Host
 	if found.Host == expected.Host {
 		place = "at the same address"
 	}
 	difference := diagnose.Failure("%s", expected.Difference(found))
 	if !expected.Compared(found) {
-		difference = difference.Fix("If it is the same cluster, use the earlier settings once more. %s", memory.UIDRemedy)
+		difference = difference.Fix("If it is the same cluster, use the earlier settings once more. %s", clusterstate.UIDRemedy)
 	}
 	return diagnose.Failure("%s the cluster at %s, but %w, %s: %w. Nothing has been done to that one",
 		who, expected.Host, errMismatch, place, difference)
 }
 
-// errSilent returns the failure for a cluster of m's that gives no answer.
-func errSilent(m *memory.Memory) func(error) error {
+// errSilent returns the failure for a cluster of st's that gives no answer.
+func errSilent(st *clusterstate.State) func(error) error {
 	return func(cause error) error {
 		if !notAnswering(cause) {
 			return cause
 		}
-		return diagnose.Failure("%w", withNetworkRemedy(cause)).Fix("%s", goneRemedy(m.ID))
+		return diagnose.Failure("%w", withNetworkRemedy(cause)).Fix("%s", goneRemedy(st.ID))
 	}
 }
 
-// errUnreadable returns the failure of a plan that has unknown settings and cannot read m's cluster.
-func errUnreadable(m *memory.Memory) func(error) error {
+// errUnreadable returns the failure of a plan that has unknown settings and cannot read st's cluster.
+func errUnreadable(st *clusterstate.State) func(error) error {
 	return func(cause error) error {
 		remedy := targetRemedy
-		if errors.Is(cause, memory.ErrWithheld) {
+		if errors.Is(cause, clusterstate.ErrWithheld) {
 			remedy += "\nSo that later changes need no such step, set remember_secrets = true in that second apply."
 		}
 		return diagnose.Failure("the provider's settings are unknown, so this plan must read the recorded cluster at %s: %w",
-			m.Host, withNetworkRemedy(cause)).Fix("%s\n%s", remedy, goneRemedy(m.ID))
+			st.Host, withNetworkRemedy(cause)).Fix("%s\n%s", remedy, goneRemedy(st.ID))
 	}
 }
 
@@ -93,11 +93,11 @@ func withFileRemedy(settings spec.Spec, err error) error {
 		Fix("If a local_file of this configuration writes that file, pass its content as kubeconfig, in place of config_path and after.")
 }
 
-// errUnopened is for settings that a deleted cluster has broken, as it does a look-up by name.
-func errUnopened(m *memory.Memory, cause error) error {
+// errUnopened is for settings that a deleted cluster has broken, as it does a lookup by name.
+func errUnopened(st *clusterstate.State, cause error) error {
 	return diagnose.Failure("%w", cause).
-		Fix("If the remembered cluster is gone, take the cluster's settings out of the provider block, and run this once with %s=%s.",
-			GoneVar, m.ID)
+		Fix("If the recorded cluster is gone, take the cluster's settings out of the provider block, and run this once with %s=%s.",
+			GoneVar, st.ID)
 }
 
 func errStillAlive(id, host string) error {
@@ -107,7 +107,7 @@ func errStillAlive(id, host string) error {
 }
 
 func errNotRefreshed() error {
-	return diagnose.Usage("the remembered cluster has been declared gone, but only a refresh takes its objects out of the state").
+	return diagnose.Usage("the recorded cluster has been declared gone, but only a refresh takes its objects out of the state").
 		Fix(refreshRemedy)
 }
 
@@ -121,17 +121,17 @@ func errEmpty() error {
 }
 
 func errUnknown() error {
-	return diagnose.Failure("the kubemint provider's settings are unknown, and the state remembers no cluster").
-		Fix("Use depends_on to put this step off until the apply, or first apply the cluster with -target.")
+	return diagnose.Failure("the kubemint provider's settings are unknown, and the state records no cluster").
+		Fix("Use depends_on to defer this step until apply, or first apply the cluster with -target.")
 }
 
-func warnGone(m *memory.Memory) Warning {
+func warnGone(st *clusterstate.State) Warning {
 	return Warning{"The cluster counts as empty",
-		diagnose.Failure("%s, at %s, has been declared gone. Its objects leave the state without being deleted.", m.ID, m.Host)}
+		diagnose.Failure("%s, at %s, has been declared gone. Its objects leave the state without being deleted.", st.ID, st.Host)}
 }
 
-func warnNotGone(m *memory.Memory, found memory.Fingerprint) Warning {
+func warnNotGone(st *clusterstate.State, found clusterstate.Fingerprint) Warning {
 	return Warning{"The cluster is not gone",
-		diagnose.Failure("%s has been declared gone, but it answers at %s, so this plan reads it.", m.ID, found.Host).
+		diagnose.Failure("%s has been declared gone, but it answers at %s, so this plan reads it.", st.ID, found.Host).
 			Fix("Unset %s and cluster_gone.", GoneVar)}
 }

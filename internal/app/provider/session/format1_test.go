@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/testutil"
@@ -32,13 +32,14 @@ func TestWhatTheFirstReleaseWroteOpensWhole(t *testing.T) {
 	}
 	env := environ.Environment{Dir: t.TempDir(), Vars: environ.Vars{environ.CacheDirVar + "=" + cache, environ.StoreVar + "=file"}}
 
-	m := testutil.Must(memory.Parse(cluster.ID, cluster.KubeconfigPath, cluster.Settings))(t)
-	a := testutil.Must(access.Open(t.Context(), testutil.Must(m.Complete(t.Context(), env, m.ForFlags(nil)))(t).Request))(t)
+	st := testutil.Must(clusterstate.Parse(cluster.ID, cluster.KubeconfigPath, cluster.Settings))(t)
+	a := testutil.Must(access.Open(t.Context(), testutil.Must(st.Complete(t.Context(), env, st.ForFlags(nil)))(t).Request))(t)
 	if token := testutil.Must(a.Credential(t.Context()))(t).Token; token != "token-of-the-first-release" || a.Namespace != "apps" {
 		t.Errorf("got the token %q and the namespace %q", token, a.Namespace)
 	}
 	r := testutil.Must(parseRef(plan.Ref))(t)
-	if r.Mode != Live || r.KubeconfigPath != m.Owner() || r.Cluster != memory.Address(a) || m.Fingerprint() != memory.Address(a) {
-		t.Errorf("the ref %+v and the memory %+v are not for %+v", r, m, memory.Address(a))
+	address := clusterstate.Address(a)
+	if r.Mode != Live || r.KubeconfigPath != st.Owner() || r.Cluster != address || st.Fingerprint() != address {
+		t.Errorf("the ref %+v and the state %+v are not for %+v", r, st, address)
 	}
 }

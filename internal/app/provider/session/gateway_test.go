@@ -16,14 +16,14 @@ func TestAGatewaysAnswerForADeletedClusterCountsAsGoneAfterTheWholeWait(t *testi
 			t.Parallel()
 			c := newCluster(t, "one")
 			settings := c.settings(t)
-			m := save(t, settings)
+			st := save(t, settings)
 			c.behind(always(code))
-			p := plan(t, settings.gone(m), m)
+			p := plan(t, settings.gone(st), st)
 			_ = answers(t, p.Session, p.ref, emptied)
 
 			// The gateway's agent was only away.
 			time.AfterFunc(time.Second, func() { c.behind(always(0)) })
-			p = plan(t, settings.with("wait", "1m").gone(m), m)
+			p = plan(t, settings.with("wait", "1m").gone(st), st)
 			_ = answers(t, p.Session, p.ref, open)
 		})
 	}
@@ -33,11 +33,11 @@ func TestAUIDThatCannotBeCheckedIsKeptAndNamed(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings)
+	st := save(t, settings)
 	c.uid.Store("")
-	p := plan(t, settings, m)
-	if p.memory.UID != "one" || len(p.warnings) != 1 {
-		t.Fatalf("got the UID %q and the warnings %v", p.memory.UID, p.warnings)
+	p := plan(t, settings, st)
+	if p.state.UID != "one" || len(p.warnings) != 1 {
+		t.Fatalf("got the UID %q and the warnings %v", p.state.UID, p.warnings)
 	}
 	fails(t, p.warnings[0].Err, "cannot read", "kube-system")
 
@@ -51,12 +51,12 @@ func TestAClusterOutOfReachIsNamedAtOnceWithTheNetworksRemedyFirst(t *testing.T)
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings)
+	st := save(t, settings)
 	c.Close()
 	for _, settings := range []Settings{settings, settings.unknown()} {
 		var told string
 		settings.Tell = func(note string) { told += note }
-		p := plan(t, settings, m)
+		p := plan(t, settings, st)
 		if !strings.Contains(told, "waits up to 2s") || !strings.Contains(told, "VPN") || strings.Contains(told, GoneVar) {
 			t.Errorf("the note is %q", told)
 		}
@@ -70,11 +70,11 @@ func TestAClusterOutOfReachIsNamedAtOnceWithTheNetworksRemedyFirst(t *testing.T)
 func TestOnlyThePlansDeclarationCountsAtApply(t *testing.T) {
 	t.Parallel()
 	settings, successor := newCluster(t, "one").settings(t), newCluster(t, "two").settings(t)
-	m := save(t, settings)
-	_, _, err := plan(t, settings.unknown(), m).apply(t, successor.gone(m))
+	st := save(t, settings)
+	_, _, err := plan(t, settings.unknown(), st).apply(t, successor.gone(st))
 	fails(t, err, "the state records", "lead to another")
 
 	// That apply would destroy the old cluster before it first needs the plugin.
-	missing := settings.with("token", "").with("command", "no-such-plugin").unknown("host").gone(m)
-	fails(t, planError(t, missing, m), "no-such-plugin", "not on PATH")
+	missing := settings.with("token", "").with("command", "no-such-plugin").unknown("host").gone(st)
+	fails(t, planError(t, missing, st), "no-such-plugin", "not on PATH")
 }

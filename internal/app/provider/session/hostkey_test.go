@@ -19,14 +19,14 @@ func TestTheStateHoldsEveryEmptyRunnerToTheBastionsFirstKey(t *testing.T) {
 		settings.Env.Vars = append(settings.Env.Vars, "HOME="+t.TempDir())
 		return settings
 	}
-	m := save(t, emptyRunner())
-	saved := plan(t, emptyRunner(), m)
+	st := save(t, emptyRunner())
+	saved := plan(t, emptyRunner(), st)
 	_ = answers(t, saved.Session, saved.ref, open)
 
 	bastion.Stop()
 	bastion.HostKey = hoptest.NewKey(t)
 	bastion.Start()
-	p := plan(t, emptyRunner(), m)
+	p := plan(t, emptyRunner(), st)
 	fails(t, answers(t, p.Session, p.ref, closed), "has changed")
 	_, _, err := saved.apply(t, emptyRunner())
 	fails(t, err, "has changed")

@@ -5,11 +5,11 @@ type Mode string
 
 // The modes.
 const (
-	Live       Mode = "live"       // the cluster that the known settings name
-	Remembered Mode = "remembered" // the cluster in the state, read-only
-	Off        Mode = "off"        // the same for empty settings, and the apply may delete from it
-	StandIn    Mode = "stand-in"   // schemas alone
-	Gone       Mode = "gone"       // schemas, and no objects
+	Live     Mode = "live"       // the cluster that the known settings name
+	Recorded Mode = "remembered" // the cluster in the state, read-only
+	Off      Mode = "off"        // the same for empty settings, and the apply may delete from it
+	Stub     Mode = "stand-in"   // schemas alone
+	Gone     Mode = "gone"       // schemas, and no objects
 	// noMode fails the plan.
 	noMode Mode = ""
 )
@@ -43,7 +43,7 @@ const (
 	foundNoLookup             // the source could not look the cluster up, or the state lacks a value
 	foundNeedsUser            // minting takes a sign-in, or other settings
 	foundNoAnswer             // no API server answers
-	foundRefusal              // the mint failed, or the server rejects the credential
+	foundRejected             // the mint failed, or the server rejects the credential
 	foundUnidentified         // a cluster answers, but does not say which it is
 	foundAnother
 	foundExpected // the recorded cluster, or any if none is recorded
@@ -55,31 +55,31 @@ func decide(settings settingsKind, state stateKind, found finding) Mode {
 	case settings == settingsKnown:
 		return decideKnown(state, found)
 	case state == stateNothing:
-		return StandIn
+		return Stub
 	case state == stateGone:
 		return Gone
 	case settings == settingsEmpty:
 		return Off
 	case state == stateOff && found != foundExpected:
-		return StandIn
+		return Stub
 	case found == foundPlaceholder, found == foundInvalid, found == foundNoLookup:
 		return noMode
 	}
 	// Any other failure matters only to a plan that asks for an object, and fails that request.
-	return Remembered
+	return Recorded
 }
 
 func decideKnown(state stateKind, found finding) Mode {
-	mayPass := found == foundNoAnswer || found == foundRefusal || found == foundNoLookup
+	maybeTransient := found == foundNoAnswer || found == foundRejected || found == foundNoLookup
 	switch {
 	case found == foundExpected:
 		return Live
-	case state == stateNothing && (mayPass || found == foundPlaceholder):
-		return StandIn
-	case state == stateCluster && mayPass:
+	case state == stateNothing && (maybeTransient || found == foundPlaceholder):
+		return Stub
+	case state == stateCluster && maybeTransient:
 		return Live
 	case state == stateOff && found != foundNeedsUser:
-		return StandIn
+		return Stub
 	case state == stateGone && (found == foundNoAnswer || found == foundAnother):
 		return Gone
 	}

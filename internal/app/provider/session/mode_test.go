@@ -17,12 +17,12 @@ var (
 	}
 	findingWords = map[string]finding{
 		"a placeholder": foundPlaceholder, "invalid settings": foundInvalid, "a failed lookup": foundNoLookup,
-		"a need to sign in": foundNeedsUser, "no answer": foundNoAnswer, "a refusal": foundRefusal,
+		"a need to sign in": foundNeedsUser, "no answer": foundNoAnswer, "a rejection": foundRejected,
 		"an unidentified cluster": foundUnidentified, "another cluster": foundAnother, "the cluster": foundExpected,
 	}
 	modeWords = map[string]Mode{
-		"The cluster": Live, "The cluster, read-only": Remembered, "The cluster, read-only and only if asked": Off,
-		"The stub": StandIn, "An empty cluster": Gone, "Nothing": noMode,
+		"The cluster": Live, "The cluster, read-only": Recorded, "The cluster, read-only and only if asked": Off,
+		"The stub": Stub, "An empty cluster": Gone, "Nothing": noMode,
 	}
 )
 

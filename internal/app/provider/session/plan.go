@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/serve/adapter/manifest"
@@ -14,58 +14,58 @@ import (
 func (s *Session) Plan(ctx context.Context) (string, []Warning, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m := s.memory
-	c, err := s.choose(ctx, m)
+	st := s.state
+	c, err := s.choose(ctx, st)
 	if err != nil {
 		return "", nil, err
 	}
 	if c.Mode == Gone && !s.refreshed {
 		return "", nil, errNotRefreshed()
 	}
-	r := s.refOf(ctx, c, m)
+	r := s.refOf(ctx, c, st)
 	s.connections[r.String()] = c
 	c.listsCRDs = r.ListsCRDs
 	c.prefetch()
-	return r.String(), slices.Concat(c.warnings, c.warnUnconfirmed(), s.prepareMachine(ctx, c, m), s.warnUsedUp(m)), nil
+	return r.String(), slices.Concat(c.warnings, c.warnUnconfirmed(), s.prepareMachine(ctx, c, st), s.warnUsedUp(st)), nil
 }
 
-func (s *Session) refOf(ctx context.Context, c *Connection, m *memory.Memory) ref {
-	r := ref{Format: refFormat, Mode: c.Mode, KubeconfigPath: m.Owner(), TokenOwner: s.renewal.Owner, ListsCRDs: s.settings.ListsCRDs}
-	if m != nil {
-		r.ID = m.ID
+func (s *Session) refOf(ctx context.Context, c *Connection, st *clusterstate.State) ref {
+	r := ref{Format: refFormat, Mode: c.Mode, KubeconfigPath: st.Owner(), TokenOwner: s.renewal.Owner, ListsCRDs: s.settings.ListsCRDs}
+	if st != nil {
+		r.ID = st.ID
 	}
 	switch {
-	case c.Mode == StandIn, c.Mode == Gone:
+	case c.Mode == Stub, c.Mode == Gone:
 		r.Document = s.settings.Document.Pack()
 	case c.answered():
 		r.Cluster = c.upstream.found.Keeping(c.upstream.expected)
 	default:
-		r.Cluster, r.Silent = m.Fingerprint(), true
+		r.Cluster, r.Silent = st.Fingerprint(), true
 	}
-	if c.Mode == Remembered && c.answered() {
+	if c.Mode == Recorded && c.answered() {
 		// Without access to them, no kubernetes_manifest can be planned anyway.
 		if document, err := manifest.BuiltIn(ctx, c.proxy()); err == nil {
 			r.Document = document.Pack()
 		}
 	}
 	if c.Mode == Off {
-		r.Record = &m.Record
-	} else if m != nil && m.HostKey != "" {
-		r.Record = new(m.WithoutSecrets())
+		r.Record = &st.Record
+	} else if st != nil && st.HostKey != "" {
+		r.Record = new(st.WithoutSecrets())
 	}
 	return r
 }
 
 // prepareMachine writes the kubeconfig, or removes one that may lead to another cluster than c's.
-func (s *Session) prepareMachine(ctx context.Context, c *Connection, m *memory.Memory) []Warning {
+func (s *Session) prepareMachine(ctx context.Context, c *Connection, st *clusterstate.State) []Warning {
 	u := c.upstream
 	if c.answered() || u != nil && !u.isFinished() && u.access.ClusterKey() == u.expected.Key {
-		return s.keep(ctx, m.Owner(), u.access)
+		return s.keep(ctx, st.Owner(), u.access)
 	}
 	// The helmfile provider plans without the file, but not with one that leads nowhere.
-	m.Owner().RemoveKubeconfig(s.settings.Env)
+	st.Owner().RemoveKubeconfig(s.settings.Env)
 	if c.Mode == Gone {
-		return []Warning{warnGone(m)}
+		return []Warning{warnGone(st)}
 	}
 	return nil
 }
@@ -90,12 +90,12 @@ func (s *Session) tellOfSilence(c *Connection) {
 	s.settings.Tell(diagnose.Wording{Key: terraform.VariableName}.Explain(note).String())
 }
 
-// warnUsedUp asks for the line to go, since an older state that is restored would match it again.
-func (s *Session) warnUsedUp(m *memory.Memory) []Warning {
-	if s.settings.ClusterGone == "" || m != nil && m.ID == s.settings.ClusterGone {
+// warnUsedUp asks the user to remove a stale cluster_gone. If an older state were restored, it would apply again.
+func (s *Session) warnUsedUp(st *clusterstate.State) []Warning {
+	if s.settings.ClusterGone == "" || st != nil && st.ID == s.settings.ClusterGone {
 		return nil
 	}
 	return []Warning{{"cluster_gone is used up",
-		diagnose.Failure("cluster_gone names %s, which is not the remembered cluster.", s.settings.ClusterGone).
+		diagnose.Failure("cluster_gone names %s, which is not the recorded cluster.", s.settings.ClusterGone).
 			Fix("Remove it. For a later replacement, set %s for one run.", GoneVar)}}
 }

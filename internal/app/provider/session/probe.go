@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
@@ -18,26 +18,26 @@ type probeResult struct {
 }
 
 // probe opens the settings and contacts their cluster, unless the mode does not depend on that.
-func (s *Session) probe(ctx context.Context, m *memory.Memory, settings settingsKind, state stateKind) probeResult {
+func (s *Session) probe(ctx context.Context, st *clusterstate.State, settings settingsKind, state stateKind) probeResult {
 	switch {
 	case settings == settingsKnown:
-		return s.probeKnown(ctx, m, state)
+		return s.probeKnown(ctx, st, state)
 	case settings == settingsUnknown && (state == stateCluster || state == stateOff):
-		return s.probeRecorded(ctx, m)
+		return s.probeRecorded(ctx, st)
 	}
 	return probeResult{found: notProbed}
 }
 
-func (s *Session) probeKnown(ctx context.Context, m *memory.Memory, state stateKind) probeResult {
-	a, err := s.openLive(ctx, m)
+func (s *Session) probeKnown(ctx context.Context, st *clusterstate.State, state stateKind) probeResult {
+	a, err := s.openLive(ctx, st)
 	if err != nil {
 		p := s.unopened(err)
 		if state != stateNothing && (state != stateCluster || p.found == foundNoLookup) {
-			p.err = errUnopened(m, err)
+			p.err = errUnopened(st, err)
 		}
 		return p
 	}
-	u := s.expecting(a, m)
+	u := s.expecting(a, st)
 	if state != stateGone {
 		return u.result(u.probe(ctx))
 	}
@@ -47,22 +47,22 @@ func (s *Session) probeKnown(ctx context.Context, m *memory.Memory, state stateK
 	err = u.await(ctx)
 	p := u.result(err)
 	if s.running.Err() != nil && p.found != foundExpected {
-		p.found = foundRefusal // an interrupt has cut the wait short
+		p.found = foundRejected // an interrupt has ended the wait early
 	}
 	return p
 }
 
-func (s *Session) probeRecorded(ctx context.Context, m *memory.Memory) probeResult {
-	u, err := s.openRecorded(ctx, m, s.effective())
+func (s *Session) probeRecorded(ctx context.Context, st *clusterstate.State) probeResult {
+	u, err := s.openRecorded(ctx, st, s.effective())
 	var p probeResult
 	if err == nil {
-		u.silence = errUnreadable(m)
+		u.silence = errUnreadable(st)
 		p = u.result(u.probe(ctx))
 	} else {
 		p = s.unopened(err)
 	}
 	if p.cause != nil {
-		p.err = errUnreadable(m)(p.cause)
+		p.err = errUnreadable(st)(p.cause)
 	}
 	return p
 }
@@ -84,11 +84,11 @@ func (u *upstream) result(err error) probeResult {
 	if err == nil {
 		err = u.err
 	}
-	p := probeResult{found: foundRefusal, upstream: u, cause: err, err: err}
+	p := probeResult{found: foundRejected, upstream: u, cause: err, err: err}
 	switch {
 	case err == nil:
 		p.found = foundExpected
-	case errors.Is(err, memory.ErrUnidentified):
+	case errors.Is(err, clusterstate.ErrUnidentified):
 		p.found = foundUnidentified
 	case errors.Is(err, errMismatch):
 		p.found = foundAnother
@@ -100,9 +100,9 @@ func (u *upstream) result(err error) probeResult {
 	return p
 }
 
-// openRecorded opens the block's settings, with their gaps filled from m. It contacts no cluster and runs no program.
-func (s *Session) openRecorded(ctx context.Context, m *memory.Memory, p memory.Partial) (*upstream, error) {
-	settings, err := m.Complete(ctx, s.settings.Env, p)
+// openRecorded opens the block's settings, with their gaps filled from st. It contacts no cluster and runs no program.
+func (s *Session) openRecorded(ctx context.Context, st *clusterstate.State, p clusterstate.Partial) (*upstream, error) {
+	settings, err := st.Complete(ctx, s.settings.Env, p)
 	if err = cmp.Or(s.settings.Invalid, err); err != nil {
 		return nil, err
 	}
@@ -111,20 +111,20 @@ func (s *Session) openRecorded(ctx context.Context, m *memory.Memory, p memory.P
 		return nil, withFileRemedy(settings.Spec, err)
 	}
 	if len(unapproved) > 0 {
-		return nil, memory.ErrUnapproved(unapproved[0])
+		return nil, clusterstate.ErrUnapproved(unapproved[0])
 	}
 	a, err := s.open(ctx, settings.Request)
 	if err != nil {
 		return nil, err
 	}
-	return s.expecting(a, m), nil
+	return s.expecting(a, st), nil
 }
 
-// expecting returns an upstream that must be m's cluster, if m records one.
-func (s *Session) expecting(a *access.Access, m *memory.Memory) *upstream {
-	u := s.newUpstream(a, m.Fingerprint())
-	if m.HasCluster() {
-		u.mismatch, u.silence = errOtherCluster(m), errSilent(m)
+// expecting returns an upstream that must be st's cluster, if st records one.
+func (s *Session) expecting(a *access.Access, st *clusterstate.State) *upstream {
+	u := s.newUpstream(a, st.Fingerprint())
+	if st.HasCluster() {
+		u.mismatch, u.silence = errOtherCluster(st), errSilent(st)
 	}
 	return u
 }

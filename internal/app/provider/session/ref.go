@@ -3,7 +3,7 @@ package session
 import (
 	"encoding/json"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/provider/renew"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
@@ -12,21 +12,21 @@ const refFormat = 1
 
 // A ref is what a plan saw. The engine carries it to the apply, inside the saved plan.
 type ref struct {
-	Format         int                `json:"format"`
-	Mode           Mode               `json:"mode"`
-	ID             string             `json:"id,omitempty"`
-	Cluster        memory.Fingerprint `json:"cluster,omitzero"`
-	KubeconfigPath memory.Owner       `json:"kubeconfig_path,omitempty"`
+	Format         int                      `json:"format"`
+	Mode           Mode                     `json:"mode"`
+	ID             string                   `json:"id,omitempty"`
+	Cluster        clusterstate.Fingerprint `json:"cluster,omitzero"`
+	KubeconfigPath clusterstate.Owner       `json:"kubeconfig_path,omitempty"`
 	// Document is set if the apply may create or upgrade the cluster, and so change the built-in kinds.
 	Document []byte `json:"document,omitempty"`
 	// TokenOwner is set if the block has `renew`, and the plan has learned whose its token is.
 	TokenOwner renew.Owner `json:"token_owner,omitzero"`
-	// Silent says that the cluster did not answer the plan, which may therefore have needed none.
+	// Silent says that the cluster did not answer during the plan. The plan passed all the same, so the apply may need no cluster either.
 	Silent bool `json:"silent,omitempty"`
 	// ListsCRDs is the plan's Settings.ListsCRDs, since a saved plan is applied with its own copy of the configuration.
 	ListsCRDs bool `json:"lists_crds,omitempty"`
-	// Record is the memory, of which an apply hears nothing if kubemint_cluster has no change.
-	Record *memory.Record `json:"record,omitempty"`
+	// Record is a copy of the state: Terraform does not send an unchanged resource at apply.
+	Record *clusterstate.Record `json:"record,omitempty"`
 }
 
 func (r ref) String() string {
@@ -43,10 +43,10 @@ func parseRef(text string) (ref, error) {
 	return r, nil
 }
 
-// memory returns nil if r has no record.
-func (r ref) memory() *memory.Memory {
+// state returns the copy of the state that r carries, or nil.
+func (r ref) state() *clusterstate.State {
 	if r.Record == nil {
 		return nil
 	}
-	return &memory.Memory{ID: r.ID, KubeconfigPath: string(r.KubeconfigPath), Record: *r.Record}
+	return &clusterstate.State{ID: r.ID, KubeconfigPath: string(r.KubeconfigPath), Record: *r.Record}
 }

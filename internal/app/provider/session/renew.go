@@ -5,7 +5,7 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/provider/renew"
 	"github.com/kubemint/kubemint/internal/auth/source/static"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -14,7 +14,7 @@ import (
 
 // RenewSettings are the value of `renew`.
 type RenewSettings struct {
-	memory.Partial
+	clusterstate.Partial
 	// Invalid says which value is wrong. That must not fail a run that the token alone can finish.
 	Invalid error
 }
@@ -27,32 +27,32 @@ type renewal struct {
 }
 
 // effective returns the block's settings, with the source in the token's place once the session has switched. The caller holds mu.
-func (s *Session) effective() memory.Partial {
+func (s *Session) effective() clusterstate.Partial {
 	if !s.renewal.active {
-		return memory.Partial{Known: s.settings.Spec, Gaps: s.settings.Gaps}
+		return clusterstate.Partial{Known: s.settings.Spec, Gaps: s.settings.Gaps}
 	}
 	source := s.settings.Renew
-	return memory.Partial{
+	return clusterstate.Partial{
 		Known: access.WithoutSource(s.settings.Spec).With(source.Known),
 		Gaps:  access.WithoutSource(s.settings.Gaps).With(source.Gaps),
 	}
 }
 
 // renewAtPlan compares the accounts now, while the token is fresh.
-func (s *Session) renewAtPlan(ctx context.Context, m *memory.Memory) {
+func (s *Session) renewAtPlan(ctx context.Context, st *clusterstate.State) {
 	if s.settings.Renew == nil {
 		return
 	}
 	if s.settings.Gaps.Has(static.TokenKey) {
 		// There is no token to compare until apply. The state records the source only if the last run switched to it.
 		kind, err := access.Choose(s.settings.Renew.Known.With(s.settings.Renew.Gaps))
-		if m.HasCluster() && err == nil {
-			recorded, _ := access.Choose(m.Spec)
+		if st.HasCluster() && err == nil {
+			recorded, _ := access.Choose(st.Spec)
 			s.renewal.active = recorded.Name == kind.Name && s.settings.Renew.Invalid == nil
 		}
 		return
 	}
-	s.compareAccounts(ctx, m, renew.Owner{})
+	s.compareAccounts(ctx, st, renew.Owner{})
 	s.useSource(s.renewal.proven)
 	if s.settings.Unknown && s.renewal.Owner.Account == "" {
 		s.renewal.Doubt = nil // the apply can still ask the cluster
@@ -61,7 +61,7 @@ func (s *Session) renewAtPlan(ctx context.Context, m *memory.Memory) {
 
 // renewForSave is for kubemint_cluster, which the engine applies before it shows this process what the plan has recorded.
 // So if the token has expired by now, the source identifies the cluster, with two reads. renewAtApply decides on all else.
-func (s *Session) renewForSave(ctx context.Context, previous *memory.Memory) {
+func (s *Session) renewForSave(ctx context.Context, previous *clusterstate.State) {
 	s.compareAccounts(ctx, previous, renew.Owner{})
 	s.useSource(s.renewal.proven || s.renewal.OnlySourceWorks)
 }
@@ -71,18 +71,18 @@ func (s *Session) renewAtApply(ctx context.Context, r ref) error {
 	if s.renewal.proven {
 		return nil
 	}
-	s.compareAccounts(ctx, r.memory(), cmp.Or(s.renewal.Owner, r.TokenOwner))
+	s.compareAccounts(ctx, r.state(), cmp.Or(s.renewal.Owner, r.TokenOwner))
 	if !s.useSource(s.renewal.proven) || s.saved == nil {
 		return nil
 	}
 	// The saved cluster was reached with the other credential.
-	a, err := s.openLive(ctx, r.memory())
+	a, err := s.openLive(ctx, r.state())
 	if err != nil {
 		return err
 	}
 	found := s.saved.found
 	s.saved = s.newUpstream(a, found)
-	s.saved.mismatch = func(now memory.Fingerprint) error { return checkPlanned(ref{Cluster: found}, now) }
+	s.saved.mismatch = func(now clusterstate.Fingerprint) error { return checkPlanned(ref{Cluster: found}, now) }
 	return s.saved.await(ctx)
 }
 
@@ -95,7 +95,7 @@ func (s *Session) useSource(active bool) (changed bool) {
 }
 
 // compareAccounts does nothing unless the settings have a known token, a known source and a cluster that is not turned off.
-func (s *Session) compareAccounts(ctx context.Context, m *memory.Memory, earlier renew.Owner) {
+func (s *Session) compareAccounts(ctx context.Context, st *clusterstate.State, earlier renew.Owner) {
 	source, block := s.settings.Renew, s.settings.Spec
 	token, _ := s.settings.Env.Read(block, static.TokenKey) // opening the settings reports a failure
 	if source == nil || len(source.Gaps) > 0 || token == "" || block.Has(static.CertificateKey) || s.isEmpty() {
@@ -103,7 +103,7 @@ func (s *Session) compareAccounts(ctx context.Context, m *memory.Memory, earlier
 	}
 	pair := renew.Pair{Token: token, Source: access.Request{Spec: access.MintOptions(block).With(source.Known), Env: s.settings.Env}}
 	if !s.settings.Unknown {
-		if a, err := s.openLive(ctx, m); err == nil {
+		if a, err := s.openLive(ctx, st); err == nil {
 			pair.Cluster = new(a.Target())
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/base/store"
@@ -20,9 +20,9 @@ func storedSecrets(t *testing.T, settings Settings) []string {
 	return testutil.Must(filepath.Glob(filepath.Join(settings.Env.Vars.Get(environ.CacheDirVar), "secrets", "*.json")))(t)
 }
 
-func storedToken(t *testing.T, settings Settings, m *memory.Memory) string {
+func storedToken(t *testing.T, settings Settings, st *clusterstate.State) string {
 	t.Helper()
-	return testutil.Must(m.Complete(t.Context(), settings.Env, m.ForFlags(nil)))(t).Spec["token"]
+	return testutil.Must(st.Complete(t.Context(), settings.Env, st.ForFlags(nil)))(t).Spec["token"]
 }
 
 func TestSecretsAndPluginVariablesStayOutOfTheStateUnlessAskedFor(t *testing.T) {
@@ -34,29 +34,29 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
 	withArgs := withPlugin.with("env", "").with("command", "/bin/sh").
 		with("args", spec.JSON([]string{"-c", `LOGIN=$1 "$0"`, plugin, goodToken}))
 	for key, settings := range map[string]Settings{"token": c.settings(t), "env": withPlugin, "args": withArgs} {
-		m := save(t, settings)
-		all := m.JSON() + plan(t, settings, m).ref + plan(t, settings.empty(), m).ref
-		all += string(testutil.Must(os.ReadFile(settings.Env.Abs(m.KubeconfigPath)))(t))
+		st := save(t, settings)
+		all := st.JSON() + plan(t, settings, st).ref + plan(t, settings.empty(), st).ref
+		all += string(testutil.Must(os.ReadFile(settings.Env.Abs(st.KubeconfigPath)))(t))
 		if strings.Contains(all, goodToken) {
 			t.Errorf("the secret is in %s", all)
 		}
-		p := plan(t, settings.unknown("host", key), m)
+		p := plan(t, settings.unknown("host", key), st)
 		_ = answers(t, p.Session, p.ref, readOnly)
 
 		// Another machine needs the value to be known in the block.
 		other := settings
 		other.Env = c.settings(t).Env
-		fails(t, planError(t, other.unknown("host", key), m), key+", and this machine's store lacks it", "-target", "remember_secrets")
-		p = plan(t, other.unknown("host"), m)
+		fails(t, planError(t, other.unknown("host", key), st), key+", and this machine's store lacks it", "-target", "remember_secrets")
+		p = plan(t, other.unknown("host"), st)
 		_ = answers(t, p.Session, p.ref, readOnly)
 
 		settings.RememberSecrets = true
-		whole := plan(t, settings, m)
+		whole := plan(t, settings, st)
 		if whole.pending != NothingPending {
 			t.Error("remember_secrets plans a change")
 		}
 		other.Env = c.settings(t).Env
-		p, err := tryPlan(t, other.unknown("host", key), whole.memory)
+		p, err := tryPlan(t, other.unknown("host", key), whole.state)
 		if key != "token" {
 			fails(t, err, "only the state says to run")
 			continue
@@ -70,50 +70,50 @@ func TestTheBlocksSecretWinsOverTheStoredOne(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "one")
 	settings := c.settings(t)
-	m := save(t, settings)
+	st := save(t, settings)
 	c.behind(func(r *http.Request) int {
 		if r.Header.Get("Authorization") == "Bearer "+goodToken {
 			t.Error("the stored token was sent")
 		}
 		return 0
 	})
-	p := plan(t, settings.with("token", goodToken+"-2").unknown("host"), m)
+	p := plan(t, settings.with("token", goodToken+"-2").unknown("host"), st)
 	_ = answers(t, p.Session, p.ref, readOnly)
 }
 
 func TestOneEntryHoldsTheNewestSecretAndGoesWithItsOwner(t *testing.T) {
 	settings := newCluster(t, "one").settings(t)
-	m := save(t, settings)
+	st := save(t, settings)
 	for i := range 3 {
-		p := plan(t, settings.with("token", fmt.Sprint(goodToken, i)), m)
+		p := plan(t, settings.with("token", fmt.Sprint(goodToken, i)), st)
 		_, _, err := p.apply(t, settings.with("token", fmt.Sprint(goodToken, "-applied-", i)))
 		check(t, err)
 	}
 	// A plan for another cluster stores nothing.
-	fails(t, planError(t, settings.with("host", newCluster(t, "two").URL).with("token", goodToken+"-of-two"), m), "lead to another")
-	if got := storedToken(t, settings, m); got != goodToken+"-applied-2" || len(storedSecrets(t, settings)) != 1 {
+	fails(t, planError(t, settings.with("host", newCluster(t, "two").URL).with("token", goodToken+"-of-two"), st), "lead to another")
+	if got := storedToken(t, settings, st); got != goodToken+"-applied-2" || len(storedSecrets(t, settings)) != 1 {
 		t.Errorf("got %s, in %v", got, storedSecrets(t, settings))
 	}
 
 	copied := settings.with("token", goodToken+"-of-the-copy")
 	copied.Env.Vars = append(copied.Env.Vars, "TF_WORKSPACE=copy")
-	start(t, copied).Forget(plan(t, copied, m).memory)
-	testutil.Must(os.Stat(settings.Env.Abs(m.KubeconfigPath)))(t)
-	if got := storedToken(t, settings, m); got != goodToken+"-applied-2" {
+	start(t, copied).Forget(plan(t, copied, st).state)
+	testutil.Must(os.Stat(settings.Env.Abs(st.KubeconfigPath)))(t)
+	if got := storedToken(t, settings, st); got != goodToken+"-applied-2" {
 		t.Errorf("after a copied workspace's destroy, got %s", got)
 	}
 
-	start(t, settings).Forget(m)
-	if _, err := os.Stat(settings.Env.Abs(m.KubeconfigPath)); err == nil || len(storedSecrets(t, settings)) > 0 {
+	start(t, settings).Forget(st)
+	if _, err := os.Stat(settings.Env.Abs(st.KubeconfigPath)); err == nil || len(storedSecrets(t, settings)) > 0 {
 		t.Errorf("the kubeconfig or %v is still there", storedSecrets(t, settings))
 	}
 }
 
 func TestAStoredSecretNeverJoinsOtherSettings(t *testing.T) {
 	settings := newCluster(t, "one").settings(t)
-	m := save(t, settings)
-	plan(t, settings.with("namespace", "other").with("token", goodToken+"-of-other"), m) // and never applied
-	_, err := m.Complete(t.Context(), settings.Env, m.ForFlags(nil))
+	st := save(t, settings)
+	plan(t, settings.with("namespace", "other").with("token", goodToken+"-of-other"), st) // and never applied
+	_, err := st.Complete(t.Context(), settings.Env, st.ForFlags(nil))
 	fails(t, err, "this machine's store lacks it")
 }
 
@@ -127,19 +127,19 @@ func TestAStateOfTheFirstReleaseOpensAndGainsTheClustersIdentity(t *testing.T) {
 		settings.Spec["cluster_ca_certificate"], c.URL, save(t, c.settings(t)).ClusterKey)
 	entry := store.Entry{Kind: store.Secrets, ID: text.Digest("kubemint_cluster", path, record)}
 	check(t, store.Save(t.Context(), testutil.Must(store.ForEnv(settings.Env))(t), entry, spec.Spec{"token": goodToken}))
-	m := testutil.Must(memory.Parse("abcdefghijkl", path, record))(t)
+	st := testutil.Must(clusterstate.Parse("abcdefghijkl", path, record))(t)
 
-	p := plan(t, settings.unknown(), m)
+	p := plan(t, settings.unknown(), st)
 	_ = answers(t, p.Session, p.ref, readOnly)
-	p = plan(t, settings, m)
-	if p.pending != NothingPending || p.memory.UID != "one" || p.memory.ID != m.ID || p.memory.KubeconfigPath != path {
-		t.Errorf("got %+v, with an update planned: %q", p.memory, p.pending)
+	p = plan(t, settings, st)
+	if p.pending != NothingPending || p.state.UID != "one" || p.state.ID != st.ID || p.state.KubeconfigPath != path {
+		t.Errorf("got %+v, with an update planned: %q", p.state, p.pending)
 	}
-	start(t, settings).Forget(p.memory)
+	start(t, settings).Forget(p.state)
 	if left := storedSecrets(t, settings); len(left) > 0 {
 		t.Errorf("%v is still there", left)
 	}
 
-	_, err := memory.Parse(m.ID, path, strings.Replace(record, `"format":1`, `"format":2`, 1))
+	_, err := clusterstate.Parse(st.ID, path, strings.Replace(record, `"format":1`, `"format":2`, 1))
 	fails(t, err, "a newer provider")
 }

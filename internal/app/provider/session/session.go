@@ -1,5 +1,5 @@
 // Package session decides, for one plan or one apply, which cluster the provider
-// leads to: the live one, the remembered one, or a stand-in.
+// leads to: the live one, the recorded one, or a stub.
 package session
 
 import (
@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
 	"github.com/kubemint/kubemint/internal/cluster/access"
@@ -20,7 +20,7 @@ import (
 type Settings struct {
 	Spec    spec.Spec // the values that are known
 	Unknown bool      // whether any value is not
-	Gaps    spec.Spec // those values, as in memory.Partial
+	Gaps    spec.Spec // those values, as in clusterstate.Partial
 	// Invalid says why a certificate or key is none. Terragrunt's mock outputs are like that, and must get through a first plan.
 	Invalid error
 	Env     environ.Environment
@@ -54,7 +54,7 @@ type Session struct {
 	stop    context.CancelFunc
 
 	mu          sync.Mutex
-	memory      *memory.Memory // as the engine last showed it
+	state       *clusterstate.State // as the engine last showed it
 	refreshed   bool
 	chosen      *Connection // what this plan reads
 	saved       *upstream   // the cluster that this apply has put in the state
@@ -70,7 +70,7 @@ func New(settings Settings) *Session {
 	return &Session{settings: settings, running: running, stop: stop, connections: map[string]*Connection{}}
 }
 
-// Interrupt ends every wait and hold. Requests still get one try, since the other providers need the cluster to stop gracefully.
+// Interrupt ends every wait and retry. Requests still get one try, since the other providers need the cluster to stop gracefully.
 func (s *Session) Interrupt() { s.stop() }
 
 // Close ends the session's connections.
@@ -111,26 +111,26 @@ func (s *Session) given() spec.Spec {
 // isEmpty reports whether the settings are known and name no cluster, as when that has count = 0.
 func (s *Session) isEmpty() bool { return !s.settings.Unknown && !access.LeadsToCluster(s.given()) }
 
-// isGone reports whether the user has declared m's cluster gone.
-func (s *Session) isGone(m *memory.Memory) bool {
-	return m.HasCluster() && (s.settings.ClusterGone == m.ID || slices.Contains(s.settings.GoneForRun, m.ID))
+// isGone reports whether the user has declared st's cluster gone.
+func (s *Session) isGone(st *clusterstate.State) bool {
+	return st.HasCluster() && (s.settings.ClusterGone == st.ID || slices.Contains(s.settings.GoneForRun, st.ID))
 }
 
 func (s *Session) wait() time.Duration {
 	return s.settings.Spec.Duration(spec.WaitKey)
 }
 
-// hostKeyOf returns the key that m remembers for the bastion of the settings, if any.
-func (s *Session) hostKeyOf(m *memory.Memory) string {
-	if m == nil || m.Off || s.isGone(m) {
+// hostKeyOf returns the key that st records for the bastion of the settings, if any.
+func (s *Session) hostKeyOf(st *clusterstate.State) string {
+	if st == nil || st.Off || s.isGone(st) {
 		return ""
 	}
-	return m.HostKeyFor(s.settings.Spec)
+	return st.HostKeyFor(s.settings.Spec)
 }
 
-// openLive opens the known settings, holding their bastion to the key that m remembers. The caller holds mu.
-func (s *Session) openLive(ctx context.Context, m *memory.Memory) (*access.Access, error) {
-	hostKey := s.hostKeyOf(m)
+// openLive opens the known settings. Their bastion must show the host key that st records, if any. The caller holds mu.
+func (s *Session) openLive(ctx context.Context, st *clusterstate.State) (*access.Access, error) {
+	hostKey := s.hostKeyOf(st)
 	if s.settings.Invalid != nil || s.live != nil && (hostKey == "" || hostKey == s.live.Request().HostKey) {
 		return s.live, s.settings.Invalid
 	}
@@ -149,7 +149,7 @@ func (s *Session) open(ctx context.Context, r access.Request) (*access.Access, e
 }
 
 // keep only warns, since most stacks never read the kubeconfig, and the secrets are needed only by a later plan.
-func (s *Session) keep(ctx context.Context, owner memory.Owner, a *access.Access) []Warning {
+func (s *Session) keep(ctx context.Context, owner clusterstate.Owner, a *access.Access) []Warning {
 	err := owner.Keep(ctx, a)
 	if err != nil {
 		return []Warning{{"Cannot write the file at kubeconfig_path, or store its secrets", err}}

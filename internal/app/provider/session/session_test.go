@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
@@ -92,13 +92,13 @@ func (s Settings) unknown(keys ...string) Settings {
 	s.Spec, s.Gaps, s.Unknown = s.Spec.With(nil), spec.Spec{}, true
 	for _, key := range keys {
 		delete(s.Spec, key)
-		s.Gaps[key] = memory.Unknown
+		s.Gaps[key] = clusterstate.Unknown
 	}
 	return s
 }
 
-func (s Settings) gone(m *memory.Memory) Settings {
-	s.GoneForRun = []string{"another", m.ID}
+func (s Settings) gone(st *clusterstate.State) Settings {
+	s.GoneForRun = []string{"another", st.ID}
 	return s
 }
 
@@ -133,27 +133,27 @@ func start(t *testing.T, settings Settings) *Session {
 	return s
 }
 
-func save(t *testing.T, settings Settings) *memory.Memory {
+func save(t *testing.T, settings Settings) *clusterstate.State {
 	t.Helper()
-	m, _, err := start(t, settings).Save(t.Context(), nil, NothingPending)
+	st, _, err := start(t, settings).Save(t.Context(), nil, NothingPending)
 	check(t, err)
-	return m
+	return st
 }
 
 // A planned run is what a plan has left.
 type planned struct {
 	*Session
 	ref      string
-	memory   *memory.Memory // refreshed
+	state    *clusterstate.State // refreshed
 	pending  Pending
 	warnings []Warning
 }
 
 // tryPlan makes the calls that the engines make for a plan.
-func tryPlan(t *testing.T, settings Settings, m *memory.Memory) (p planned, err error) {
+func tryPlan(t *testing.T, settings Settings, st *clusterstate.State) (p planned, err error) {
 	p.Session = start(t, settings)
-	if m != nil {
-		p.memory, p.pending, err = p.Refresh(t.Context(), m)
+	if st != nil {
+		p.state, p.pending, err = p.Refresh(t.Context(), st)
 	}
 	if err == nil {
 		p.ref, p.warnings, err = p.Plan(t.Context())
@@ -161,28 +161,28 @@ func tryPlan(t *testing.T, settings Settings, m *memory.Memory) (p planned, err 
 	return p, err
 }
 
-func plan(t *testing.T, settings Settings, m *memory.Memory) planned {
+func plan(t *testing.T, settings Settings, st *clusterstate.State) planned {
 	t.Helper()
-	p, err := tryPlan(t, settings, m)
+	p, err := tryPlan(t, settings, st)
 	check(t, err)
 	return p
 }
 
-func planError(t *testing.T, settings Settings, m *memory.Memory) error {
-	_, err := tryPlan(t, settings, m)
+func planError(t *testing.T, settings Settings, st *clusterstate.State) error {
+	_, err := tryPlan(t, settings, st)
 	return err
 }
 
 // apply makes the calls that the engines make for p's apply, up to the endpoint.
-func (p planned) apply(t *testing.T, settings Settings) (s *Session, m *memory.Memory, err error) {
-	s, m = start(t, settings), p.memory
-	if p.pending != NothingPending || m == nil {
-		m, _, err = s.Save(t.Context(), m, p.pending)
+func (p planned) apply(t *testing.T, settings Settings) (s *Session, st *clusterstate.State, err error) {
+	s, st = start(t, settings), p.state
+	if p.pending != NothingPending || st == nil {
+		st, _, err = s.Save(t.Context(), st, p.pending)
 	}
 	if err == nil {
 		_, _, err = s.Connect(t.Context(), p.ref)
 	}
-	return s, m, err
+	return s, st, err
 }
 
 func call(t *testing.T, served *endpoint.Endpoint, method string) string {

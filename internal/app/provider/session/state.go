@@ -4,22 +4,22 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/spec"
 )
 
-// Remember tells the session what the state holds. The engines have no call for
+// SetState tells the session what the state holds. The engines have no call for
 // that, so kubemint_cluster makes this one whenever it is shown its state.
-func (s *Session) Remember(m *memory.Memory) {
+func (s *Session) SetState(st *clusterstate.State) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.memory = m
+	s.state = st
 }
 
-// NewMemory returns the state of a kubemint_cluster that knows no cluster yet.
-func (s *Session) NewMemory() *memory.Memory {
-	return memory.New(s.settings.Env, s.settings.Spec.Get(spec.NameKey))
+// NewState returns the state of a kubemint_cluster that knows no cluster yet.
+func (s *Session) NewState() *clusterstate.State {
+	return clusterstate.New(s.settings.Env, s.settings.Spec.Get(spec.NameKey))
 }
 
 // Unknown reports whether any of the settings is.
@@ -37,49 +37,49 @@ const (
 	PendingSuccessor Pending = `"gone"`
 )
 
-// Refresh returns m brought up to date. So known settings on the same cluster plan no change, which would defer the
+// Refresh returns st brought up to date. So known settings on the same cluster plan no change, which would defer the
 // data sources of every dependent module until apply.
-func (s *Session) Refresh(ctx context.Context, m *memory.Memory) (next *memory.Memory, pending Pending, err error) {
+func (s *Session) Refresh(ctx context.Context, st *clusterstate.State) (next *clusterstate.State, pending Pending, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c, err := s.choose(ctx, m)
+	c, err := s.choose(ctx, st)
 	if err != nil {
 		return nil, NothingPending, err
 	}
-	next = m.In(s.settings.Env, s.settings.Spec.Get(spec.NameKey))
+	next = st.In(s.settings.Env, s.settings.Spec.Get(spec.NameKey))
 	switch {
 	case c.Mode == Off:
 		next.Off = true
 	case c.Mode == Live && c.answered():
 		next = next.Of(c.upstream.access, c.upstream.found, s.settings.RememberSecrets)
 	}
-	s.memory, s.refreshed = next, true
+	s.state, s.refreshed = next, true
 	switch {
 	case c.Mode == Gone:
 		pending = PendingSuccessor
-	case s.settings.Unknown, c.Mode == StandIn && !s.isEmpty():
+	case s.settings.Unknown, c.Mode == Stub && !s.isEmpty():
 		pending = PendingCluster
 	}
 	return next, pending, nil
 }
 
 // CheckDestroy is for the plan of a destroy, which may have had no refresh. pending is what the last Refresh returned.
-func (s *Session) CheckDestroy(ctx context.Context, m *memory.Memory, pending Pending) ([]Warning, error) {
+func (s *Session) CheckDestroy(ctx context.Context, st *clusterstate.State, pending Pending) ([]Warning, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if pending == PendingSuccessor {
-		return []Warning{warnGone(m)}, nil // again, since a destroy drops the warnings of its refresh
+		return []Warning{warnGone(st)}, nil // again, since a destroy drops the warnings of its refresh
 	}
-	c, err := s.choose(ctx, m)
+	c, err := s.choose(ctx, st)
 	if err == nil && c.Mode == Gone {
 		err = errNotRefreshed()
 	}
 	return nil, err
 }
 
-// Save waits for the cluster, and returns the memory that follows previous, which is nil at the first apply.
+// Save waits for the cluster, and returns the state that follows previous, which is nil at the first apply.
 // pending is what the plan's Refresh returned.
-func (s *Session) Save(ctx context.Context, previous *memory.Memory, pending Pending) (*memory.Memory, []Warning, error) {
+func (s *Session) Save(ctx context.Context, previous *clusterstate.State, pending Pending) (*clusterstate.State, []Warning, error) {
 	if s.settings.Unknown {
 		return nil, nil, diagnose.Failure("the provider's settings are still unknown at apply")
 	}
@@ -90,7 +90,7 @@ func (s *Session) Save(ctx context.Context, previous *memory.Memory, pending Pen
 	if pending == PendingSuccessor {
 		s.settings.ClusterGone = previous.ID
 	}
-	next := s.NewMemory()
+	next := s.NewState()
 	if previous != nil {
 		next.KubeconfigPath = previous.KubeconfigPath
 	}
@@ -114,7 +114,7 @@ func (s *Session) Save(ctx context.Context, previous *memory.Memory, pending Pen
 }
 
 // awaitSuccessor waits for the cluster of the settings, which must be previous's unless that is gone or off.
-func (s *Session) awaitSuccessor(ctx context.Context, previous *memory.Memory) (*upstream, []Warning, error) {
+func (s *Session) awaitSuccessor(ctx context.Context, previous *clusterstate.State) (*upstream, []Warning, error) {
 	a, err := s.openLive(ctx, previous)
 	if err != nil {
 		return nil, nil, err
@@ -129,12 +129,12 @@ func (s *Session) awaitSuccessor(ctx context.Context, previous *memory.Memory) (
 	case !s.isGone(previous):
 	case err == nil && previous.Fingerprint().Same(u.found):
 		err = errStillAlive(previous.ID, u.found.Host)
-	case notAnswering(err) && !errors.Is(err, memory.ErrUnidentified) && s.running.Err() == nil:
-		// Saving gives the cluster a new ID, so the declaration cannot cover a later outage.
+	case notAnswering(err) && !errors.Is(err, clusterstate.ErrUnidentified) && s.running.Err() == nil:
+		// Saving gives the cluster a new ID all the same, so that a leftover cluster_gone cannot apply to a later outage.
 		return u, []Warning{{"The cluster still does not answer", err}}, nil
 	}
 	return u, nil, err
 }
 
-// Forget removes what this machine keeps for m.
-func (s *Session) Forget(m *memory.Memory) { m.Forget(s.settings.Env) }
+// Forget removes what this machine keeps for st.
+func (s *Session) Forget(st *clusterstate.State) { st.Forget(s.settings.Env) }

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubemint/kubemint/internal/app/provider/memory"
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
@@ -32,9 +32,9 @@ const (
 type upstream struct {
 	session  *Session
 	access   *access.Access
-	expected memory.Fingerprint
+	expected clusterstate.Fingerprint
 	// mismatch returns the error for another cluster, and silence the one for none.
-	mismatch func(found memory.Fingerprint) error
+	mismatch func(found clusterstate.Fingerprint) error
 	silence  func(cause error) error
 	// pastGateway is as in kube.Wait.
 	pastGateway bool
@@ -42,16 +42,16 @@ type upstream struct {
 	start    sync.Once
 	started  time.Time
 	finished chan struct{}
-	found    memory.Fingerprint // set once finished is closed, as is err
+	found    clusterstate.Fingerprint // set once finished is closed, as is err
 	err      error
 }
 
-func (s *Session) newUpstream(a *access.Access, expected memory.Fingerprint) *upstream {
+func (s *Session) newUpstream(a *access.Access, expected clusterstate.Fingerprint) *upstream {
 	unexplained := func(cause error) error { return cause }
 	return &upstream{session: s, access: a, expected: expected, finished: make(chan struct{}), silence: unexplained}
 }
 
-// config returns the proxy's configuration for u. Its wait is the provider block's, also for remembered settings.
+// config returns the proxy's configuration for u. Its wait is the provider block's, also for recorded settings.
 func (u *upstream) config() proxy.Config {
 	config := endpoint.ConfigFor(u.access)
 	config.Wait, config.Interrupt = u.session.wait(), u.session.running.Done()
@@ -82,15 +82,15 @@ func (u *upstream) probe(ctx context.Context) error {
 	return nil
 }
 
-func (u *upstream) identify(ctx context.Context) (memory.Fingerprint, error) {
-	found, err := memory.Identify(ctx, u.access, u.config(), u.expected)
+func (u *upstream) identify(ctx context.Context) (clusterstate.Fingerprint, error) {
+	found, err := clusterstate.Identify(ctx, u.access, u.config(), u.expected)
 	if err == nil && u.mismatch != nil && !u.expected.Same(found) {
 		err = u.mismatch(found)
 	}
 	return found, err
 }
 
-func (u *upstream) finish(found memory.Fingerprint, err error) {
+func (u *upstream) finish(found clusterstate.Fingerprint, err error) {
 	u.found, u.err = found, err
 	close(u.finished)
 }
@@ -113,11 +113,11 @@ func (u *upstream) begin() {
 	})
 }
 
-func (u *upstream) reach(ctx context.Context) (memory.Fingerprint, error) {
+func (u *upstream) reach(ctx context.Context) (clusterstate.Fingerprint, error) {
 	slog.Debug("waiting for the cluster", "host", u.access.Cluster.Server, "for", u.session.wait())
 	err := u.access.WaitFor(ctx, kube.Wait{RetryFor: u.session.wait(), Timeout: u.session.wait(), PastGateway: u.pastGateway}, nil)
 	if err != nil {
-		return memory.Address(u.access), u.silence(err)
+		return clusterstate.Address(u.access), u.silence(err)
 	}
 	return u.identify(ctx)
 }
@@ -148,7 +148,8 @@ func (u *upstream) gate(next proxy.Handler) proxy.Handler {
 	})
 }
 
-// orStub answers a request for schemas from the stub if await fails or takes too long, so that a plan which asks for no object needs no cluster.
+// orStub answers a request for schemas from the stub if await fails or takes too long,
+// so that a plan which asks for no object needs no cluster.
 func (u *upstream) orStub(next proxy.Handler, stub manifest.Stub) proxy.Handler {
 	return proxy.HandlerFunc(func(req proxy.Request) (*http.Response, error) {
 		if !manifest.IsForSchemas(req) {

@@ -1,4 +1,4 @@
-package memory
+package clusterstate
 
 import (
 	"cmp"
@@ -28,17 +28,17 @@ const kubeconfigDir = ".terraform/kubemint"
 // An Owner is the kubeconfig_path of one kubemint_cluster. It owns that file and one entry of stored secrets on each machine.
 type Owner string
 
-// Owner returns m's, or "" if m is nil.
-func (m *Memory) Owner() Owner {
-	if m == nil {
+// Owner returns st's, or "" if st is nil.
+func (st *State) Owner() Owner {
+	if st == nil {
 		return ""
 	}
-	return Owner(m.KubeconfigPath)
+	return Owner(st.KubeconfigPath)
 }
 
 func (o Owner) secretsID() string { return text.Digest("kubemint_cluster", string(o)) }
 
-// kubeconfig takes only the last part of a path from the state, which can therefore name no other file.
+// kubeconfig uses only the file's name from the state, so that a changed state cannot make it write elsewhere.
 func (o Owner) kubeconfig(env environ.Environment) string {
 	return filepath.Join(env.Abs(kubeconfigDir), filepath.Base(filepath.Join("/", string(o))))
 }
@@ -55,7 +55,7 @@ func (o Owner) Keep(ctx context.Context, a *access.Access) error {
 	if len(withheld) == 0 {
 		removeSecrets(r.Env, o.secretsID())
 	} else {
-		// With the other settings, so that the secrets never join any but their own.
+		// The entry holds all the settings, so that a later run can check which cluster the secrets are for.
 		err = store.Save(ctx, a.Store(), store.Entry{Kind: store.Secrets, ID: o.secretsID(), Label: a.Label()}, access.RecipeSchema.Only(r.Spec))
 	}
 	if err == nil {
@@ -75,18 +75,18 @@ func (o Owner) RemoveKubeconfig(env environ.Environment) {
 	}
 }
 
-// Forget removes all that this machine keeps for m.
-func (m *Memory) Forget(env environ.Environment) {
-	m.Owner().RemoveKubeconfig(env)
-	removeSecrets(env, m.Owner().secretsID())
-	removeSecrets(env, m.firstSecretsID())
+// Forget removes all that this machine keeps for st.
+func (st *State) Forget(env environ.Environment) {
+	st.Owner().RemoveKubeconfig(env)
+	removeSecrets(env, st.Owner().secretsID())
+	removeSecrets(env, st.firstSecretsID())
 }
 
 // firstSecretsID is where the first release stored the withheld settings, without the others.
-func (m *Memory) firstSecretsID() string {
-	first := m.Record
+func (st *State) firstSecretsID() string {
+	first := st.Record
 	first.Evidence, first.HostKey, first.Workspace, first.Off = Evidence{}, "", "", false
-	return text.Digest("kubemint_cluster", m.KubeconfigPath, first.JSON())
+	return text.Digest("kubemint_cluster", st.KubeconfigPath, first.JSON())
 }
 
 func removeSecrets(env environ.Environment, id string) {
@@ -100,12 +100,12 @@ func removeSecrets(env environ.Environment, id string) {
 var ErrWithheld = errors.New("the state leaves out")
 
 // loadSecrets returns the values for those gaps of p that the state withholds.
-func (m *Memory) loadSecrets(ctx context.Context, env environ.Environment, p Partial) (spec.Spec, error) {
-	needed := slices.DeleteFunc(slices.Clone(m.Withheld), func(name string) bool { return p.Gaps[name] == "" })
+func (st *State) loadSecrets(ctx context.Context, env environ.Environment, p Partial) (spec.Spec, error) {
+	needed := slices.DeleteFunc(slices.Clone(st.Withheld), func(name string) bool { return p.Gaps[name] == "" })
 	if len(needed) == 0 {
 		return nil, nil
 	}
-	stored, err := m.loadSettings(ctx, env, p)
+	stored, err := st.loadSettings(ctx, env, p)
 	secrets := spec.Spec{}
 	var arguments []string
 	for _, name := range needed {
@@ -122,17 +122,17 @@ func (m *Memory) loadSecrets(ctx context.Context, env environ.Environment, p Par
 }
 
 // loadSettings returns what Keep has stored on this machine, if its secrets may join p.
-func (m *Memory) loadSettings(ctx context.Context, env environ.Environment, p Partial) (spec.Spec, error) {
+func (st *State) loadSettings(ctx context.Context, env environ.Environment, p Partial) (spec.Spec, error) {
 	secrets, err := store.ForEnv(env)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := store.Load[spec.Spec](ctx, secrets, store.Secrets, m.Owner().secretsID())
-	if err == nil && m.agrees(stored, p) {
+	stored, err := store.Load[spec.Spec](ctx, secrets, store.Secrets, st.Owner().secretsID())
+	if err == nil && st.agrees(stored, p) {
 		return stored, nil
 	}
-	first, firstErr := store.Load[spec.Spec](ctx, secrets, store.Secrets, m.firstSecretsID())
-	if firstErr == nil && m.agrees(m.Spec.With(first), p) {
+	first, firstErr := store.Load[spec.Spec](ctx, secrets, store.Secrets, st.firstSecretsID())
+	if firstErr == nil && st.agrees(st.Spec.With(first), p) {
 		return first, nil
 	}
 	return nil, cmp.Or(err, fs.ErrNotExist)
@@ -140,9 +140,9 @@ func (m *Memory) loadSettings(ctx context.Context, env environ.Environment, p Pa
 
 // agrees reports whether stored settings have the address that p names, and each value that the state supplies to p.
 // So a stored secret goes only to the cluster that it was stored for, whatever the state has been changed to.
-func (m *Memory) agrees(stored spec.Spec, p Partial) bool {
+func (st *State) agrees(stored spec.Spec, p Partial) bool {
 	for name, gap := range p.Gaps {
-		if gap == Unknown && !slices.Contains(m.Withheld, name) && stored[name] != m.Spec[name] {
+		if gap == Unknown && !slices.Contains(st.Withheld, name) && stored[name] != st.Spec[name] {
 			return false
 		}
 	}

@@ -1,4 +1,4 @@
-package memory
+package clusterstate
 
 import (
 	"maps"
@@ -33,24 +33,24 @@ func open(t *testing.T, r access.Request) *access.Access {
 }
 
 // applied returns the state that an apply with these settings leaves, and leaves the rest on the machine.
-func applied(t *testing.T, env environ.Environment, settings spec.Spec) *Memory {
+func applied(t *testing.T, env environ.Environment, settings spec.Spec) *State {
 	t.Helper()
 	a := open(t, access.Request{Spec: spec.Spec{"host": host}.With(settings), Env: env})
-	m := New(env, "").Of(a, Address(a), false)
-	testutil.Check(t, m.Owner().Keep(t.Context(), a))
-	return m
+	st := New(env, "").Of(a, Address(a), false)
+	testutil.Check(t, st.Owner().Keep(t.Context(), a))
+	return st
 }
 
 // written returns a state with whatever settings its writer likes.
-func written(settings spec.Spec) *Memory {
-	return &Memory{Record: Record{Host: host, Spec: spec.Spec{"host": host}.With(settings), ClusterKey: spec.JSON([]string{host, "name"})}}
+func written(settings spec.Spec) *State {
+	return &State{Record: Record{Host: host, Spec: spec.Spec{"host": host}.With(settings), ClusterKey: spec.JSON([]string{host, "name"})}}
 }
 
 func list(items ...string) string { return spec.JSON(items) }
 
-func expectSettings(t *testing.T, name string, m *Memory, p Partial, want spec.Spec) {
+func expectSettings(t *testing.T, name string, st *State, p Partial, want spec.Spec) {
 	t.Helper()
-	got, err := m.Complete(t.Context(), newMachine(t), p)
+	got, err := st.Complete(t.Context(), newMachine(t), p)
 	if err != nil || !maps.Equal(got.Spec, spec.Spec{"host": host}.With(want)) {
 		t.Errorf("%s: got %v, %v; want %v", name, got.Spec, err, want)
 	}
@@ -95,16 +95,16 @@ func TestFlagsThatNameASourceBorrowNothingThatChoosesAnAccount(t *testing.T) {
 		"another source":         {eks, spec.Spec{"token_file": "mine"}, token},
 		"a kubeconfig":           {spec.Spec{"config_path": "theirs", "config_context": "admin"}, spec.Spec{"token_file": "mine"}, token},
 	} {
-		m := written(test.recorded)
-		expectSettings(t, name, m, m.ForFlags(test.flags), test.want)
+		st := written(test.recorded)
+		expectSettings(t, name, st, st.ForFlags(test.flags), test.want)
 	}
 }
 
 func TestABlockWhoseClusterIsOffKeepsItsOwnIdentity(t *testing.T) {
-	m := written(spec.Spec{"command": "aws", "args": list("--name", "prod", "--profile", "admin"), "env": `{"AWS_PROFILE":"admin"}`})
+	st := written(spec.Spec{"command": "aws", "args": list("--name", "prod", "--profile", "admin"), "env": `{"AWS_PROFILE":"admin"}`})
 	block := spec.Spec{"command": "aws", "args": list("--name", "", "--profile", "reader")}
-	expectSettings(t, "exec", m, m.WhileOff(block), spec.Spec{"command": "aws", "args": list("--name", "prod", "--profile", "reader")})
-	expectSettings(t, "no identity", m, m.WhileOff(nil), m.Spec)
+	expectSettings(t, "exec", st, st.WhileOff(block), spec.Spec{"command": "aws", "args": list("--name", "prod", "--profile", "reader")})
+	expectSettings(t, "no identity", st, st.WhileOff(nil), st.Spec)
 }
 
 func TestOnlyArgumentsThatKubemintUnderstandsEnterTheState(t *testing.T) {
@@ -121,11 +121,11 @@ func TestOnlyArgumentsThatKubemintUnderstandsEnterTheState(t *testing.T) {
 	} {
 		env := newMachine(t)
 		testutil.WriteFile(t, env.Abs("token"), "t")
-		m := applied(t, env, test.settings)
-		if inState := m.Spec["args"]+m.Spec["ssh_proxy_command"] != ""; inState == test.withheld {
-			t.Errorf("%v: the state holds %v", test.settings, m.Spec)
+		st := applied(t, env, test.settings)
+		if inState := st.Spec["args"]+st.Spec["ssh_proxy_command"] != ""; inState == test.withheld {
+			t.Errorf("%v: the state holds %v", test.settings, st.Spec)
 		}
-		got := testutil.Must(m.Complete(t.Context(), env, m.ForFlags(nil)))(t).Spec
+		got := testutil.Must(st.Complete(t.Context(), env, st.ForFlags(nil)))(t).Spec
 		if !maps.Equal(got, test.settings.With(spec.Spec{"host": host})) {
 			t.Errorf("%v came back as %v", test.settings, got)
 		}
@@ -134,18 +134,18 @@ func TestOnlyArgumentsThatKubemintUnderstandsEnterTheState(t *testing.T) {
 
 func TestAStoredSecretGoesOnlyWhereItWasStoredFor(t *testing.T) {
 	env := newMachine(t)
-	m := applied(t, env, spec.Spec{"token": "secret", "tls_server_name": "name"})
+	st := applied(t, env, spec.Spec{"token": "secret", "tls_server_name": "name"})
 	for _, change := range []func(spec.Spec){
 		func(s spec.Spec) { s["host"] = "https://127.0.0.1:2" },
 		func(s spec.Spec) { s["proxy_url"] = "http://127.0.0.1:2" },
 		func(s spec.Spec) { delete(s, "tls_server_name") },
 	} {
-		changed := *m
-		changed.Spec = m.Spec.With(nil)
+		changed := *st
+		changed.Spec = st.Spec.With(nil)
 		change(changed.Spec)
 		_, err := changed.Complete(t.Context(), env, changed.ForFlags(nil))
 		testutil.Fails(t, err, 1, "store lacks it")
 	}
-	_, err := m.Complete(t.Context(), env, Partial{Known: spec.Spec{"host": "https://127.0.0.1:2"}, Gaps: spec.Spec{"token": Unknown}})
+	_, err := st.Complete(t.Context(), env, Partial{Known: spec.Spec{"host": "https://127.0.0.1:2"}, Gaps: spec.Spec{"token": Unknown}})
 	testutil.Fails(t, err, 1, "store lacks it")
 }

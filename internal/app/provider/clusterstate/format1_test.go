@@ -1,6 +1,6 @@
 //go:build unix
 
-package memory
+package clusterstate
 
 import (
 	"encoding/json"
@@ -50,16 +50,16 @@ printf '{"apiVersion": "client.authentication.k8s.io/v1beta1", "kind": "ExecCred
 	}
 	testutil.Check(t, json.Unmarshal(testutil.Must(os.ReadFile(fixtures+"state.json"))(t), &state))
 	cluster := state.Resources[2].Instances[0].Attributes
-	m := testutil.Must(Parse(cluster.ID, cluster.KubeconfigPath, cluster.Settings))(t)
-	a := expectToken(testutil.Must(m.Complete(t.Context(), env, m.ForFlags(nil)))(t).Request)
-	if m.JSON() != cluster.Settings || m.UID == "" || !m.Fingerprint().Same(Address(a)) {
-		t.Errorf("got %s", m.JSON())
+	st := testutil.Must(Parse(cluster.ID, cluster.KubeconfigPath, cluster.Settings))(t)
+	a := expectToken(testutil.Must(st.Complete(t.Context(), env, st.ForFlags(nil)))(t).Request)
+	if st.JSON() != cluster.Settings || st.UID == "" || !st.Fingerprint().Same(Address(a)) {
+		t.Errorf("got %s", st.JSON())
 	}
 
 	// The next refresh takes the arguments out of the state, and the saved recipe goes on working.
-	next := m.Of(a, Address(a), false)
+	next := st.Of(a, Address(a), false)
 	testutil.Check(t, next.Owner().Keep(t.Context(), a))
-	if next.Spec["args"] != "" || next.UID != m.UID {
+	if next.Spec["args"] != "" || next.UID != st.UID {
 		t.Errorf("got %s", next.JSON())
 	}
 	expectToken(testutil.Must(next.Complete(t.Context(), env, next.ForFlags(nil)))(t).Request)

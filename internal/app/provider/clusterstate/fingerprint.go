@@ -1,4 +1,4 @@
-package memory
+package clusterstate
 
 import (
 	"cmp"
@@ -50,12 +50,12 @@ type Evidence struct {
 	Plugin string `json:"plugin,omitempty"`
 }
 
-// Fingerprint returns that of the recorded cluster. m may be nil.
-func (m *Memory) Fingerprint() Fingerprint {
-	if !m.HasCluster() {
+// Fingerprint returns that of the recorded cluster. st may be nil.
+func (st *State) Fingerprint() Fingerprint {
+	if !st.HasCluster() {
 		return Fingerprint{}
 	}
-	return Fingerprint{Host: m.Host, Key: m.ClusterKey, Context: m.Context, Evidence: m.Evidence}
+	return Fingerprint{Host: st.Host, Key: st.ClusterKey, Context: st.Context, Evidence: st.Evidence}
 }
 
 // Same reports whether found is the cluster that f stands for.
@@ -198,20 +198,20 @@ func errUnidentified(namespace string, cause error) error {
 }
 
 // Verify fails unless a leads to the recorded cluster.
-func (m *Memory) Verify(ctx context.Context, a *access.Access) error {
+func (st *State) Verify(ctx context.Context, a *access.Access) error {
 	err := a.Wait(ctx)
 	if err != nil {
 		return err
 	}
-	found, err := Identify(ctx, a, endpoint.ConfigFor(a), m.Fingerprint())
+	found, err := Identify(ctx, a, endpoint.ConfigFor(a), st.Fingerprint())
 	if err != nil {
 		return err
 	}
-	if difference := m.Fingerprint().Difference(found); difference != "" {
+	if difference := st.Fingerprint().Difference(found); difference != "" {
 		return diagnose.Failure("the stack's settings now lead to another cluster, at %s: %s", found.Host, difference).
 			Fix("Plan the stack, which says how to go on.")
 	}
-	if doubt := m.Fingerprint().Unconfirmed(found); doubt != nil {
+	if doubt := st.Fingerprint().Unconfirmed(found); doubt != nil {
 		a.Request().Warn(doubt)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package memory
+package clusterstate
 
 import (
 	"cmp"
@@ -38,19 +38,19 @@ type Settings struct {
 
 // Complete fills the gaps in p with the recorded values. Those that the state withholds come from this machine's store.
 // Nothing else is taken from the state, so a known value, or a null, always wins. env.Dir is the root module.
-func (m *Memory) Complete(ctx context.Context, env environ.Environment, p Partial) (Settings, error) {
-	if !m.HasCluster() {
+func (st *State) Complete(ctx context.Context, env environ.Environment, p Partial) (Settings, error) {
+	if !st.HasCluster() {
 		return Settings{}, diagnose.Failure("the state records no cluster").Fix("Apply the stack first.")
 	}
 	p = Partial{Known: p.Known.With(nil), Gaps: access.RecipeSchema.Only(p.Gaps)}
 	// As in client-go, a fixed credential comes before an exec block.
-	if slices.ContainsFunc(p.Gaps.Given(static.Kind.Keys...), m.records) {
+	if slices.ContainsFunc(p.Gaps.Given(static.Kind.Keys...), st.records) {
 		for _, key := range plugin.Kind.Keys {
 			delete(p.Known, key.Name)
 			delete(p.Gaps, key.Name)
 		}
 	}
-	secrets, err := m.loadSecrets(ctx, env, p)
+	secrets, err := st.loadSecrets(ctx, env, p)
 	if err != nil {
 		return Settings{}, err
 	}
@@ -59,7 +59,7 @@ func (m *Memory) Complete(ctx context.Context, env environ.Environment, p Partia
 	for _, name := range slices.Sorted(maps.Keys(p.Gaps)) {
 		recorded, withheld := secrets[name]
 		if !withheld {
-			recorded = m.Spec[name]
+			recorded = st.Spec[name]
 			fromState = append(fromState, name)
 		}
 		var found bool
@@ -71,17 +71,17 @@ func (m *Memory) Complete(ctx context.Context, env environ.Environment, p Partia
 	}
 	filled, err = access.RecipeSchema.Parse(filled)
 	request := access.Request{Spec: p.Known.With(filled), Env: env}
-	request.HostKey = m.HostKeyFor(request.Spec)
+	request.HostKey = st.HostKeyFor(request.Spec)
 	// Where the state alone names the cluster, it is the context and the server that were found then.
 	if p.Gaps.Has(access.HostKey) && p.Gaps.Has(access.ContextKey) {
-		request.Pin = recipe.Pin{Context: m.Context, Server: m.FoundServer, CA: []byte(m.FoundCA)}
+		request.Pin = recipe.Pin{Context: st.Context, Server: st.FoundServer, CA: []byte(st.FoundCA)}
 	}
 	return Settings{Request: request, fromState: fromState}, err
 }
 
 // records reports whether the last known settings had a key.
-func (m *Memory) records(name string) bool {
-	return m.Spec[name] != "" || slices.Contains(m.Withheld, name)
+func (st *State) records(name string) bool {
+	return st.Spec[name] != "" || slices.Contains(st.Withheld, name)
 }
 
 // fill returns gap with what is unknown in it taken from recorded, a value of the same key.
@@ -138,12 +138,12 @@ func fillObject(object, recorded map[string]string) (value string, found bool) {
 
 // beside returns settings that name no cluster as partial ones. If they name a source, the state may supply only what
 // describes the cluster. Otherwise it supplies the identity too.
-func (m *Memory) beside(given spec.Spec) Partial {
+func (st *State) beside(given spec.Spec) Partial {
 	p := Partial{Known: given.With(nil), Gaps: spec.Spec{}}
 	open := access.RecipeSchema
 	if access.NamesSource(given) {
-		recorded := m.Spec.With(nil)
-		for _, name := range m.Withheld {
+		recorded := st.Spec.With(nil)
+		for _, name := range st.Withheld {
 			recorded[name] = Unknown
 		}
 		open = access.SharedKeys(recorded, given)
@@ -164,8 +164,8 @@ func (m *Memory) beside(given spec.Spec) Partial {
 
 // WhileOff returns the partial settings of a block whose cluster is turned off. That leaves its values null or empty,
 // also among the plugin's arguments and variables.
-func (m *Memory) WhileOff(block spec.Spec) Partial {
-	p := m.beside(block)
+func (st *State) WhileOff(block spec.Spec) Partial {
+	p := st.beside(block)
 	args, env := block.List(plugin.ArgsKey), block.Object(plugin.EnvKey)
 	for i := range args {
 		args[i] = cmp.Or(args[i], Unknown)
@@ -184,22 +184,22 @@ func (m *Memory) WhileOff(block spec.Spec) Partial {
 
 // ForFlags returns the partial settings of the flags that go with --stack. A user with a source of their own may have neither the recorded
 // kubeconfig nor the right to look the cluster up, so they get the address that those led to.
-func (m *Memory) ForFlags(flags spec.Spec) Partial {
-	p := m.beside(flags)
+func (st *State) ForFlags(flags spec.Spec) Partial {
+	p := st.beside(flags)
 	if !access.NamesSource(flags) {
 		return p
 	}
 	for _, name := range p.Gaps.Given(access.KubeconfigKey, access.PathKey, access.ContextKey, access.ContextClusterKey) {
 		delete(p.Gaps, name)
 	}
-	implied := access.AddressIn(m.ClusterKey)
+	implied := access.AddressIn(st.ClusterKey)
 	// The stack's `aws eks get-token` says which cluster --profile is for.
 	if kind, _ := access.Choose(flags); kind.Name == eks.Kind.Name {
-		cluster, _ := harmlessArguments(plugin.FromSpec(m.Spec))
+		cluster, _ := harmlessArguments(plugin.FromSpec(st.Spec))
 		implied = implied.With(cluster)
 	}
 	for name, value := range implied {
-		inState := p.Gaps[name] != "" && m.records(name)
+		inState := p.Gaps[name] != "" && st.records(name)
 		if value != "" && flags[name] == "" && !inState {
 			p.Known[name] = value
 			delete(p.Gaps, name)

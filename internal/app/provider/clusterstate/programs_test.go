@@ -1,4 +1,4 @@
-package memory
+package clusterstate
 
 import (
 	"fmt"
@@ -10,9 +10,9 @@ import (
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
-func mayRun(t *testing.T, env environ.Environment, m *Memory, p Partial) bool {
+func mayRun(t *testing.T, env environ.Environment, st *State, p Partial) bool {
 	t.Helper()
-	settings := testutil.Must(m.Complete(t.Context(), env, p))(t)
+	settings := testutil.Must(st.Complete(t.Context(), env, p))(t)
 	return len(testutil.Must(settings.Unapproved(t.Context()))(t)) == 0
 }
 
@@ -51,8 +51,8 @@ func TestOfWhatOnlyTheStateNamesOnlyACloudsOwnProgramRuns(t *testing.T) {
 		"Google's credentials":   {spec.Spec{"credentials_file": "theirs"}, false},
 		"a fixed credential":     {spec.Spec{"token": "t", "config_path": "kubeconfig"}, true},
 	} {
-		m := written(test.recorded)
-		if mayRun(t, env, m, m.ForFlags(nil)) != test.runs {
+		st := written(test.recorded)
+		if mayRun(t, env, st, st.ForFlags(nil)) != test.runs {
 			t.Errorf("%s: want %t", name, test.runs)
 		}
 	}
@@ -60,7 +60,7 @@ func TestOfWhatOnlyTheStateNamesOnlyACloudsOwnProgramRuns(t *testing.T) {
 
 func TestWhatTheBlockNamesRunsUnlessTheStateAddsToIt(t *testing.T) {
 	env := newMachine(t)
-	m := written(spec.Spec{"command": "touch", "args": list("eks", "get-token", "--cluster-name", "prod")})
+	st := written(spec.Spec{"command": "touch", "args": list("eks", "get-token", "--cluster-name", "prod")})
 	aws, partly := filepath.Join(env.Vars.Get("PATH"), "aws"), list("eks", "get-token", "--cluster-name", Unknown)
 	for name, test := range map[string]struct {
 		known, gaps spec.Spec
@@ -71,7 +71,7 @@ func TestWhatTheBlockNamesRunsUnlessTheStateAddsToIt(t *testing.T) {
 		"all but a cloud program's name": {spec.Spec{"command": aws, "env": `{"OWN":"x"}`}, spec.Spec{"args": partly}, true},
 		"all but the command":            {spec.Spec{"args": list("login")}, spec.Spec{"command": Unknown}, false},
 	} {
-		if mayRun(t, env, m, Partial{Known: test.known, Gaps: test.gaps.With(spec.Spec{"host": Unknown})}) != test.runs {
+		if mayRun(t, env, st, Partial{Known: test.known, Gaps: test.gaps.With(spec.Spec{"host": Unknown})}) != test.runs {
 			t.Errorf("%s: want %t", name, test.runs)
 		}
 	}
@@ -79,8 +79,8 @@ func TestWhatTheBlockNamesRunsUnlessTheStateAddsToIt(t *testing.T) {
 
 func TestAProgramRunsWhereTheConfigurationHasRunTheSame(t *testing.T) {
 	env := newMachine(t)
-	m := applied(t, env, spec.Spec{"command": "tsh", "args": list("login")})
-	if !mayRun(t, env, m, m.ForFlags(nil)) {
+	st := applied(t, env, spec.Spec{"command": "tsh", "args": list("login")})
+	if !mayRun(t, env, st, st.ForFlags(nil)) {
 		t.Error("it is refused on the machine that has run it")
 	}
 	same, other := written(spec.Spec{"command": "tsh", "args": list("login")}), written(spec.Spec{"command": "tsh", "args": list("logout")})

@@ -1,5 +1,5 @@
-// Package memory is what kubemint_cluster remembers: the last known settings, and the cluster that they led to.
-package memory
+// Package clusterstate is the state of kubemint_cluster: the last known settings, and the cluster that they led to.
+package clusterstate
 
 import (
 	"cmp"
@@ -25,8 +25,8 @@ import (
 
 const recordFormat = 1
 
-// A Memory is the state of kubemint_cluster.
-type Memory struct {
+// A State has the attributes of one kubemint_cluster.
+type State struct {
 	// ID names the cluster for cluster_gone. A successor gets a new one.
 	ID string
 	// KubeconfigPath also names the owner of the stored secrets.
@@ -45,7 +45,7 @@ type Record struct {
 	Host       string `json:"host"`
 	CA         string `json:"ca,omitempty"`
 	Context    string `json:"context,omitempty"`
-	// What a kubeconfig or a look-up said, before keys such as `host` were applied.
+	// What a kubeconfig or a lookup said, before keys such as `host` were applied.
 	FoundServer string `json:"found_server,omitempty"`
 	FoundCA     string `json:"found_ca,omitempty"`
 
@@ -57,11 +57,11 @@ type Record struct {
 	Off bool `json:"off,omitempty"`
 }
 
-// New returns the memory of no cluster, for env's workspace. name starts the kubeconfig's file name.
-func New(env environ.Environment, name string) *Memory {
+// New returns a state that records no cluster, for env's workspace. name starts the kubeconfig's file name.
+func New(env environ.Environment, name string) *State {
 	// The path is random, so that no two workspaces or aliases share a file.
 	file := path.Join(kubeconfigDir, cmp.Or(name, "cluster")+"-"+NewID())
-	return &Memory{ID: NewID(), KubeconfigPath: file, Record: Record{Format: recordFormat, Workspace: workspace(env)}}
+	return &State{ID: NewID(), KubeconfigPath: file, Record: Record{Format: recordFormat, Workspace: workspace(env)}}
 }
 
 // NewID returns a random ID.
@@ -77,17 +77,17 @@ func workspace(env environ.Environment) string {
 }
 
 // Parse reads the attributes of kubemint_cluster.
-func Parse(id, kubeconfigPath, settings string) (*Memory, error) {
-	m := &Memory{ID: id, KubeconfigPath: kubeconfigPath}
-	err := json.Unmarshal([]byte(settings), &m.Record)
-	if m.Format > recordFormat {
+func Parse(id, kubeconfigPath, settings string) (*State, error) {
+	st := &State{ID: id, KubeconfigPath: kubeconfigPath}
+	err := json.Unmarshal([]byte(settings), &st.Record)
+	if st.Format > recordFormat {
 		return nil, diagnose.Failure("a newer provider wrote the state of kubemint_cluster").Fix("Upgrade the kubemint provider.")
 	}
-	if err != nil || m.Format != recordFormat {
+	if err != nil || st.Format != recordFormat {
 		return nil, diagnose.Failure("the settings of kubemint_cluster are damaged").
 			Fix("Remove that resource with `state rm`. The next apply with known settings creates it again.")
 	}
-	return m, nil
+	return st, nil
 }
 
 // JSON is the form in which the state holds r.
@@ -96,34 +96,34 @@ func (r Record) JSON() string {
 	return string(data)
 }
 
-// HasCluster reports whether m, which may be nil, remembers a cluster.
-func (m *Memory) HasCluster() bool { return m != nil && m.Host != "" }
+// HasCluster reports whether st, which may be nil, records a cluster.
+func (st *State) HasCluster() bool { return st != nil && st.Host != "" }
 
-// In returns m for env's workspace. A state that was copied from another gets a kubeconfig and stored secrets of its own.
-func (m Memory) In(env environ.Environment, name string) *Memory {
+// In returns st for env's workspace. A state that was copied from another gets a kubeconfig and stored secrets of its own.
+func (st State) In(env environ.Environment, name string) *State {
 	own := New(env, name)
-	if m.Workspace != "" && m.Workspace != own.Workspace {
-		m.KubeconfigPath = own.KubeconfigPath
+	if st.Workspace != "" && st.Workspace != own.Workspace {
+		st.KubeconfigPath = own.KubeconfigPath
 	}
-	m.Workspace = own.Workspace
-	return &m
+	st.Workspace = own.Workspace
+	return &st
 }
 
-// Of returns m with the settings of a, which have led to found.
-func (m Memory) Of(a *access.Access, found Fingerprint, rememberSecrets bool) *Memory {
+// Of returns st with the settings of a, which have led to found.
+func (st State) Of(a *access.Access, found Fingerprint, rememberSecrets bool) *State {
 	public, withheld := split(a.Request().Spec)
 	if rememberSecrets {
 		public, withheld = public.With(withheld), nil
 	}
-	found = found.Keeping(m.Fingerprint())
+	found = found.Keeping(st.Fingerprint())
 	pin := a.Request().Pin
-	m.Record = Record{
+	st.Record = Record{
 		Format: recordFormat, Spec: public, Withheld: slices.Sorted(maps.Keys(withheld)),
 		ClusterKey: a.ClusterKey(), Host: a.Cluster.Server, CA: string(a.Cluster.CA),
 		Context: pin.Context, FoundServer: pin.Server, FoundCA: string(pin.CA),
-		Evidence: found.Evidence, HostKey: cmp.Or(a.HostKey(), a.Request().HostKey), Workspace: m.Workspace,
+		Evidence: found.Evidence, HostKey: cmp.Or(a.HostKey(), a.Request().HostKey), Workspace: st.Workspace,
 	}
-	return &m
+	return &st
 }
 
 // WithoutSecrets returns r as it would be without remember_secrets.
@@ -158,11 +158,11 @@ func harmlessArguments(c plugin.Command) (cluster spec.Spec, ok bool) {
 	return builtin.Harmless(plugin.Command{Name: filepath.Base(c.Name), Args: c.Args})
 }
 
-// HostKeyFor returns the key that m, which may be nil, records for the bastion of these settings, if any.
-func (m *Memory) HostKeyFor(settings spec.Spec) string {
+// HostKeyFor returns the key that st, which may be nil, records for the bastion of these settings, if any.
+func (st *State) HostKeyFor(settings spec.Spec) string {
 	address := func(s spec.Spec) string { return s.Get(hop.HostKey)[strings.LastIndex(s.Get(hop.HostKey), "@")+1:] }
-	if m == nil || address(m.Spec) != address(settings) {
+	if st == nil || address(st.Spec) != address(settings) {
 		return ""
 	}
-	return m.HostKey
+	return st.HostKey
 }

@@ -1,4 +1,4 @@
-package memory
+package clusterstate
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 	"github.com/kubemint/kubemint/internal/cluster/access"
 )
 
-// approvalLifetime is how long this machine remembers that it has run a program, as long as it keeps an unused secret.
+// approvalLifetime is how long a program stays approved after its last run. The store keeps an unused secret as long.
 const approvalLifetime = 30 * 24 * time.Hour
 
 // Unapproved returns the programs that would run only because the state says so. s must not be opened while there are any.
