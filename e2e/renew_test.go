@@ -173,3 +173,30 @@ run "apply" {
 		lacks(t, "kubemint.tf", contents(p.path("kubemint.tf")), "127.0.0.1:2")
 	})
 }
+
+func TestAdoptKeepsAPodsOwnAccount(t *testing.T) {
+	t.Parallel()
+	c := sharedCluster(t)
+	p := providerProject(t, "terraform", "test").on(c, "")
+	p.write("main.tf", `
+variable "namespace" {}
+variable "in_pod" { default = true }
+provider "kubernetes" {
+  config_path    = var.in_pod ? null : "~/.kube/config"
+  config_context = var.in_pod ? null : "laptop"
+}`+configMap("direct", ""))
+	p.write("account/token", c.token("admin-pod"))
+	p.write("account/ca.crt", c.CA.Certificate)
+	p.write("account/namespace", c.namespace)
+	// The pod is a mount namespace with a service account's files.
+	host, port, _ := strings.Cut(c.Address(), ":")
+	p = p.with("KUBERNETES_SERVICE_HOST="+host, "KUBERNETES_SERVICE_PORT="+port)
+	p.launcher = []string{"unshare", "--map-root-user", "--mount", "sh", "-ec", `mount -t tmpfs none /var/run
+		mkdir -p /var/run/secrets/kubernetes.io
+		cp -r account /var/run/secrets/kubernetes.io/serviceaccount
+		exec "$@"`, "sh"}
+	p.init().apply().ok()
+	p.write("second.tf", configMap("adopted", ""))
+	p.adopt().apply().ok()
+	equal(t, "the users", c.creatorsInOrder(), []string{"admin-pod", "admin-pod"})
+}

@@ -180,7 +180,7 @@ func (a *adoption) noteUnseenUsers(moves []*move) {
 
 // reportMissingBlocks is for resources that rely on KUBE_* variables, which the kubemint provider refuses.
 func (a *adoption) reportMissingBlocks() {
-	for _, resource := range a.root.Unconfigured() {
+	for _, resource := range a.root.MissingBlocks() {
 		f := resource.Fix("Add one with the settings that KUBE_* variables give it now, and %s", again)
 		if resource.LeavesState {
 			a.Left = append(a.Left, f)

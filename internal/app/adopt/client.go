@@ -164,8 +164,9 @@ func (m *move) keepPodAccount() {
 			m.settings.entries[i].text = unset + " ? null : " + e.text
 		}
 	}
-	m.settings.entries = append(m.settings.entries, entry{name: "credential_source", text: unset + ` ? "in-cluster" : null`,
-		above: []string{"", "# With no kubeconfig, the providers used the pod's service account."}})
+	inPod := `fileexists("/var/run/secrets/kubernetes.io/serviceaccount/token")`
+	m.settings.entries = append(m.settings.entries, entry{name: "credential_source", text: unset + " && " + inPod + ` ? "in-cluster" : null`,
+		above: []string{"", "# With no kubeconfig, the providers use the service account of the pod that they run in."}})
 }
 
 // readLocalFile takes the text of a kubeconfig that the stack writes, since a fresh checkout lacks the file.

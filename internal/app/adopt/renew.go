@@ -178,9 +178,9 @@ func (r *renewal) copyRoles(provider wiring.Object) {
 		r.copy(&role, provider.In, block, slices.Concat(plain, extra)...)
 		lists = append(lists, "["+loop+role.String()+"]")
 	}
-	chain := strings.Join(lists, ", ")
+	chain := lists[0]
 	if len(lists) > 1 {
-		chain = "flatten([" + chain + "])"
+		chain = "flatten([" + indented("\n"+strings.Join(lists, ",\n"), cmp.Or(r.step, "  ")) + ",\n])"
 	}
 	r.set("assume_role", "jsonencode("+chain+")")
 }

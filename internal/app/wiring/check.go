@@ -69,11 +69,16 @@ func (m *Module) Check() (findings []Finding) {
 		findings = append(findings, client.check()...)
 	}
 	if slices.ContainsFunc(m.Clients(), Client.UsesEndpoint) {
-		for _, resource := range m.Unconfigured() {
+		for _, resource := range m.MissingBlocks() {
 			findings = append(findings, resource.Finding)
 		}
 	}
 	return m.withoutIgnored(Sorted(findings))
+}
+
+// MissingBlocks is Unconfigured without the optional resources of called modules, many of which have dozens that are turned off.
+func (m *Module) MissingBlocks() []Unconfigured {
+	return slices.DeleteFunc(m.Unconfigured(), func(resource Unconfigured) bool { return !resource.LeavesState && m.Files[resource.File] == nil })
 }
 
 // An Engine is the program that runs the configuration.
