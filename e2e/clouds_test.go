@@ -95,7 +95,8 @@ func (s cloudStack) mockAWS() {
 			respond(w, http.StatusForbidden, object{"Error": object{"Code": "SignatureDoesNotMatch"}})
 			return
 		}
-		respond(w, http.StatusOK, object{"GetCallerIdentityResponse": object{"GetCallerIdentityResult": object{"Arn": callerARN(signerOf(token))}}})
+		result := object{"GetCallerIdentityResult": object{"Arn": callerARN(signerOf(token))}}
+		respond(w, http.StatusOK, object{"GetCallerIdentityResponse": result})
 	})
 	s.cloud.HandleFunc("POST sts.eu-west-1.amazonaws.com/", func(w http.ResponseWriter, r *http.Request) {
 		_, caller, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
@@ -131,7 +132,8 @@ func (s cloudStack) mockGoogle() {
 		}
 		respond(w, http.StatusOK, object{"access_token": tokenOf(claims["iss"].(string)), "expires_in": 3600, "token_type": "Bearer"})
 	})
-	s.cloud.HandleFunc("POST iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/{call}", func(w http.ResponseWriter, r *http.Request) {
+	const impersonation = "POST iamcredentials.googleapis.com/v1/projects/-/serviceAccounts/{call}"
+	s.cloud.HandleFunc(impersonation, func(w http.ResponseWriter, r *http.Request) {
 		account := strings.TrimSuffix(r.PathValue("call"), ":generateAccessToken")
 		respond(w, http.StatusOK, object{"accessToken": tokenOf(account), "expireTime": time.Now().Add(time.Hour).UTC().Format(time.RFC3339)})
 	})
@@ -247,18 +249,18 @@ resource "terraform_data" "cluster" {
 }
 
 func TestCloudAdoptKeepsTheIdentity(t *testing.T) {
-	const role = "arn:aws:iam::123456789012:role/"
+	const role, robot = "arn:aws:iam::123456789012:role/", "admin-robot@example.iam.gserviceaccount.com"
 	eachShape(t, []cloudShape{
 		{"google key and the impersonation variable", "terraform",
 			`provider "google" { credentials = file("key.json") }` + "\n" + googleConfig + kubernetesWith(googleTokenLine),
-			"admin-robot@example.iam.gserviceaccount.com", []string{"GOOGLE_IMPERSONATE_SERVICE_ACCOUNT=admin-robot@example.iam.gserviceaccount.com"}},
+			robot, []string{"GOOGLE_IMPERSONATE_SERVICE_ACCOUNT=" + robot}},
 		{"google token of a service account", "terraform", `
 provider "google" { credentials = "key.json" }
 data "google_service_account_access_token" "robot" {
   target_service_account = "admin-robot@example.iam.gserviceaccount.com"
   scopes                 = ["userinfo-email", "cloud-platform"]
 }
-` + kubernetesWith("token = data.google_service_account_access_token.robot.access_token"), "admin-robot@example.iam.gserviceaccount.com", nil},
+` + kubernetesWith("token = data.google_service_account_access_token.robot.access_token"), robot, nil},
 		{"aws web identity and a chain", "tofu", awsWith(`
 assume_role_with_web_identity {
   role_arn           = "`+role+`web"

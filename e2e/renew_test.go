@@ -55,7 +55,11 @@ func TestRenewSwitchesOnlyToTheSameAccount(t *testing.T) {
 variable "namespace" {}
 variable "secret" { ephemeral = true }
 variable "user" { ephemeral = true }`)
-		p.set(`wait = "3s"`, `renew = { plugin_command = "lab", plugin_args = ["token", var.user, "1h", "mints"], plugin_env = { LAB_SECRET = var.secret } }`)
+		p.set(`wait = "3s"`, `renew = {
+  plugin_command = "lab"
+  plugin_args    = ["token", var.user, "1h", "mints"]
+  plugin_env     = { LAB_SECRET = var.secret }
+}`)
 		contains(t, p.init().apply().ok(), "The token is not renewed", "admin-ann", "admin-ben")
 
 		p = p.with("TF_VAR_user=admin-ann")
@@ -115,6 +119,12 @@ provider "kubernetes" {
 	p.run(kubemintPath(), "adopt", "--write").fails(1, "left alone", "decides who signs in")
 	p.write("main.tf", strings.Replace(both, `"kubeconfig"`, `var.namespace == "" ? null : "kubeconfig"`, 1))
 	p.adopt().apply().fails(1, "The kubeconfig and the block both name a user")
+
+	// The block's plugin does come before the file's, also if that one's program is missing.
+	p.write("kubeconfig", c.kubeconfig(execUser("gke-gcloud-auth-plugin")))
+	p.write("second.tf", configMap("plugin", ""))
+	p.apply().ok()
+	equal(t, "the user", c.creatorsInOrder()[3:], []string{"admin-plugin"})
 }
 
 func TestAdoptConvertsProviderForEach(t *testing.T) {

@@ -57,17 +57,18 @@ func fixedToken(block wiring.Object, token entry, settings body) *wiring.Finding
 	case block.In.Origin(attributeOf(token)).MayBeUnset():
 		return nil
 	}
-	return new(note.Fix("It also keeps the exec block from running. If that is the same account, remove token from the kubemint provider block."))
+	note = note.Fix("It also keeps the exec block from running. If that is the same account, remove token from the kubemint provider block.")
+	return &note
 }
 
-// set adds a key, unless it has a value already.
+// set adds a key, unless there is no text for it.
 func (r *renewal) set(key, text string) {
-	if text != "" && !r.has(key) {
+	if text != "" {
 		r.entries = append(r.entries, entry{name: key, text: text})
 	}
 }
 
-// copy sets keys to the arguments of a block. A name is "argument" or "argument:key".
+// copy sets keys that have no value yet to the arguments of a block. A name is "argument" or "argument:key".
 func (r *renewal) copy(to *body, in *wiring.Module, block *wiring.Block, names ...string) {
 	for _, name := range names {
 		argument, key, _ := strings.Cut(name, ":")

@@ -55,7 +55,8 @@ func (a *adoption) existingTargets() (targets []target) {
 
 // identityOf is the same for two provider blocks only if they name one cluster and one identity.
 func identityOf(f file, settings body) string {
-	settings.replace(named("alias", "username", "password", "remember_secrets", "renew", "after", "wait", "crds", "openapi", "refuse_kube_env"))
+	settings.replace(named("alias", "username", "password", "remember_secrets", "renew",
+		"after", "wait", "crds", "openapi", "refuse_kube_env"))
 	return f.meaning(settings)
 }
 

@@ -85,7 +85,7 @@ func checkKubeconfigUser(ctx context.Context, block tftypes.Value, settings sess
 		return // the file has no user of its own, or opening the whole settings says what is wrong
 	}
 	defer a.Close()
-	if a.Plugin().Name == "" && !a.Anonymous() {
+	if a.HasFixedCredential() {
 		addError(diags, "The kubeconfig and the block both name a user",
 			diagnose.Usage("the kubernetes provider can prefer the kubeconfig's certificate or token, and kubemint would not").
 				Fix("To act as the kubeconfig's user, remove exec and token. To replace that user, use plugin_command, or token without renew."))

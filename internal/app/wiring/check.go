@@ -78,7 +78,8 @@ func (m *Module) Check() (findings []Finding) {
 
 // MissingBlocks is Unconfigured without the optional resources of called modules, many of which have dozens that are turned off.
 func (m *Module) MissingBlocks() []Unconfigured {
-	return slices.DeleteFunc(m.Unconfigured(), func(resource Unconfigured) bool { return !resource.LeavesState && m.Files[resource.File] == nil })
+	optional := func(resource Unconfigured) bool { return !resource.LeavesState && m.Files[resource.File] == nil }
+	return slices.DeleteFunc(m.Unconfigured(), optional)
 }
 
 // An Engine is the program that runs the configuration.

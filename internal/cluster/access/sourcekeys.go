@@ -29,3 +29,6 @@ func WithoutSource(s spec.Spec) spec.Spec {
 func MintOptions(s spec.Spec) spec.Spec {
 	return spec.Schema{{Keys: []spec.Key{plugin.TimeoutKey, cachekey.EnvKey, cachekey.FilesKey, minTTLKey, NamespaceKey}}}.Only(s)
 }
+
+// HasFixedCredential reports whether a's source only reads a token or a certificate, and mints nothing.
+func (a *Access) HasFixedCredential() bool { return !a.identity.Minted && !a.identity.Anonymous }

@@ -64,13 +64,16 @@ func TestThePlansAnswerOutlivesOnlyItsOwnToken(t *testing.T) {
 		t.Errorf("the plan holds the token: %s", saved)
 	}
 	expired.Store(true)
-	if verdict := pair(t, cluster, "ann|dev|old", "ann|dev|new").Compare(t.Context(), planned); verdict.Doubt != nil {
+	verdict := pair(t, cluster, "ann|dev|old", "ann|dev|new").Compare(t.Context(), planned)
+	if verdict.Doubt != nil {
 		t.Errorf("a saved plan: %v", verdict.Doubt)
 	}
-	if verdict := pair(t, cluster, "ann|dev|old", "ben|dev|new").Compare(t.Context(), planned); verdict.Doubt == nil || verdict.OnlySourceWorks {
+	verdict = pair(t, cluster, "ann|dev|old", "ben|dev|new").Compare(t.Context(), planned)
+	if verdict.Doubt == nil || verdict.OnlySourceWorks {
 		t.Errorf("a saved plan on ben's runner: %+v", verdict)
 	}
-	if verdict := pair(t, cluster, "ben|dev|old", "ann|dev|new").Compare(t.Context(), planned); verdict.Doubt == nil || !verdict.OnlySourceWorks {
+	verdict = pair(t, cluster, "ben|dev|old", "ann|dev|new").Compare(t.Context(), planned)
+	if verdict.Doubt == nil || !verdict.OnlySourceWorks {
 		t.Errorf("another token at apply: %+v", verdict)
 	}
 }
