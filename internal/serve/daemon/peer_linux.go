@@ -1,10 +1,13 @@
 package daemon
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,9 +36,26 @@ type (
 	}
 )
 
-// checkPeer fails unless the other end of a loopback connection belongs to the user uid. It asks the kernel for that
+// A peerChecker asks the kernel who made a connection. It keeps its socket open, so that it still works when descriptors run out.
+type peerChecker struct {
+	mu     sync.Mutex // pairs each request with its reply
+	socket *os.File
+}
+
+// newPeerChecker returns one that works until ctx ends.
+func newPeerChecker(ctx context.Context) (*peerChecker, error) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return nil, err
+	}
+	p := &peerChecker{socket: os.NewFile(uintptr(fd), "sock_diag")}
+	context.AfterFunc(ctx, func() { _ = p.socket.Close() })
+	return p, nil
+}
+
+// check fails unless the other end of a loopback connection belongs to the user uid. It asks for that
 // one socket, since /proc/net/tcp walks all of them and can skip some while they change.
-func checkPeer(conn net.Conn, uid int) error {
+func (p *peerChecker) check(conn net.Conn, uid int) error {
 	client, server := conn.RemoteAddr().(*net.TCPAddr), conn.LocalAddr().(*net.TCPAddr)
 	request := diagRequest{Family: unix.AF_INET, Protocol: unix.IPPROTO_TCP, States: ^uint32(0), ID: socketID{Cookie: ^uint64(0)}}
 	request.Header = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
@@ -43,7 +63,7 @@ func checkPeer(conn net.Conn, uid int) error {
 	binary.BigEndian.PutUint16(request.ID.RemotePort[:], uint16(server.Port))
 	copy(request.ID.Local[:], client.IP.To4())
 	copy(request.ID.Remote[:], server.IP.To4())
-	reply, err := askKernel(request)
+	reply, err := p.ask(request)
 	switch {
 	case err != nil:
 		return fmt.Errorf("the kernel does not say who made it: %w", err)
@@ -56,19 +76,16 @@ func checkPeer(conn net.Conn, uid int) error {
 	return nil
 }
 
-func askKernel(request diagRequest) (reply diagReply, err error) {
-	// The kernel answers within the write, so the read cannot block.
-	socket, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.NETLINK_SOCK_DIAG)
-	if err != nil {
-		return reply, err
-	}
-	defer unix.Close(socket)
+// ask cannot block, since the kernel replies within the write.
+func (p *peerChecker) ask(request diagRequest) (reply diagReply, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	message, _ := binary.Append(nil, binary.NativeEndian, request) // it has a fixed size
-	if _, err = unix.Write(socket, message); err != nil {
+	if _, err = p.socket.Write(message); err != nil {
 		return reply, err
 	}
 	answer := make([]byte, 1024)
-	if _, err = unix.Read(socket, answer); err != nil {
+	if _, err = p.socket.Read(answer); err != nil {
 		return reply, err
 	}
 	_, err = binary.Decode(answer, binary.NativeEndian, &reply)

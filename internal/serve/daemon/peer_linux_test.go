@@ -14,9 +14,10 @@ func TestTheKernelNamesTheUserOfAConnection(t *testing.T) {
 	client := must(net.Dial("tcp", listener.Addr().String()))(t).(*net.TCPConn)
 	server := must(listener.Accept())(t)
 	defer server.Close()
+	peers := must(newPeerChecker(t.Context()))(t)
 	says := func(uid int, want string) {
 		t.Helper()
-		if got := fmt.Sprint(checkPeer(server, uid)); !strings.Contains(got, want) {
+		if got := fmt.Sprint(peers.check(server, uid)); !strings.Contains(got, want) {
 			t.Errorf("for the user %d, got %s, want %s", uid, got, want)
 		}
 	}

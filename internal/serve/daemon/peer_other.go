@@ -2,7 +2,14 @@
 
 package daemon
 
-import "net"
+import (
+	"context"
+	"net"
+)
 
-// checkPeer admits everyone. Only Linux tells a process which user is at the other end of a TCP connection.
-func checkPeer(net.Conn, int) error { return nil }
+// A peerChecker admits everyone. Only Linux tells a process which user is at the other end of a TCP connection.
+type peerChecker struct{}
+
+func newPeerChecker(context.Context) (*peerChecker, error) { return &peerChecker{}, nil }
+
+func (*peerChecker) check(net.Conn, int) error { return nil }

@@ -15,13 +15,16 @@ import (
 	"github.com/kubemint/kubemint/internal/base/retry"
 )
 
+const otherUsersRemedy = "To admit every user of this machine, set allow_other_users."
+
 // A Server is a running daemon.
 type Server struct {
 	config   Config
 	listener net.Listener
 	service  Service
 	stderr   io.Writer
-	uid      int // of the user whom it serves
+	uid      int          // of the user whom it serves
+	peers    *peerChecker // nil if it serves every user
 
 	ctx     context.Context // ends when the server does
 	cancel  func()
@@ -51,6 +54,13 @@ func (c Config) newServer(ctx context.Context, stderr io.Writer) (*Server, error
 		leases: map[string]terms{}, connWait: c.ConnectionWait, lastUse: time.Now(),
 	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
+	if !c.AllowOtherUsers {
+		s.peers, err = newPeerChecker(s.ctx)
+	}
+	if err != nil {
+		s.Close()
+		return nil, diagnose.Failure("cannot ask the kernel who connects to a port: %w", err).Fix(otherUsersRemedy)
+	}
 	s.service = c.NewService(s.ctx, s.report)
 	s.workers.Go(func() { s.accept(listener, s.serveConn) })
 	return s, nil
@@ -114,8 +124,8 @@ func (s *Server) accept(listener net.Listener, handle func(net.Conn)) {
 func (s *Server) serveConn(conn net.Conn) {
 	timeout := s.countConnection(+1)
 	defer s.countConnection(-1)
-	if !s.config.AllowOtherUsers {
-		if err := checkPeer(conn, s.uid); err != nil {
+	if s.peers != nil {
+		if err := s.peers.check(conn, s.uid); err != nil {
 			s.reject(conn, err)
 			return
 		}
@@ -129,7 +139,7 @@ func (s *Server) reject(conn net.Conn, cause error) {
 	defer conn.Close()
 	_, err := conn.Read(make([]byte, 1))
 	if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
-		s.report(diagnose.Failure("a connection was refused: %w", cause).Fix("To admit every user of this machine, set allow_other_users."))
+		s.report(diagnose.Failure("a connection was refused: %w", cause).Fix(otherUsersRemedy))
 	}
 }
 
