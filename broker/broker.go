@@ -184,7 +184,6 @@ func (b *Broker) id() string {
 	}
 	key := b.config.Key()
 	if key == cachekey.Off {
-		slog.Debug("not caching: an input of the key is a pipe, cannot be read, or is unknown")
 		return ""
 	}
 	return text.Digest(key)

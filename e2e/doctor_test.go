@@ -194,7 +194,7 @@ func TestDoctorOnAHealthyChain(t *testing.T) {
 	}
 	equal(t, "steps", strings.Join(steps, ", "),
 		"spec ok, kubeconfig ok, variables ok, store ok, dns skipped, tcp ok, proxy skipped, tls ok, "+
-			"mint ok, clock ok, identity ok, permissions ok, port-forward skipped, exec ok")
+			"mint ok, clock ok, identity ok, permissions ok, port-forward skipped, exec ok, cache warning")
 	contains(t, report.Steps[10].Detail, "reader")
 	if !slices.ContainsFunc(must(c.Audit())(t), func(r lab.Request) bool { return r.User.Username == "reader" && r.RequestURI == "/api" }) {
 		t.Error("client-go made no request")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/kubemint/kubemint/credential"
 	"github.com/kubemint/kubemint/internal/app/terraform"
 	"github.com/kubemint/kubemint/internal/auth/source/plugin"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
@@ -60,6 +61,7 @@ type exam struct {
 	contact    kube.Contact
 	probe      error
 	client     *kube.Client
+	minted     credential.Credential
 }
 
 // A check is a step that is yet to run. It is skipped unless those that it needs have passed.
@@ -90,6 +92,7 @@ func (e *exam) checks() []check {
 		{"permissions", []string{"identity"}, e.permissions},
 		{"port-forward", []string{"identity"}, e.portForward},
 		{"exec", []string{"identity"}, e.exec},
+		{"cache", []string{"mint"}, e.cache},
 	}
 }
 

@@ -38,12 +38,22 @@ func (e *exam) mint(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", e.access.Explain(ctx, err)
 	}
-	e.client = client
+	e.client, e.minted = client, c
 	var parts []string
 	for _, f := range claims.Of(c) {
 		parts = append(parts, f.Type+", lifetime: "+f.Lifetime(time.Now()))
 	}
 	return strings.Join(parts, "; "), nil
+}
+
+func (e *exam) cache(context.Context) (string, error) {
+	if !e.access.Minted() {
+		return "", skip("the credential is read, and not minted")
+	}
+	if reason := e.access.Uncached(e.minted); reason != nil {
+		return "", warning{reason}
+	}
+	return "kubemint keeps the credential until it is due for renewal", nil
 }
 
 func (e *exam) identity(ctx context.Context) (string, error) {

@@ -45,13 +45,13 @@ func (b block) resolve(command string) string {
 	return filepath.Join(filepath.Dir(b.file.path), command)
 }
 
-// known reports whether kubemint can see by itself when the block's plugin switches accounts.
-func (b block) known(env environ.Environment) bool {
+// whyUnknown says why kubemint cannot see by itself when the block's plugin switches accounts, or is "" if it can.
+func (b block) whyUnknown(env environ.Environment) string {
 	exec := b.user.Exec
 	for _, variable := range exec.Env {
 		env.Vars = append(slices.Clone(env.Vars), variable.Name+"="+variable.Value)
 	}
-	return cachekey.Known(b.resolve(exec.Command), exec.Args, env)
+	return cachekey.WhyUnknown(b.resolve(exec.Command), exec.Args, env)
 }
 
 // checkWrappable returns the reason to leave the block as it is.
@@ -70,9 +70,8 @@ func (b block) checkWrappable(o Options) error {
 		return errors.New("its exec block has no command")
 	case fault != nil:
 		return fault
-	case len(o.CacheEnv)+len(o.CacheFiles) == 0 && !b.known(o.Env):
-		return fmt.Errorf("kubemint does not know where %s keeps its account, and would miss a switch; name the files with --cache-files",
-			filepath.Base(strings.Fields(exec.Command + " it")[0]))
+	case len(o.CacheEnv)+len(o.CacheFiles) == 0 && b.whyUnknown(o.Env) != "":
+		return fmt.Errorf("%s; name the files that decide the account with --cache-files", b.whyUnknown(o.Env))
 	case setsPath && filepath.Base(exec.Command) == exec.Command:
 		return errors.New("its env sets PATH, so kubemint might find another program than kubectl does; give the command's full path")
 	case b.node == nil:

@@ -150,7 +150,7 @@ func (j job) edit(path string, data []byte) (Report, []byte, error) {
 			continue
 		}
 		user := User{Name: b.name}
-		if len(j.CacheFiles) > 0 && !b.known(j.Env) {
+		if len(j.CacheFiles) > 0 && b.whyUnknown(j.Env) != "" {
 			user.unknown = b.resolve(b.user.Exec.Command)
 		}
 		user.Skipped = j.change(b, j.Options)

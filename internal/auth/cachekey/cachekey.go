@@ -5,8 +5,10 @@
 package cachekey
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,8 +28,8 @@ const Off = "kubemint: do not cache"
 type Key struct {
 	settings string // what stays as it is while a process lives
 	contents string // what each renewal reads again
-	off      bool
-	opaque   bool // a program that kubemint cannot see into chooses the account
+	off      string // why an input could not be seen
+	opaque   string // why kubemint cannot see what chooses the account
 }
 
 // New returns the key of some settings.
@@ -45,26 +47,29 @@ func (k Key) With(others ...Key) Key {
 		if other.contents != "" {
 			k.contents = text.Digest(k.contents, other.contents)
 		}
-		k.off, k.opaque = k.off || other.off, k.opaque || other.opaque
+		k.off, k.opaque = cmp.Or(k.off, other.off), cmp.Or(k.opaque, other.opaque)
 	}
 	return k
 }
 
 // String is the same for two keys only if all their inputs are. It is Off if one could not be seen.
 func (k Key) String() string {
-	if k.off {
+	if k.off != "" {
 		return Off
 	}
 	return text.Digest(k.settings, k.contents)
 }
 
-// Opaque reports whether the account can change while k stays the same.
-func (k Key) Opaque() bool { return k.opaque }
+// WhyOff says which input could not be seen, or is "" if all could.
+func (k Key) WhyOff() string { return k.off }
+
+// WhyOpaque says why the account can change while k stays the same, or is "" if it cannot.
+func (k Key) WhyOpaque() string { return k.opaque }
 
 // Entry is the key that a credential is cached under. An opaque key holds for one run only,
 // which run names. If that returns "", there is no run to share the credential with.
 func (k Key) Entry(run func() string) string {
-	if !k.opaque || k.off {
+	if k.opaque == "" || k.off != "" {
 		return k.String()
 	}
 	name := run()
@@ -85,7 +90,7 @@ func RunOf(entry string) string {
 // Settings is String without the contents. Two processes with the same settings
 // get the same account at their next renewal, since they read the same places.
 func (k Key) Settings() string {
-	if k.off {
+	if k.off != "" {
 		return rand.Text()
 	}
 	return k.settings
@@ -107,14 +112,16 @@ func File(path string) (Key, string) {
 	switch {
 	case absent(err), path == os.DevNull:
 		return Key{}, ""
-	case err != nil, fsutil.IsStream(path):
-		return Key{off: true}, ""
+	case err != nil:
+		return unreadable(err), ""
+	case fsutil.IsStream(path):
+		return stream(path), ""
 	case info.IsDir():
 		return Contents(path), ""
 	}
 	data, err := fsutil.Read(path)
 	if err != nil {
-		return Key{off: true}, ""
+		return Key{off: err.Error()}, ""
 	}
 	return Contents(path, string(data)), string(data)
 }
@@ -122,7 +129,7 @@ func File(path string) (Key, string) {
 // Folder returns the key of the files directly inside dir, and their texts.
 func Folder(dir string) (key Key, texts []string) {
 	entries, err := os.ReadDir(dir)
-	key.off = err != nil && !absent(err)
+	key = unreadable(err)
 	for _, entry := range entries {
 		file, text := File(filepath.Join(dir, entry.Name()))
 		key, texts = key.With(file), append(texts, text)
@@ -136,13 +143,16 @@ const MaxTree = 1000
 // Tree returns the key of a file, or of a folder with all that is below it.
 func Tree(root string) (key Key) {
 	paths := []string{root}
-	for i := 0; i < len(paths) && !key.off; i++ {
+	for i := 0; i < len(paths) && key.off == ""; i++ {
 		file, _ := File(paths[i])
 		entries, err := os.ReadDir(paths[i])
 		for _, entry := range entries {
 			paths = append(paths, filepath.Join(paths[i], entry.Name()))
 		}
-		key = key.With(file, Key{off: err != nil && !absent(err) || len(paths) > MaxTree})
+		key = key.With(file, unreadable(err))
+		if len(paths) > MaxTree {
+			key.off = fmt.Sprintf("%s holds over %d files", root, MaxTree)
+		}
 	}
 	return key
 }
@@ -154,7 +164,21 @@ func Machine() Key {
 }
 
 // stream returns a key that is off if path leads to a pipe, and empty if not.
-func stream(path string) Key { return Key{off: fsutil.IsStream(path)} }
+func stream(path string) Key {
+	if !fsutil.IsStream(path) {
+		return Key{}
+	}
+	return Key{off: path + " is a pipe or a device, which cannot be read twice"}
+}
+
+// unreadable returns a key that is off if err is about something that may be there.
+// The path is left out: any argument is tried as one, and may be a secret.
+func unreadable(err error) Key {
+	if err == nil || absent(err) {
+		return Key{}
+	}
+	return Key{off: fmt.Sprint("a file that may decide the account cannot be read: ", errors.Unwrap(err))}
+}
 
 // absent covers the text that cannot be a path at all, since any argument is tried as one.
 func absent(err error) bool {

@@ -22,6 +22,8 @@ type Cloud struct {
 	launcher string
 	// handsOver reports whether the files or the arguments leave the account to another program.
 	handsOver func(vars environ.Vars, texts, args []string) bool
+	// handOver says so to a person.
+	handOver string
 }
 
 // The clouds.
@@ -35,6 +37,7 @@ var (
 			"AWS_LOGIN_CACHE_DIRECTORY": "~/.aws/login/cache"},
 		launcher:  "awscli.clidriver",
 		handsOver: profileRunsProcess,
+		handOver:  "the AWS profile leaves the account to a credential_process",
 	}
 	Google = Cloud{
 		programs: []string{"gcloud", "gke-gcloud-auth-plugin"},
@@ -45,6 +48,7 @@ var (
 		defaults:  map[string]string{"CLOUDSDK_CONFIG": "~/.config/gcloud"},
 		launcher:  "gcloud.py",
 		handsOver: mentions("credential_source", "credential_file_override", "access_token_file"),
+		handOver:  "Google's settings have a credential_source, credential_file_override or access_token_file",
 	}
 	Azure = Cloud{
 		programs:  []string{"az", "kubelogin"},
@@ -53,6 +57,7 @@ var (
 		defaults:  map[string]string{"AZURE_CONFIG_DIR": "~/.azure", "AZD_CONFIG_DIR": "~/.azd"},
 		launcher:  "azure.cli",
 		handsOver: mentions("--oidc-issuer-url"), // the other kubelogin
+		handOver:  "kubemint does not know where kubelogin keeps its account with --oidc-issuer-url",
 	}
 )
 
@@ -70,7 +75,7 @@ func mentions(signs ...string) func(_ environ.Vars, texts, args []string) bool {
 func (c Cloud) Key(env environ.Environment, d Declared, args ...string) Key {
 	key, handsOver := c.inputs(env, args)
 	if handsOver {
-		return key.With(d.Unknown(env))
+		return key.With(d.Unknown(env, c.handOver))
 	}
 	return key
 }

@@ -37,9 +37,12 @@ type Declared struct{ Vars, Files []string }
 // DeclaredIn returns what cache_env and cache_files say.
 func DeclaredIn(s spec.Spec) Declared { return Declared{Vars: s.List(EnvKey), Files: s.List(FilesKey)} }
 
-// Unknown returns the key of such a program. It is opaque unless something was declared.
-func (d Declared) Unknown(env environ.Environment) Key {
-	return d.key(env).With(d.rest(env), Key{opaque: len(d.Vars)+len(d.Files) == 0})
+// Unknown returns the key of such a program. It is opaque, for the reason given, unless something was declared.
+func (d Declared) Unknown(env environ.Environment, why string) Key {
+	if len(d.Vars)+len(d.Files) > 0 {
+		why = ""
+	}
+	return d.key(env).With(d.rest(env), Key{opaque: why})
 }
 
 // rest covers every variable and the folder, unless cache_env says that they do not count.

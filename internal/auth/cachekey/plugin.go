@@ -41,29 +41,42 @@ func (p Plugin) Key() Key {
 			inputs, _ := cloud.inputs(p.Env, nil)
 			key = key.With(inputs)
 		}
-		return key.With(p.Unknown(p.Env))
+		return key.With(p.Unknown(p.Env, notKnown(p.Path)))
 	}
 	inputs, handsOver := cloud.inputs(p.Env, p.Args)
 	script := scriptText(p.Path)
 	launcher := strings.Contains(script, cloud.launcher)
 	switch {
-	case handsOver, isShim(p.Path, target), script != "" && !launcher:
-		return key.With(inputs, p.Unknown(p.Env))
+	case isShim(p.Path, target):
+		return key.With(inputs, p.Unknown(p.Env, p.Path+" is a shim or a link to another program, which may choose any account"))
+	case script != "" && !launcher:
+		return key.With(inputs, p.Unknown(p.Env, p.Path+" is a script, which may choose any account"))
+	case handsOver:
+		return key.With(inputs, p.Unknown(p.Env, cloud.handOver))
 	case launcher:
 		key = key.With(p.rest(p.Env)) // a packager's launcher may read more variables than the program does
 	}
 	return key.With(inputs, p.key(p.Env))
 }
 
-// Known reports whether kubemint knows where a program with these arguments keeps its account.
+// WhyUnknown says why kubemint cannot see which account a program with these arguments uses, or is "" if it can.
 // One that is not installed is judged by its name.
-func Known(program string, args []string, env environ.Environment) bool {
+func WhyUnknown(program string, args []string, env environ.Environment) string {
 	if path, err := env.LookPath(program); err == nil {
-		return !Plugin{Path: path, Args: args, Env: env}.Key().opaque
+		return Plugin{Path: path, Args: args, Env: env}.Key().opaque
 	}
 	cloud, known := cloudOf(program)
-	_, handsOver := cloud.inputs(env, args)
-	return known && !handsOver
+	if !known {
+		return notKnown(strings.Fields(program + " it")[0]) // the rest of a mistaken command line may be secret
+	}
+	if _, handsOver := cloud.inputs(env, args); handsOver {
+		return cloud.handOver
+	}
+	return ""
+}
+
+func notKnown(program string) string {
+	return "kubemint does not know where " + filepath.Base(program) + " keeps its account"
 }
 
 // namedFiles covers the files that options name, and the first argument, which may be a script.
@@ -136,7 +149,7 @@ func scriptText(path string) string {
 func stamp(path string) Key {
 	info, err := os.Stat(path)
 	if err != nil {
-		return Key{off: true}
+		return Key{off: err.Error()}
 	}
 	return New(fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano()))
 }

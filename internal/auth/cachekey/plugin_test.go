@@ -145,7 +145,7 @@ func TestWhatKubemintCannotSeeIntoIsOpaque(t *testing.T) {
 	} {
 		p := newPlugin(t, tc.program)
 		apply(t, p, tc.changes)
-		if p.Key().With(cachekey.New("narrowed")).Opaque() != tc.opaque {
+		if why := p.Key().With(cachekey.New("narrowed")).WhyOpaque(); (why != "") != tc.opaque {
 			t.Errorf("%s with %q: want opaque to be %v", tc.program, tc.changes, tc.opaque)
 		}
 	}

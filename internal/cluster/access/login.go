@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"io/fs"
 	"slices"
 	"time"
@@ -18,6 +19,12 @@ import (
 func credentialOf(ctx context.Context, id *identity, r Request) (credential.Credential, error) {
 	asked := time.Now()
 	c, err := id.Broker.Credential(ctx)
+	// Finding the reason reads the key's files again, so only a log pays for it.
+	if err == nil && id.Minted && slog.Default().Enabled(ctx, slog.LevelDebug) {
+		if reason := id.uncached(c); reason != nil {
+			slog.Debug(r.Wording.Explain(reason).Cause, "remedy", r.Wording.Explain(reason).Remedy)
+		}
+	}
 	if !r.Interactive || !needsPerson(id, err) {
 		return c, withLoginCommand(ctx, id, r, err)
 	}

@@ -140,7 +140,7 @@ func TestCredentialProcess(t *testing.T) {
 	st.Write(t, in, "keys", `#!/bin/sh
 echo '{"Version": 1, "AccessKeyId": "'$WHO$KUBEMINT_SPEC'", "SecretAccessKey": "s"}'`)
 	signedBy(t, in, "outer-by-ann+id")
-	if !st.Open(t, Kind, in).Key().Opaque() {
+	if st.Open(t, Kind, in).Key().WhyOpaque() == "" {
 		t.Error("the helper's credential would be kept between runs")
 	}
 	st.Fails(t, Kind, input(t, spec.Spec{"exec_timeout": "50ms"}, "credential_process=exec sleep 5\n"), 1, "in 50ms, which is exec_timeout")

@@ -139,7 +139,7 @@ func (a *account) key() cachekey.Key {
 		dir, _ := os.Getwd() // the library runs the program there
 		key = key.With(cachekey.New(dir))
 	}
-	return key.With(cachekey.Machine(), a.declared.Unknown(a.env))
+	return key.With(cachekey.Machine(), a.declared.Unknown(a.env, "the Google credentials leave the account to a program or a URL"))
 }
 
 func (a *account) Credential(ctx context.Context) (credential.Credential, error) {
