@@ -38,10 +38,14 @@ spec or the current kubeconfig context, as a client would.`,
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
 	verify := cmd.Flags().Bool("verify", false, "Check a JWT's signature against --issuer or --jwks")
 	jwks := cmd.Flags().String("jwks", "", "File or URL of the keys to verify against")
+	bindStack(cmd)
 	flags := bindSpec(cmd, access.RecipeSchema)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 {
 			return diagnose.Usage("inspect takes one file").Fix("Pipe a token in: every user can see a command line.")
+		}
+		if len(args) > 0 && cmd.Flags().Changed(stackFlag) {
+			return diagnose.Usage("--stack and a file exclude each other").Fix("Keep one of them.")
 		}
 		r, err := flagRequest(cmd, flags)
 		if err != nil {
@@ -56,6 +60,10 @@ spec or the current kubeconfig context, as a client would.`,
 		}
 		if verifying {
 			r.Spec = rest
+		}
+		r, err = onStack(cmd, r)
+		if err != nil {
+			return err
 		}
 		report, err := inspected(cmd, r, args, verifying)
 		if err != nil {

@@ -22,14 +22,17 @@ import (
 
 const stackFlag = "stack"
 
-// bindStack adds --stack, which typedRequest reads.
+// bindStack adds --stack, which onStack reads.
 func bindStack(cmd *cobra.Command) {
 	cmd.Flags().String(stackFlag, "", "Use the cluster that the state of the root module in this `folder` records")
 	_ = cmd.MarkFlagDirname(stackFlag) // the flag is there
 }
 
-// onStack returns r with the cluster that --stack names. Unless r names a source, it gets the stack's identity too.
+// onStack returns r with the cluster that --stack names, if it is given. Unless r names a source, it gets the stack's identity too.
 func onStack(cmd *cobra.Command, r access.Request) (access.Request, error) {
+	if !cmd.Flags().Changed(stackFlag) {
+		return r, nil
+	}
 	dir, _ := cmd.Flags().GetString(stackFlag)
 	err := checkBesideStack(cmd, dir, r.Spec)
 	if err != nil {
@@ -82,6 +85,10 @@ func verifyStack(cmd *cobra.Command, st *clusterstate.State, settings clustersta
 	isDoctor := cmd.Name() == "doctor"
 	r := settings.Request
 	r.Interactive = r.Interactive && !isDoctor
+	// A command without --wait answers at once, as it does without --stack.
+	if cmd.Flags().Lookup(spec.WaitKey.FlagName()) == nil {
+		r.Spec = r.Spec.With(spec.Spec{spec.WaitKey.Name: "0s"})
+	}
 	unapproved, err := settings.Unapproved(cmd.Context())
 	if err != nil {
 		return err
@@ -99,7 +106,8 @@ func verifyStack(cmd *cobra.Command, st *clusterstate.State, settings clustersta
 	}
 	defer a.Close()
 	err = st.Verify(cmd.Context(), a)
-	if isDoctor && errors.Is(err, clusterstate.ErrUnidentified) {
+	// A credential that the cluster rejects is what inspect is for.
+	if (isDoctor || cmd.Name() == "inspect") && errors.Is(err, clusterstate.ErrUnidentified) {
 		return nil
 	}
 	return err

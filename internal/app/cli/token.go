@@ -18,9 +18,13 @@ with --min-ttl for as much life as the script needs.`,
 		Example: `  token=$(kubemint token --context prod --min-ttl 10m)`,
 		Args:    noArgs,
 	}
+	bindStack(cmd)
 	flags := bindSpec(cmd, access.RecipeSchema)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := flagRequest(cmd, flags)
+		if err == nil {
+			r, err = onStack(cmd, r)
+		}
 		if err != nil {
 			return err
 		}
