@@ -6,13 +6,19 @@ before:
     - scripts/extras.sh
 
 builds:
-  - main: ./cmd/kubemint
+  - &build
+    main: ./cmd/kubemint
     env: [CGO_ENABLED=0]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
     ldflags: ["-s -w -X main.version=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+  # `kubemint install` needs the provider beside it.
+  - <<: *build
+    id: provider
+    main: ./cmd/terraform-provider-kubemint
+    binary: terraform-provider-kubemint
 
 archives:
   - wrap_in_directory: true

@@ -7,13 +7,21 @@ QUICK   := CGO_ENABLED=0 GOGC=400 GOFLAGS="-trimpath '-gcflags=all=-N -l -dwarf=
 RACE    := GOFLAGS='-race -vet=off -count=1 -gcflags=all=-dwarf=false -gcflags=compress/flate=-race=false'
 ON_NODE := go test -C e2e -tags node -exec '"$(CURDIR)/scripts/node.sh"'
 
-.PHONY: build provider install-provider openapi demo test node-lab test-node test-cert-manager test-clouds test-arm64 bench soak fuzz lint cross dist generate clean
+.PHONY: build provider install install-provider openapi demo test node-lab test-node test-cert-manager test-clouds test-arm64 bench soak fuzz lint cross dist generate clean
 
 build:
 	$(STATIC) go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/kubemint ./cmd/kubemint
 
 provider:
 	$(STATIC) go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/terraform-provider-kubemint
+
+# Both programs go where `go install` puts programs, unless you set BINDIR.
+BINDIR ?= $(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)
+install: build provider
+	install -d "$(BINDIR)"
+	install bin/kubemint bin/terraform-provider-kubemint "$(BINDIR)"
+	"$(BINDIR)/kubemint" install
+	@[ "$$(command -v kubemint)" -ef "$(BINDIR)/kubemint" ] || echo 'To run this kubemint: export PATH="$(BINDIR):$$PATH"'
 
 # Into your own mirror, where Terraform and OpenTofu find it.
 install-provider: provider

@@ -63,8 +63,8 @@ resource "helm_release" "app" {
 	equal(t, "writers", c.writers(), []string{"admin-" + c.namespace})
 }
 
-// adoptWith follows the README on a machine that has only these two programs, Terraform and the helm provider.
-func adoptWith(t *testing.T, kubemint, provider string) {
+// adoptWith follows the README on a machine that has only a release's programs, Terraform and the helm provider.
+func adoptWith(t *testing.T, kubemint string) {
 	c, m := sharedCluster(t), newMachine(t)
 	m = m.with("TF_CLI_CONFIG_FILE="+m.write("empty.tfrc", ""), "PATH="+pathWithoutKubemint())
 	const helm = "registry.terraform.io/hashicorp/helm"
@@ -79,7 +79,7 @@ resource "helm_release" "app" {
   namespace = %q
   chart     = %q
 }`, c.namespace, filepath.Join(repo, "examples", "chart")))
-	m.run(provider, "install").ok()
+	m.run(kubemint, "install").ok()
 	m.run(kubemint, "adopt", "--write").ok()
 	contains(t, project{machine: m, engine: "terraform"}.init().apply().ok(), "kubemint_endpoint.main", "2 added")
 	equal(t, "greetings", c.greetings("app"), []string{"hello"})
@@ -106,7 +106,7 @@ func TestAnInstallWithGo(t *testing.T) {
 	installer.run("nice", "-n", "19", "go", "install", "-modcacherw", module+"/cmd/...@v1.2.3").ok()
 
 	contains(t, dev.run(dev.path("gobin/kubemint"), "version").ok(), "kubemint v1.2.3")
-	adoptWith(t, dev.path("gobin/kubemint"), dev.path("gobin/terraform-provider-kubemint"))
+	adoptWith(t, dev.path("gobin/kubemint"))
 	deployWith(t, dev.path("gobin/kubemint"), "git::"+url+"//modules/cluster?ref=v1.2.3")
 }
 
@@ -140,7 +140,8 @@ func TestAnInstallFromTheArchives(t *testing.T) {
 	}
 	deployWith(t, opt.path("kubemint"), opt.path("modules/cluster"))
 
-	adoptWith(t, opt.path("kubemint"), releaseProvider(t, clone, opt.path("modules/cluster-state")))
+	adoptWith(t, opt.path("kubemint"))
+	releaseProvider(t, clone, opt.path("modules/cluster-state"))
 }
 
 // release runs goreleaser for three of the six systems. `make lint` has compiled
@@ -156,8 +157,7 @@ func release(clone machine, config string) {
 }
 
 // releaseProvider builds the provider's files, and uses one from a root module's own mirror, as a hosted runner would.
-// It returns that program.
-func releaseProvider(t *testing.T, clone machine, module string) string {
+func releaseProvider(t *testing.T, clone machine, module string) {
 	release(clone, ".goreleaser.provider.yaml")
 	dist := clone.in("dist/provider")
 	sums := must(filepath.Glob(dist.path("terraform-provider-kubemint_1.2.3*_SHA256SUMS")))(t)[0]
@@ -191,5 +191,4 @@ provider "kubemint" {
 module "cluster" { source = %q }`, c.Host(), c.CA.Certificate, module))
 	m = m.with("TF_CLI_CONFIG_FILE="+m.write("empty.tfrc", ""), "PATH="+pathWithoutKubemint(), "TOKEN="+c.token("admin"))
 	contains(t, project{machine: m, engine: "terraform"}.init().apply().ok(), "1 added")
-	return m.path(name)
 }

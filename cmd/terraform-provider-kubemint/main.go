@@ -30,8 +30,6 @@ func main() {
 	switch {
 	case len(os.Args) == 1:
 		err = serve()
-	case os.Args[1] == "install":
-		err = newInstall(os.Args[2:]).Execute()
 	case os.Args[1] == session.StandbyCommand:
 		err = endpoint.ServeStandby(os.Stdin)
 	default:
@@ -47,7 +45,7 @@ func main() {
 func serve() error {
 	if os.Getenv("TF_PLUGIN_MAGIC_COOKIE") == "" {
 		return diagnose.Usage("this program is a provider, which Terraform or OpenTofu starts").
-			Fix("Run `terraform-provider-kubemint install` to put it where they look for it.")
+			Fix("Run `kubemint install` to put it where they look for it.")
 	}
 	env, err := environ.FromOS()
 	if err != nil {

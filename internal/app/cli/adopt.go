@@ -56,7 +56,7 @@ is: adopt says what to do there, and exits with 1.`,
 func printAdoption(cmd *cobra.Command, dir string, plan adopt.Plan, written bool) {
 	out, next := cmd.OutOrStdout(), "Run this again with --write to make the change."
 	if written {
-		next = "Next, run `terraform init` and `terraform apply`. If init cannot find the provider, run `terraform-provider-kubemint install`."
+		next = "Next, run `terraform init` and `terraform apply`. If init cannot find the provider, run `kubemint install`."
 		for _, c := range plan.Changes {
 			fmt.Fprintln(out, diagnose.Printable("Wrote "+filepath.Join(dir, c.Name)))
 		}

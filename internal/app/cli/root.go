@@ -22,7 +22,9 @@ type section struct {
 func sections() []section {
 	type commands = map[string]func() *cobra.Command
 	return []section{
-		{"Terraform stacks:", commands{"adopt": newAdopt, "check": newCheck, "break-glass": newBreakGlass, "tfvars": newTfvars}},
+		{"Terraform stacks:", commands{
+			"install": newInstall, "adopt": newAdopt, "check": newCheck, "break-glass": newBreakGlass, "tfvars": newTfvars,
+		}},
 		{"Every day:", commands{"wrap": newWrap, "unwrap": newUnwrap, "whoami": newWhoami, "login": newLogin, "logout": newLogout}},
 		{"Give a program access:", commands{
 			"run": newRun, "kubeconfig": newKubeconfig, "proxy": newProxy, "tunnel": newTunnel, "token": newToken,
@@ -65,8 +67,7 @@ func NewRoot(version string, args []string) *cobra.Command {
 	root.SetHelpCommandGroupID(otherCommands)
 	root.Long = root.Short + `.
 
-Instead of a token, kubemint hands out a recipe: an exec block that every
-Kubernetes client runs again when its credential nears expiry.
+Clients get a local proxy or an exec plugin, and kubemint renews the credential.
 
 Exit codes: 0 done, 1 failed, 2 bad usage or spec, 3 sign-in needed.
 "run" and "break-glass" pass on their command's.`
@@ -140,11 +141,15 @@ func newVersion() *cobra.Command {
 	}
 }
 
-func versionLine(cmd *cobra.Command) string {
+func versionOf(cmd *cobra.Command) string {
 	v := cmd.Root().Annotations["version"]
 	info, ok := debug.ReadBuildInfo()
 	if ok && v == "" {
 		v = info.Main.Version
 	}
-	return fmt.Sprintf("kubemint %s %s/%s %s", v, runtime.GOOS, runtime.GOARCH, runtime.Version())
+	return v
+}
+
+func versionLine(cmd *cobra.Command) string {
+	return fmt.Sprintf("kubemint %s %s/%s %s", versionOf(cmd), runtime.GOOS, runtime.GOARCH, runtime.Version())
 }

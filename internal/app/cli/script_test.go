@@ -27,7 +27,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"kubemint": func() { os.Exit(Main("1.2.3")) }})
+	main := func() { os.Exit(Main("1.2.3")) }
+	testscript.Main(m, map[string]func(){"kubemint": main, "terraform-provider-kubemint": main})
 }
 
 // pluginScript prints its last argument's token, or else that of the account in ~/account. Each run adds its request to ~/mints.

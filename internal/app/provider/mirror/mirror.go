@@ -11,8 +11,15 @@ import (
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 )
 
-// DefaultDir returns the user's own mirror, which both engines read unless a CLI configuration has a provider_installation block.
-func DefaultDir() (string, error) {
+// Program is how the name of the provider's file starts.
+const Program = "terraform-provider-kubemint"
+
+// Dir returns the absolute path of the mirror that was named, or else of the user's own.
+// Both engines read that one, unless a CLI configuration has a provider_installation block.
+func Dir(named string) (string, error) {
+	if named != "" {
+		return filepath.Abs(named)
+	}
 	if runtime.GOOS == "windows" {
 		dir, err := os.UserConfigDir()
 		return filepath.Join(dir, "terraform.d", "plugins"), err
@@ -28,7 +35,7 @@ func Install(executable, version, dir string) ([]string, error) {
 		return nil, err
 	}
 	version = releaseNumber(version)
-	name := "terraform-provider-kubemint_v" + version
+	name := Program + "_v" + version
 	if runtime.GOOS == "windows" {
 		name += ".exe"
 	}
