@@ -107,7 +107,7 @@ func TestATeamWithOnlyAnInfraKey(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newCloud(sharedCluster(t)).withInfra(6*time.Second, nil)
 		user := unique("admin-team")
-		p := checkOut(t, engine, "infra")
+		p := providerProject(t, engine, "infra")
 		p = p.with(slices.DeleteFunc(s.m.env, func(v string) bool { return !strings.HasPrefix(v, "HTTP") && !strings.HasPrefix(v, "SSL_") })...).
 			with("INFRA_ACCESS_KEY=key-of-"+user, "TF_VAR_infra_url=infra.example.com", "TF_VAR_destination=prod", "TF_VAR_namespace="+s.namespace)
 		p.write("slow.tf", `resource "time_sleep" "slow" {

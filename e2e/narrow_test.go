@@ -45,7 +45,7 @@ func TestACertificateBySigningRequest(t *testing.T) {
 
 func TestAHandOverInOneApply(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
-		c, p := sharedCluster(t), checkOut(t, engine, "hand-over")
+		c, p := sharedCluster(t), providerProject(t, engine, "hand-over")
 		c.namespace = unique("handed-over")
 		p = p.with("TF_VAR_namespace="+c.namespace,
 			"TF_VAR_admin_kubeconfig="+p.write("admin.yaml", c.kubeconfig(&api.AuthInfo{Token: c.token("admin")})))
@@ -59,17 +59,14 @@ func TestAHandOverInOneApply(t *testing.T) {
 		equal(t, "who made the ConfigMap", creators, []string{"system:serviceaccount:" + c.namespace + ":deployer"})
 		p.planIsEmpty()
 
-		// Renaming the role replaces the binding that `after` names. Without a refresh no provider dials anything.
+		// Renaming the role replaces the binding that `after` names.
 		p.write("rename_override.tf", `resource "kubernetes_role_v1" "deployer" {
 			metadata {
 				name      = "renamed"
 				namespace = var.namespace
 			}
 		}`)
-		p.write("output.tf", `output "host" { value = module.deployer.host }`)
-		contains(t, p.tf("plan", "-refresh=false").ok(), `host = "`+c.Host())
-		if !t.Failed() {
-			contains(t, p.apply().ok(), "2 added, 0 changed, 2 destroyed")
-		}
+		contains(t, p.apply().ok(), "2 added", "2 destroyed")
+		p.planIsEmpty()
 	})
 }

@@ -5,6 +5,7 @@
 
 terraform {
   required_providers {
+    kubemint   = { source = "kubemint/kubemint" }
     kubernetes = { source = "hashicorp/kubernetes", version = "~> 3.0" }
   }
 }
@@ -17,41 +18,43 @@ variable "namespace" {
   type = string
 }
 
-module "admin" {
-  source      = "../../modules/cluster"
+provider "kubemint" {
   config_path = var.admin_kubeconfig
 }
 
-# `after` makes this module's provider wait for the role. Never use depends_on here: a
-# change to the binding would then make the provider's settings unknown.
-module "deployer" {
-  source          = "../../modules/cluster"
+module "admin" { source = "../../modules/cluster-state" }
+
+ephemeral "kubemint_endpoint" "admin" { cluster = module.admin.ref }
+
+provider "kubernetes" {
+  host                   = ephemeral.kubemint_endpoint.admin.host
+  token                  = ephemeral.kubemint_endpoint.admin.token
+  cluster_ca_certificate = ephemeral.kubemint_endpoint.admin.cluster_ca_certificate
+}
+
+# `after` makes everything that this identity deploys wait for its role.
+provider "kubemint" {
+  alias           = "deployer"
   config_path     = var.admin_kubeconfig
   service_account = "${var.namespace}/deployer"
   after           = kubernetes_role_binding_v1.deployer.metadata[0].uid
 }
 
-provider "kubernetes" {
-  host                   = module.admin.host
-  cluster_ca_certificate = module.admin.cluster_ca_certificate
-  exec {
-    api_version = module.admin.exec.api_version
-    command     = module.admin.exec.command
-    args        = module.admin.exec.args
-    env         = module.admin.exec.env
-  }
+module "deployer" {
+  source    = "../../modules/cluster-state"
+  providers = { kubemint = kubemint.deployer }
+}
+
+ephemeral "kubemint_endpoint" "deployer" {
+  provider = kubemint.deployer
+  cluster  = module.deployer.ref
 }
 
 provider "kubernetes" {
   alias                  = "deployer"
-  host                   = module.deployer.host
-  cluster_ca_certificate = module.deployer.cluster_ca_certificate
-  exec {
-    api_version = module.deployer.exec.api_version
-    command     = module.deployer.exec.command
-    args        = module.deployer.exec.args
-    env         = module.deployer.exec.env
-  }
+  host                   = ephemeral.kubemint_endpoint.deployer.host
+  token                  = ephemeral.kubemint_endpoint.deployer.token
+  cluster_ca_certificate = ephemeral.kubemint_endpoint.deployer.cluster_ca_certificate
 }
 
 resource "kubernetes_namespace_v1" "app" {

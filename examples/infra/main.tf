@@ -6,6 +6,7 @@
 
 terraform {
   required_providers {
+    kubemint   = { source = "kubemint/kubemint" }
     kubernetes = { source = "hashicorp/kubernetes", version = "~> 3.0" }
   }
 }
@@ -22,11 +23,20 @@ variable "namespace" {
   type = string
 }
 
-module "access" {
-  source         = "../../modules/cluster"
+provider "kubemint" {
   infra_url      = var.infra_url
   destination    = var.destination
   access_key_env = "INFRA_ACCESS_KEY"
+}
+
+module "cluster" { source = "../../modules/cluster-state" }
+
+ephemeral "kubemint_endpoint" "main" { cluster = module.cluster.ref }
+
+provider "kubernetes" {
+  host                   = ephemeral.kubemint_endpoint.main.host
+  token                  = ephemeral.kubemint_endpoint.main.token
+  cluster_ca_certificate = ephemeral.kubemint_endpoint.main.cluster_ca_certificate
 }
 
 resource "kubernetes_config_map_v1" "app" {
