@@ -3,8 +3,8 @@ package access
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"io/fs"
+	"log/slog"
 	"slices"
 	"time"
 

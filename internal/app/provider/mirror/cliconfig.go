@@ -22,7 +22,7 @@ func Ignored(env environ.Environment, dir string) (warnings []error) {
 		}
 		warnings = append(warnings,
 			diagnose.Failure("warning: init will not find the provider, since the provider_installation block in %s leaves it out", path).
-				Fix("Add this to that block, and exclude \"*/kubemint/kubemint\" from its direct block:\n"+
+				Fix("Add this to that block, and exclude \"kubemint/kubemint\" from its direct block:\n"+
 					"filesystem_mirror { path = %q }", dir))
 	}
 	return warnings

@@ -25,7 +25,7 @@ func TestWhichConfigurationsIgnoreAMirror(t *testing.T) {
 		block("// filesystem_mirror { path = DIR }"):                                             true,
 		block("filesystem_mirror { path = DIR }"):                                                false,
 		block(`filesystem_mirror { include = ["acme/*"] path = DIR }`):                           true,
-		block(`filesystem_mirror { include = ["*/kubemint/*"] path = DIR }`):                     false,
+		block(`filesystem_mirror { include = ["kubemint/*"] path = DIR }`):                       false,
 		block(`direct { exclude = ["a/*"] } filesystem_mirror { path = DIR include = ["*/*"] }`): false,
 		`{"provider_installation": [{"filesystem_mirror": {"path": DIR}}]}`:                      false,
 	} {
