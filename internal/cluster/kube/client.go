@@ -20,7 +20,7 @@ const (
 	MaxReply = 64 << 20
 
 	requestTimeout = 15 * time.Second
-	// throttleTimeout is how long a request is repeated while the server answers 429.
+	// throttleTimeout is how long a request is retried while the server answers 429.
 	throttleTimeout = time.Minute
 )
 

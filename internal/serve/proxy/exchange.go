@@ -113,16 +113,16 @@ func (x *exchange) tryWrite(ctx context.Context) outcome {
 		if result, over := x.prepare(ctx); over {
 			return result
 		}
-		req, repeatable := w.pinned()
+		req, retriable := w.pinned()
 		if round == maxRounds && x.lost == nil {
-			req, repeatable = x.req.WithBody(x.body), false // the object is too busy for a precondition
+			req, retriable = x.req.WithBody(x.body), false // the object is too busy for a precondition
 		}
 		result := x.send(ctx, req)
 		if result.transient && result.lost {
-			x.lost, x.spent = result.failure(), !repeatable
+			x.lost, x.spent = result.failure(), !retriable
 			return result
 		}
-		if result.transient || round == maxRounds || !x.wasOvertaken(ctx, result, repeatable) {
+		if result.transient || round == maxRounds || !x.wasOvertaken(ctx, result, retriable) {
 			return result
 		}
 		result.discard()
@@ -131,9 +131,9 @@ func (x *exchange) tryWrite(ctx context.Context) outcome {
 
 // wasOvertaken reports whether a copy was refused because of a change since the object was read. That is
 // either another writer's, which breaks our precondition, or that of a copy which seemed lost and has arrived after all.
-func (x *exchange) wasOvertaken(ctx context.Context, result outcome, repeatable bool) bool {
+func (x *exchange) wasOvertaken(ctx context.Context, result outcome, retriable bool) bool {
 	w := x.write
-	ourPrecondition := repeatable && w.req.Method != http.MethodPost && !w.namesVersion()
+	ourPrecondition := retriable && w.req.Method != http.MethodPost && !w.namesVersion()
 	refused := result.code() == http.StatusConflict && (ourPrecondition || x.lost != nil) ||
 		result.code() == http.StatusNotFound && x.lost != nil
 	return refused && x.hasChanged(ctx, w.before)

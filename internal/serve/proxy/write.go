@@ -63,7 +63,7 @@ func (w *write) manager() string {
 }
 
 // pinned returns the next copy to send, and whether another may follow it if its answer is lost.
-func (w *write) pinned() (req Request, repeatable bool) {
+func (w *write) pinned() (req Request, retriable bool) {
 	unpinned := w.req.WithBody(w.body)
 	switch {
 	case w.path == "" || w.namesVersion() || !w.read:
@@ -107,7 +107,7 @@ func (w *write) bodyFor(version object) ([]byte, error) {
 	return json.Marshal(slices.Insert(operations, 0, first))
 }
 
-func (w *write) pinnedDelete() (req Request, repeatable bool) {
+func (w *write) pinnedDelete() (req Request, retriable bool) {
 	// The server reads the options from the query only if there is no body.
 	var options metav1.DeleteOptions
 	query := w.req.URL.Query()
