@@ -86,10 +86,10 @@ bench: node-lab
 	exit $$status
 
 SEEDS ?= 100
-soak:
-	scripts/lab.sh test
+soak: node-lab
 	go test -C e2e -run='^$$' -bench=Soak -benchtime=1x -timeout=20m
 	go test -C e2e -run='^$$' -bench=Chaos -benchtime=1x -timeout=3h . -seeds=$(SEEDS)
+	$(ON_NODE) -run='^$$' -bench=Cancel -benchtime=1x -timeout=1h .
 
 fuzz:
 	scripts/fuzz.sh

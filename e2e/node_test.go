@@ -67,8 +67,7 @@ func appContainer(name string, args ...string) string {
 
 // deploy makes a deployment of one pod. podSpec holds the fields of that pod's spec.
 func (s site) deploy(name, podSpec string) {
-	s.do(http.MethodPost, "/apis/apps/v1/NS/deployments", `{"metadata": {"name": %q}, "spec": {"selector": {"matchLabels": {"app": %[1]q}},
-		"template": {"metadata": {"labels": {"app": %[1]q}}, "spec": {"terminationGracePeriodSeconds": 1, %s}}}}`, name, podSpec)
+	s.do(http.MethodPost, "/apis/apps/v1/NS/deployments", "%s", deploymentOf(name, podSpec))
 }
 
 // deployApp runs podapp behind the service app, and returns its pod.

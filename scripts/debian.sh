@@ -2,10 +2,10 @@
 # Makes sure that the tests can start a Secret Service, an SSH server and a network namespace.
 # These come from the system's own packages. macOS and Windows bring their own keyring.
 set -euo pipefail
-packages=(gnome-keyring dbus openssh-server iproute2 socat)
+packages=(gnome-keyring dbus openssh-server iproute2 socat procps)
 
 missing() {
-  for program in gnome-keyring-daemon dbus-run-session /usr/sbin/sshd ip socat; do
+  for program in gnome-keyring-daemon dbus-run-session /usr/sbin/sshd ip socat pkill; do
     command -v "$program" >/dev/null || return 0
   done
   return 1

@@ -40,7 +40,7 @@ nothing else.`,
 		}
 		var files fsutil.TempFiles
 		defer files.Remove()
-		served, path, err := endpoint.Serve(ctx, a, &files)
+		served, path, err := endpoint.Serve(ctx, a, &files, nil)
 		if err != nil {
 			return err
 		}

@@ -96,6 +96,7 @@ func (r endpointResource) Close(ctx context.Context, req ephemeral.CloseRequest,
 	if !ok {
 		return
 	}
+	file.passed = true
 	if err := file.Close(); err != nil {
 		addError(&resp.Diagnostics, "A provider went on after a failed request", err)
 	}

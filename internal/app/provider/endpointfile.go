@@ -12,6 +12,8 @@ import (
 type endpointFile struct {
 	endpoint *session.Endpoints
 	files    fsutil.TempFiles
+	// passed says that the engine has closed it, which it does only if no resource has failed.
+	passed bool
 }
 
 // write returns the file's absolute path.
@@ -26,5 +28,8 @@ func (f *endpointFile) write(ctx context.Context, kubeconfig string) (string, er
 
 func (f *endpointFile) Close() error {
 	f.files.Remove()
+	if !f.passed {
+		f.endpoint.Explain()
+	}
 	return f.endpoint.Close()
 }

@@ -90,6 +90,9 @@ func Run(ctx context.Context, o Options) (int, error) {
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.env, o.Stdin, o.Stdout, o.Stderr
 	status, err := Wait(ctx, cmd, &s.files, o.Signals)
 	s.failed = status != 0
+	if s.failed && s.endpoint != nil {
+		s.endpoint.Explain()
+	}
 	if err == nil && status == 0 && s.endpoint != nil && s.endpoint.Err() != nil {
 		return 0, diagnose.Failure("the command succeeded, but went on after a failed request: %w", s.endpoint.Err()).
 			Fix("Do not apply a plan that it saved. Run it again when the cluster is healthy.")
@@ -119,7 +122,7 @@ func (s *setup) writeOneContext(ctx context.Context, o Options) (path, name stri
 	s.undo = append(s.undo, a.Close)
 	name = cmp.Or(a.Request().Pin.Context, a.Request().Spec.Get(spec.NameKey), kubeconfig.DefaultName)
 	if o.Proxy {
-		path, err = s.startEndpoint(ctx, a)
+		path, err = s.startEndpoint(ctx, a, o.Command)
 		return path, name, err
 	}
 	path, err = s.kubeconfigPath(ctx)
@@ -148,8 +151,8 @@ func (s *setup) kubeconfigPath(ctx context.Context) (string, error) {
 }
 
 // startEndpoint serves on after an interrupt, since the command needs the cluster to stop gracefully.
-func (s *setup) startEndpoint(ctx context.Context, a *access.Access) (kubeconfigPath string, err error) {
-	served, path, err := endpoint.Serve(ctx, a, &s.files)
+func (s *setup) startEndpoint(ctx context.Context, a *access.Access, command []string) (kubeconfigPath string, err error) {
+	served, path, err := endpoint.Serve(ctx, a, &s.files, command)
 	if err != nil {
 		return "", err
 	}

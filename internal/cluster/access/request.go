@@ -59,6 +59,14 @@ func (r Request) Warn(err error) {
 	}
 }
 
+// Tell shows a note on what a run is doing or why it has failed, and leaves it for `doctor`.
+func (r Request) Tell(note error) {
+	_ = r.Record(context.Background(), note)
+	if r.Stderr != nil {
+		fmt.Fprint(r.Stderr, redact.Scrub(r.Wording.Explain(note).String()))
+	}
+}
+
 // Record leaves a failure for `doctor` to show, and returns it.
 func (r Request) Record(ctx context.Context, err error) error {
 	if err == nil || errors.Is(ctx.Err(), context.Canceled) {

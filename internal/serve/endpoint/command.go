@@ -3,8 +3,9 @@ package endpoint
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/fsutil"
@@ -33,8 +34,9 @@ func ConfigFor(a *access.Access) proxy.Config {
 }
 
 // Serve waits for the cluster, starts an endpoint for a, and writes a kubeconfig for
-// it among files. The end of ctx only ends its retries; the caller closes the endpoint.
-func Serve(ctx context.Context, a *access.Access, files *fsutil.TempFiles) (e *Endpoint, kubeconfigPath string, err error) {
+// it among files. command is what will use it, if that is known.
+// The end of ctx is an interrupt, after which the endpoint goes on serving. The caller closes it.
+func Serve(ctx context.Context, a *access.Access, files *fsutil.TempFiles, command []string) (e *Endpoint, path string, err error) {
 	if err := a.Wait(ctx); err != nil {
 		return nil, "", err
 	}
@@ -42,8 +44,10 @@ func Serve(ctx context.Context, a *access.Access, files *fsutil.TempFiles) (e *E
 	if err != nil {
 		return nil, "", err
 	}
-	options := Options{Env: a.Request().Env, Options: helm.Options{OnFailure: a.Request().Warn}}
-	e, err = Start(Upstreams{Default: proxy.New(commandConfig(ctx, a))}, options)
+	config := ConfigFor(a)
+	config.Interrupt, config.Tell = ctx.Done(), a.Request().Tell
+	options := Options{Env: a.Request().Env, Options: helm.Options{Recover: applies(command), Interrupt: ctx, Tell: config.Tell}}
+	e, err = Start(Upstreams{Default: proxy.New(config)}, options)
 	if err != nil {
 		return nil, "", diagnose.Failure("cannot listen on loopback: %w", err)
 	}
@@ -59,13 +63,9 @@ func Serve(ctx context.Context, a *access.Access, files *fsutil.TempFiles) (e *E
 	return e, path, nil
 }
 
-func commandConfig(ctx context.Context, a *access.Access) proxy.Config {
-	config := ConfigFor(a)
-	config.Interrupt = ctx.Done()
-	if stderr := a.Request().Stderr; stderr != nil {
-		config.OnRetry = func(cause string) {
-			fmt.Fprint(stderr, diagnose.Report{Cause: fmt.Sprintf("retrying requests for up to %s, because %s", config.Wait, cause)})
-		}
-	}
-	return config
+// applies reports whether a command line asks to change the cluster. helm's lookups in a plan are the same as those in an apply.
+func applies(command []string) bool {
+	return slices.ContainsFunc(strings.Fields(strings.Join(command, " ")), func(word string) bool {
+		return slices.Contains([]string{"apply", "sync", "upgrade"}, word)
+	})
 }

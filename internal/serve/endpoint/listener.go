@@ -77,6 +77,7 @@ func (e *Endpoint) serve(router *Router) error {
 func (e *Endpoint) Close() {
 	e.cancel()
 	_ = e.server.Close()
+	e.Router.Close()
 	e.forgetDiscovery()
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/kubemint/kubemint/internal/serve/adapter/helm"
 	"github.com/kubemint/kubemint/internal/serve/adapter/kubectl"
 	"github.com/kubemint/kubemint/internal/serve/proxy"
+	"github.com/kubemint/kubemint/internal/serve/stalled"
 )
 
 // Options say what an endpoint serves.
@@ -40,7 +41,9 @@ type Router struct {
 	options Options
 	helm    *helm.Adapter
 
-	toHelm, toKubectl, toManifest, toOthers http.Handler
+	stalled stalled.Tracker
+
+	toHelm, toHelmCommand, toKubectl, toManifest, toOthers http.Handler
 
 	mu sync.Mutex
 	// ofHelm has the helm provider's open connections, by their address. A process keeps at least one open between
@@ -48,12 +51,21 @@ type Router struct {
 	ofHelm map[string]bool
 }
 
-// NewRouter puts the adapters in front of their upstreams.
+// NewRouter puts the adapters in front of their upstreams. The caller closes the router.
 func NewRouter(to Upstreams, options Options) *Router {
-	r := &Router{options: options, helm: helm.New(cmp.Or(to.Helm, to.Default), options.Options), ofHelm: map[string]bool{}}
+	r := &Router{options: options, ofHelm: map[string]bool{}}
+	tracked := func(upstream proxy.Handler) proxy.Handler {
+		if options.Tell == nil {
+			return cmp.Or(upstream, to.Default)
+		}
+		return r.stalled.Track(cmp.Or(upstream, to.Default))
+	}
+	options.OnReleaseFailed = func() { r.tell(r.stalled.Explain()) }
+	r.helm = helm.New(tracked(to.Helm), options.Options)
 	r.toHelm = forward(r.helm)
-	r.toKubectl = forward(kubectl.New(cmp.Or(to.Kubectl, to.Default), options.Applying))
-	r.toManifest = forward(cmp.Or(to.Manifest, to.Default))
+	r.toHelmCommand = forward(proxy.HandlerFunc(r.helm.DoForCommand))
+	r.toKubectl = forward(kubectl.New(tracked(to.Kubectl), options.Applying))
+	r.toManifest = forward(tracked(to.Manifest))
 	r.toOthers = forward(r.helm.WatchOthers(to.Default))
 	return r
 }
@@ -62,6 +74,8 @@ func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	switch {
 	case r.isHelm(req):
 		r.toHelm.ServeHTTP(w, req)
+	case helm.FromCommand(req):
+		r.toHelmCommand.ServeHTTP(w, req)
 	case kubectl.FromProvider(req):
 		r.toKubectl.ServeHTTP(w, req)
 	case isManifest(req):
@@ -110,3 +124,20 @@ func (r *Router) connectionChanged(conn net.Conn, state http.ConnState) {
 
 // Err returns a failure that a client may have passed over in silence. A run that has one must not succeed.
 func (r *Router) Err() error { return r.helm.Err() }
+
+// Explain tells the user what may have made a run fail: an object that it waited for, or a release that helm would not touch.
+func (r *Router) Explain() {
+	r.tell(r.helm.Obstacles())
+	r.tell(r.stalled.Explain())
+}
+
+func (r *Router) tell(notes []error) {
+	for _, note := range notes {
+		if r.options.Tell != nil {
+			r.options.Tell(note)
+		}
+	}
+}
+
+// Close ends the adapters' own work.
+func (r *Router) Close() { r.helm.Close() }

@@ -47,6 +47,10 @@ type fault struct {
 	pause time.Duration
 }
 
+func (f fault) isWorthAWord(lasted time.Duration) bool {
+	return f.limit > 0 && (!f.routine || lasted >= routineFor)
+}
+
 // faultOf judges the outcome of one try. It reports false for a success, and for a failure that is final.
 func (r *retrier) faultOf(req Request, resp *http.Response, err error) (fault, bool) {
 	if err != nil {

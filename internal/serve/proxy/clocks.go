@@ -30,7 +30,7 @@ type clock struct {
 	last   time.Time // up to when lasted has been counted
 	// met holds the kinds of request that the cause has stopped. The success of one of them ends it.
 	met       map[string]bool
-	announced map[string]bool // by cause
+	announced map[string]bool // by cause and stage
 }
 
 type total struct {
@@ -44,14 +44,11 @@ func kindOf(req Request) string {
 	return fmt.Sprint(req.Method, " ", t.GroupResource(), " ", t.Namespace)
 }
 
-// meet notes that req has met f ever since a time, and returns how long f has lasted. It reports news once for each spell of a cause.
-func (c *clocks) meet(req Request, f fault, since time.Time) (lasted time.Duration, news bool) {
+// meet notes that req has met f ever since a time, and returns how long f has lasted.
+func (c *clocks) meet(req Request, f fault, since time.Time) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := f.cause
-	if f.outage {
-		key = anyOutage
-	}
+	key := f.clockKey()
 	running := c.running[key]
 	if running == nil || time.Since(running.last) > forgetAfter {
 		running = &clock{last: since, met: map[string]bool{}, announced: map[string]bool{}}
@@ -60,11 +57,27 @@ func (c *clocks) meet(req Request, f fault, since time.Time) (lasted time.Durati
 	running.lasted += min(time.Since(since), time.Since(running.last))
 	running.last = time.Now()
 	running.met[kindOf(req)] = true
-	news = !running.announced[f.cause] && (!f.routine || running.lasted >= routineFor)
-	if news {
-		running.announced[f.cause] = true
+	return running.lasted
+}
+
+func (f fault) clockKey() string {
+	if f.outage {
+		return anyOutage
 	}
-	return running.lasted, news
+	return f.cause
+}
+
+// announce reports true once for each stage of each spell of a cause.
+func (c *clocks) announce(f fault, stage string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	running := c.running[f.clockKey()]
+	if running == nil {
+		return true // another request has got through just now
+	}
+	isNews := !running.announced[f.cause+stage]
+	running.announced[f.cause+stage] = true
+	return isNews
 }
 
 // pass notes that req got a final answer. Any such answer ends an outage.

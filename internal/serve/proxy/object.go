@@ -48,16 +48,36 @@ func parseObject(data []byte) (object, error) {
 	return object{meta: partial.ObjectMeta, data: data}, err
 }
 
-// A metadataField is a text in an object's metadata, by its name in JSON and its number in protobuf.
+// A metadataField is a value in an object's metadata, in both encodings.
 type metadataField struct {
 	name   string
+	json   []byte
 	number protowire.Number
-	value  string
+	wire   string
 }
 
-func nameField(value string) metadataField    { return metadataField{"name", 1, value} }
-func uidField(value string) metadataField     { return metadataField{"uid", 5, value} }
-func versionField(value string) metadataField { return metadataField{"resourceVersion", 6, value} }
+func textField(name string, number protowire.Number, value string) metadataField {
+	encoded, _ := json.Marshal(value) // a string always encodes
+	return metadataField{name: name, json: encoded, number: number, wire: value}
+}
+
+func nameField(value string) metadataField    { return textField("name", 1, value) }
+func uidField(value string) metadataField     { return textField("uid", 5, value) }
+func versionField(value string) metadataField { return textField("resourceVersion", 6, value) }
+
+// WithAnnotation returns a copy of req whose object has one more annotation. A body that is no object stays as it is.
+func (req Request) WithAnnotation(key, value string) Request {
+	meta := req.Metadata()
+	metav1.SetMetaDataAnnotation(&meta, key, value)
+	all, _ := json.Marshal(meta.Annotations) // strings always encode
+	entry := protowire.AppendString(protowire.AppendTag(nil, 1, protowire.BytesType), key)
+	entry = protowire.AppendString(protowire.AppendTag(entry, 2, protowire.BytesType), value)
+	body, err := setMetadata(req.ReadBody(), metadataField{name: "annotations", json: all, number: 12, wire: string(entry)})
+	if err != nil {
+		body = req.ReadBody()
+	}
+	return req.WithBody(body)
+}
 
 // setMetadata returns an object, or a patch in the form of one, with these fields set and all else as it was.
 func setMetadata(data []byte, fields ...metadataField) ([]byte, error) {
@@ -73,9 +93,9 @@ func setMetadata(data []byte, fields ...metadataField) ([]byte, error) {
 		return nil, errors.New("the body is no object with metadata")
 	}
 	for _, field := range fields {
-		metadata[field.name], _ = json.Marshal(field.value) // a string always encodes
+		metadata[field.name] = field.json
 	}
-	members["metadata"], _ = json.Marshal(metadata) // and so does what was JSON already
+	members["metadata"], _ = json.Marshal(metadata) // it was JSON already
 	return json.Marshal(members)
 }
 
@@ -88,7 +108,7 @@ func setProtobufMetadata(wrapped []byte, fields []metadataField) ([]byte, error)
 	var metadata []byte
 	for _, field := range fields {
 		metadata = protowire.AppendTag(metadata, field.number, protowire.BytesType)
-		metadata = protowire.AppendString(metadata, field.value)
+		metadata = protowire.AppendString(metadata, field.wire)
 	}
 	envelope.Raw = protowire.AppendTag(envelope.Raw, 1, protowire.BytesType)
 	envelope.Raw = protowire.AppendBytes(envelope.Raw, metadata)

@@ -39,8 +39,10 @@ type Config struct {
 	// Schemas is where schemas stay between runs. The zero value keeps none.
 	Schemas SchemaFolder
 
-	// OnRetry, if set, is told of each cause when requests start to be retried for it.
-	OnRetry func(cause string)
+	// Tell, if set, is told once of each cause that has lasted for QuietFor, and once more when a request fails because of it.
+	// The client may have given up by then, and says only that its deadline has passed.
+	Tell     func(error)
+	QuietFor time.Duration
 	// OnFailure, if set, is told of each request that got no answer from the cluster.
 	OnFailure func(context.Context, error)
 }

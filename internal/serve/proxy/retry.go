@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/retry"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
@@ -102,7 +104,7 @@ func (r *retrier) retry(x *exchange) (*http.Response, error) {
 	defer release()
 	var retried fault
 	for since := start; last.transient; {
-		left := last.limit - max(r.meet(x.req, last.fault, since), time.Since(start))
+		left := last.limit - max(r.meet(x.req, last, since), time.Since(start))
 		since = time.Now()
 		if left <= 0 || !x.mayRetry() || !retry.Sleep(ctx, min(max(pauses.Next(nil), last.pause), left)) {
 			break
@@ -119,6 +121,10 @@ func (r *retrier) retry(x *exchange) (*http.Response, error) {
 		r.clocks.add(retried, time.Since(start))
 	}
 	if last.transient {
+		if took := time.Since(start); last.isWorthAWord(took) && r.isNews(x.req, last.fault, "failed") {
+			r.config.Tell(diagnose.Failure("%s %s failed after %s of retries, because %s:\n%w",
+				x.req.Method, x.req.URL.Path, took.Round(time.Second), last.cause, last.failure()))
+		}
 		return x.giveUp(last)
 	}
 	r.settled(x.req, last)
@@ -131,17 +137,23 @@ func (r *retrier) settled(req Request, last outcome) {
 	}
 }
 
-// meet tells everyone who needs to know of f, and returns how long it has lasted.
-func (r *retrier) meet(req Request, f fault, since time.Time) time.Duration {
+// meet tells everyone who needs to know of a fault, and returns how long it has lasted.
+func (r *retrier) meet(req Request, last outcome, since time.Time) time.Duration {
+	f := last.fault
 	if f.outage {
 		r.changed.Store(new(time.Now()))
 	}
-	lasted, news := r.clocks.meet(req, f, since)
+	lasted := r.clocks.meet(req, f, since)
 	slog.Debug("retrying", "verb", req.Method, "path", req.URL.Path, "because", f.cause, "lasted", lasted.Round(time.Millisecond))
-	if news && f.limit > 0 && r.config.OnRetry != nil {
-		r.config.OnRetry(f.cause)
+	if lasted >= r.config.QuietFor && f.isWorthAWord(lasted) && r.isNews(req, f, "retrying") {
+		r.config.Tell(fmt.Errorf("retrying requests for up to %s, because %s", f.limit, f.cause))
 	}
 	return lasted
+}
+
+// isNews reports whether there is someone to tell of a stage of f who has not been told in this spell of it.
+func (r *retrier) isNews(req Request, f fault, stage string) bool {
+	return r.config.Tell != nil && !req.Optional && r.clocks.announce(f, stage)
 }
 
 // interruptible returns a context that ends at an interrupt, until release is called. The answer's body outlives that call.

@@ -251,9 +251,10 @@ func TestAnInterruptEndsTheRetriesWithItsCauseAndRetriesAreSummedUp(t *testing.T
 	synctest.Test(t, func(t *testing.T) {
 		refused := func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("connection refused") }
 		target := kube.Target{Cluster: credential.Cluster{Server: "http://api.invalid"}, Dial: refused}
-		interrupt, told := make(chan struct{}), make(chan string, 10)
+		interrupt, told := make(chan struct{}), make(chan error, 10)
 		p := New(Config{
-			Transport: kube.NewTransport(target, kube.Fixed{}), Wait: wait, Interrupt: interrupt, OnRetry: func(cause string) { told <- cause },
+			Transport: kube.NewTransport(target, kube.Fixed{}), Wait: wait, Interrupt: interrupt,
+			QuietFor: 5 * time.Second, Tell: func(note error) { told <- note },
 		})
 		time.AfterFunc(7*time.Second, func() { close(interrupt) })
 		var requests sync.WaitGroup
@@ -264,9 +265,11 @@ func TestAnInterruptEndsTheRetriesWithItsCauseAndRetriesAreSummedUp(t *testing.T
 		}
 		requests.Wait()
 		expect(t, strings.Join(p.Retried(), "\n"), "3 requests for up to 7s, because the API server could not be reached")
-		if len(told) != 1 {
-			t.Errorf("the cause was told %d times", len(told))
+		if len(told) != 2 {
+			t.Fatalf("the cause was told %d times", len(told))
 		}
+		expect(t, (<-told).Error(), "retrying requests for up to 2m0s, because the API server could not be reached")
+		expect(t, (<-told).Error(), "POST "+configMaps+" failed after 7s of retries", "connection refused")
 	})
 }
 

@@ -32,16 +32,27 @@ func storesNothing(req Request) bool {
 }
 
 func newWrite(req Request, body []byte) *write {
-	w, t := &write{req: req, body: body}, req.Target()
-	w.sent, _ = parseObject(body) // a JSON patch or a delete has no metadata
-	switch name := w.sent.meta.Name; {
-	case req.Method != http.MethodPost && t.Name != "":
-		w.path = req.URL.Path
-	// A name that the server generates cannot be looked up, and a subresource such as eviction is no object.
-	case req.Method == http.MethodPost && t.Name == "" && name != "" && !strings.ContainsAny(name, "/?"):
-		w.path = strings.TrimSuffix(req.URL.Path, "/") + "/" + name
+	sent, _ := parseObject(body) // a JSON patch or a delete has no metadata
+	return &write{req: req, body: body, sent: sent, path: objectPath(req, sent.meta.Name)}
+}
+
+// ObjectPath is that of the object that a write is for. It is empty if the write names none.
+func (req Request) ObjectPath() string {
+	if req.Method != http.MethodPost {
+		return objectPath(req, "")
 	}
-	return w
+	return objectPath(req, req.Metadata().Name)
+}
+
+func objectPath(req Request, nameInBody string) string {
+	switch t := req.Target(); {
+	case req.Method != http.MethodPost && t.Name != "":
+		return req.URL.Path
+	// A name that the server generates cannot be looked up, and a subresource such as eviction is no object.
+	case req.Method == http.MethodPost && t.Name == "" && nameInBody != "" && !strings.ContainsAny(nameInBody, "/?"):
+		return strings.TrimSuffix(req.URL.Path, "/") + "/" + nameInBody
+	}
+	return ""
 }
 
 func (w *write) is(patchType types.PatchType) bool {
@@ -102,8 +113,7 @@ func (w *write) bodyFor(version object) ([]byte, error) {
 	if err := json.Unmarshal(w.body, &operations); err != nil {
 		return nil, err
 	}
-	value, _ := json.Marshal(pin.value) // a string always encodes
-	first := fmt.Appendf(nil, `{"op": "add", "path": "/metadata/resourceVersion", "value": %s}`, value)
+	first := fmt.Appendf(nil, `{"op": "add", "path": "/metadata/resourceVersion", "value": %s}`, pin.json)
 	return json.Marshal(slices.Insert(operations, 0, first))
 }
 

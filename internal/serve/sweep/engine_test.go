@@ -60,6 +60,7 @@ func execute(t *testing.T, c client, op operation, w wiring, g *gateway) *run {
 	r.err = r.apply(op)
 	if w == runProxy {
 		r.err = cmp.Or(r.err, r.shared.err())
+		r.shared.close()
 	}
 	g.deliverLate()
 	return r
@@ -113,6 +114,7 @@ func (r *run) phase(applying bool, work func(*process) error) error {
 	p := &process{run: r, address: fmt.Sprint("applying: ", applying), endpoint: r.shared}
 	if r.wiring == provider {
 		p.endpoint = serveEndpoint(r.gateway, applying)
+		defer p.endpoint.close()
 	}
 	err := work(p)
 	if p.endpoint != nil {

@@ -118,7 +118,7 @@ func documentAt(req *http.Request) (string, bool) {
 			{"name": "apiextensions.k8s.io", "versions": [{"groupVersion": "apiextensions.k8s.io/v1", "version": "v1"}]},
 			{"name": "example.com", "versions": [{"groupVersion": "example.com/v1", "version": "v1"}]}]}`,
 		"/api/v1": `{"kind": "APIResourceList", "groupVersion": "v1", "resources": [
-			{"name": "configmaps", "namespaced": true}, {"name": "secrets", "namespaced": true}]}`,
+			{"name": "configmaps", "kind": "ConfigMap", "namespaced": true}, {"name": "secrets", "namespaced": true}]}`,
 		"/apis/example.com/v1": `{"kind": "APIResourceList", "groupVersion": "example.com/v1", "resources": [
 			{"name": "widgets", "namespaced": true}]}`,
 		"/apis/apiextensions.k8s.io/v1": `{"kind": "APIResourceList", "groupVersion": "apiextensions.k8s.io/v1", "resources": [

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/redact"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/serve/adapter/manifest"
 	"github.com/kubemint/kubemint/internal/serve/apischema"
@@ -33,11 +35,23 @@ type Connection struct {
 	listsCRDs bool // as in Settings
 }
 
+// quietFor is how long requests are retried before the user is told. A run that passes sums all retries up at its end.
+const quietFor = 10 * time.Second
+
+// tell shows a note at once, and leaves it for `doctor`. After a failure, the engines ask a provider for no more diagnostics.
+func (s *Session) tell(note error) {
+	s.Record(context.Background(), note)
+	if s.settings.Tell != nil {
+		s.settings.Tell(redact.Scrub(diagnose.Explain(note).String()))
+	}
+}
+
 func (s *Session) through(mode Mode, u *upstream) *Connection {
 	c := &Connection{Mode: mode, upstream: u, session: s}
 	c.proxy = sync.OnceValue(func() *proxy.Proxy {
 		config := u.config()
 		config.NewRights = c.newRights
+		config.Tell, config.QuietFor = s.tell, quietFor
 		return proxy.New(config)
 	})
 	return c

@@ -31,15 +31,20 @@ type Endpoints struct {
 	Warnings []Warning
 
 	connection  *Connection
-	stopStandby func() // nil if there is none
+	manifests   *manifest.Adapter // nil without a cluster
+	stopStandby func()            // nil if there is none
 }
 
 // Serve starts the endpoints.
 func (c *Connection) Serve(ctx context.Context) (*Endpoints, error) {
 	e := &Endpoints{connection: c}
 	crds := e.installableCRDs(ctx)
-	upstreams := c.upstreams(crds)
-	options := endpoint.Options{Env: c.session.settings.Env, Options: helm.Options{Applying: !c.Planning, OnFailure: c.tellHelmFailure}}
+	upstreams := e.upstreams(crds)
+	options := endpoint.Options{Env: c.session.settings.Env}
+	// A plan waits for nothing and writes nothing, and reports a failed lookup by itself.
+	if !c.Planning {
+		options.Options = helm.Options{Applying: true, Recover: true, Interrupt: c.session.running, Tell: c.session.tell}
+	}
 	if !c.Planning && c.upstream != nil {
 		options.LateKinds = crds.Kinds()
 	}
@@ -110,7 +115,8 @@ func (c *Connection) namespace() string {
 }
 
 // upstreams returns what each client's requests go to. crds are those to show as installed, to all but helm.
-func (c *Connection) upstreams(crds apischema.CRDs) endpoint.Upstreams {
+func (e *Endpoints) upstreams(crds apischema.CRDs) endpoint.Upstreams {
+	c := e.connection
 	stub := manifest.Stub{Document: c.session.settings.Document, CRDs: crds, Reason: c.Reason, Empty: c.Mode == Gone}
 	if c.listsCRDs {
 		stub.Lookups = new(atomic.Int32)
@@ -123,9 +129,8 @@ func (c *Connection) upstreams(crds apischema.CRDs) endpoint.Upstreams {
 		}
 		return to
 	}
-	manifests := manifest.WithKinds(
-		&manifest.Adapter{Next: c.proxy(), CRDs: crds, ListsCRDs: c.listsCRDs, Planned: c.planned, Early: c.early}, crds.Kinds())
-	manifests = c.upstream.gate(manifests)
+	e.manifests = &manifest.Adapter{Next: c.proxy(), CRDs: crds, ListsCRDs: c.listsCRDs, Planned: c.planned, Early: c.early}
+	manifests := c.upstream.gate(manifest.WithKinds(e.manifests, crds.Kinds()))
 	if c.Planning {
 		manifests = c.upstream.orStub(manifests, stub)
 	}
@@ -158,11 +163,15 @@ func (c *Connection) prefetch() {
 	}
 }
 
-// tellHelmFailure is for an install, which says only that it cannot re-use the name. The
-// engine skips Close once a resource has failed, so this goes straight to its stderr.
-func (c *Connection) tellHelmFailure(err error) {
-	if tell := c.session.settings.Tell; tell != nil && !c.Planning {
-		tell(diagnose.Explain(err).String())
+// Explain tells the user what may have made the run fail.
+func (e *Endpoints) Explain() {
+	e.Helm.Explain()
+	e.Main.Explain()
+	if e.manifests == nil {
+		return
+	}
+	if hint := e.manifests.Hint(); hint != nil {
+		e.connection.session.tell(hint)
 	}
 }
 

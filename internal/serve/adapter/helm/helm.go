@@ -1,13 +1,18 @@
-// Package helm is all that an endpoint does for the helm provider. It is tested with that provider's versions 2.17 and 3.1.
+// Package helm is all that an endpoint does for helm. It is tested with the helm provider 2.17 and 3.1, and with the command 4.2.
 //
 //	lookups.go    a failed lookup never reads as a missing release
 //	ignored.go    a failure that helm only logs still fails the run
+//	operations.go a pending release has a heartbeat
+//	interrupt.go  an interrupted run leaves no release pending
+//	recovery.go   a release that a killed run left pending is marked as failed, and any other obstacle is explained
 //	discovery.go  discovery outlasts an outage
 //	latekinds.go  a chart can use a kind that is about to be served
 //	openapi.go    helm gets only the part of a schema that it reads
 package helm
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 	"strings"
 	"sync"
@@ -25,36 +30,58 @@ func FromProvider(req *http.Request) bool {
 	return strings.HasPrefix(req.UserAgent(), providerName) || strings.HasPrefix(req.URL.Query().Get("fieldManager"), providerName)
 }
 
+// FromCommand reports whether req comes from the helm command, as helmfile runs it.
+func FromCommand(req *http.Request) bool { return strings.HasPrefix(req.UserAgent(), "Helm/") }
+
 // Options say what an Adapter serves.
 type Options struct {
 	// Applying says that it serves only an apply, in which the provider refreshes no release.
 	Applying bool
 	// LateKinds are those that a chart may use before the cluster serves them.
 	LateKinds discovery.Kinds
-	// OnFailure, if set, is told of the failures that the provider may not print.
-	OnFailure func(error)
+	// Recover says that the user has asked to change the cluster, so that the record of a killed run may be marked as failed.
+	Recover bool
+	// Interrupt, if set, ends when the user interrupts the run.
+	Interrupt context.Context
+	// Tell, if set, shows the user what helm does not print.
+	Tell func(error)
+	// OnReleaseFailed, if set, is called before helm records a release as failed.
+	OnReleaseFailed func()
 }
 
 // An Adapter stands between the helm provider and a proxy. It is safe for concurrent use.
 type Adapter struct {
-	next      proxy.Handler
-	options   Options
-	ignored   ignoredFailures
-	discovery groupLists
+	next       proxy.Handler
+	options    Options
+	ignored    ignoredFailures
+	discovery  groupLists
+	operations *operations
+	obstacles  obstacles
+	// waitsEnded ends a moment after interrupted does.
+	interrupted, waitsEnded context.Context
+	close                   context.CancelFunc
 
 	mu       sync.Mutex
 	version  []byte
 	releases map[releaseID]lastLookup
 }
 
-// New returns an adapter in front of next.
+// New returns an adapter in front of next. The caller closes it.
 func New(next proxy.Handler, options Options) *Adapter {
 	if len(options.LateKinds) > 0 {
 		next = &lateKinds{next: next, kinds: options.LateKinds}
 	}
-	return &Adapter{
-		next: next, options: options, ignored: ignoredFailures{bySubject: map[string]error{}}, releases: map[releaseID]lastLookup{},
+	running, stop := context.WithCancel(context.Background())
+	waitsEnded, endWaits := context.WithCancel(running)
+	a := &Adapter{
+		next: next, options: options, releases: map[releaseID]lastLookup{},
+		ignored:     ignoredFailures{bySubject: map[string]error{}},
+		obstacles:   obstacles{byRelease: map[releaseID]error{}},
+		operations:  &operations{next: next, running: running, pending: map[releaseID]*operation{}},
+		interrupted: cmp.Or(options.Interrupt, running), waitsEnded: waitsEnded, close: stop,
 	}
+	context.AfterFunc(a.interrupted, func() { a.afterInterrupt(endWaits) })
+	return a
 }
 
 // Do answers one of the provider's requests.
@@ -73,8 +100,41 @@ func (a *Adapter) Do(req proxy.Request) (*http.Response, error) {
 		return a.discovery.groups(a.next, req)
 	case strings.HasPrefix(req.URL.Path, openAPIIndexPath+"/") && req.Header.Get("Accept") == proxy.JSONType:
 		req.Filter = proxy.Filter{Name: "patches", Apply: onlyPatches}
+	case req.Target().Resource != "":
+		return a.wait(req)
 	}
 	return a.send(req)
+}
+
+// DoForCommand answers a request of the helm command. That reports its failures and heeds an interrupt, so it needs only the recovery.
+func (a *Adapter) DoForCommand(req proxy.Request) (*http.Response, error) {
+	id, selector := releaseOf(req)
+	if len(selector) != 2 || id.name == "" {
+		if id.name != "" && !req.IsRead() {
+			a.obstacles.set(id, nil)
+		}
+		return a.operations.Do(req)
+	}
+	records, err := a.history(req, id)
+	if err != nil {
+		return a.next.Do(req) // so that it gets the server's own answer
+	}
+	return proxy.Reply(req, http.StatusOK, proxy.JSONType, records), nil
+}
+
+func (a *Adapter) tell(note error) {
+	if a.options.Tell != nil {
+		a.options.Tell(note)
+	}
+}
+
+// Obstacles says, after a run has failed, why helm may have refused to work on some releases.
+func (a *Adapter) Obstacles() []error { return a.obstacles.all() }
+
+// Close ends the heartbeats. helm cannot finish a release without the endpoint, so any that is pending is marked as failed.
+func (a *Adapter) Close() {
+	a.abandon()
+	a.close()
 }
 
 // ProcessEnded is called when the provider has closed its last connection. What one process was told says nothing about the next.

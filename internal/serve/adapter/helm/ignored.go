@@ -40,7 +40,7 @@ func (f *ignoredFailures) first() error {
 // send passes req on, and records its failure if helm would only log it. helm does so when it updates a release's record,
 // when it reads or deletes an object that a chart no longer has, and when it asks for one group's discovery for .Capabilities.
 func (a *Adapter) send(req proxy.Request) (*http.Response, error) {
-	resp, err := a.next.Do(req)
+	resp, err := a.operations.Do(req)
 	t := req.Target()
 	isRecord := strings.HasPrefix(t.Name, recordPrefix)
 	isChartObject := t.Name != "" && !isRecord && !req.IsDryRun() && req.IsAnonymous()
@@ -78,8 +78,7 @@ func isVerdict(req proxy.Request, resp *http.Response) bool {
 func (a *Adapter) WatchOthers(next proxy.Handler) proxy.Handler {
 	return proxy.HandlerFunc(func(req proxy.Request) (*http.Response, error) {
 		resp, err := next.Do(req)
-		known := strings.HasPrefix(req.UserAgent(), "Helm/") || strings.HasPrefix(req.UserAgent(), "kubectl")
-		if known || req.Method != http.MethodGet || err == nil && resp.StatusCode == http.StatusOK {
+		if strings.HasPrefix(req.UserAgent(), "kubectl") || req.Method != http.MethodGet || err == nil && resp.StatusCode == http.StatusOK {
 			return resp, err
 		}
 		if id, selector := releaseOf(req); id.name != "" && selector != nil {
@@ -92,7 +91,5 @@ func (a *Adapter) WatchOthers(next proxy.Handler) proxy.Handler {
 
 func (a *Adapter) report(subject string, err error) {
 	a.ignored.set(subject, err)
-	if a.options.OnFailure != nil {
-		a.options.OnFailure(err)
-	}
+	a.tell(err)
 }

@@ -82,7 +82,7 @@ func (l *lateKinds) openAPIIndex(req proxy.Request) (*http.Response, error) {
 func (l *lateKinds) openAPI() patchDocument {
 	document := patchDocument{OpenAPI: "3.0.0", Paths: map[string]pathItem{}}
 	for i, kind := range l.kinds {
-		document.Paths["/"+lateGroupVersion(i)] = pathItem{Patch: &operation{
+		document.Paths["/"+lateGroupVersion(i)] = pathItem{Patch: &patchOperation{
 			Kind:       new(metav1.GroupVersionKind(kind.GroupVersionKind)),
 			Parameters: []parameter{{Name: "fieldValidation", In: "query"}},
 		}}

@@ -12,9 +12,6 @@ import (
 	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
-// recordPrefix starts the name of each Secret or ConfigMap in which helm stores a revision of a release.
-const recordPrefix = "sh.helm.release.v1."
-
 type releaseID struct{ namespace, name string }
 
 func (r releaseID) String() string { return r.namespace + "/" + r.name }
@@ -46,13 +43,24 @@ func (a *Adapter) doForRelease(req proxy.Request, id releaseID, selector labels.
 		return nil, err
 	}
 	if selector == nil {
-		return a.send(req)
+		return a.useRecord(req, id)
 	}
 	records, err := a.records(req, id)
 	if err != nil {
 		return nil, err
 	}
 	return proxy.Reply(req, http.StatusOK, proxy.JSONType, records), nil
+}
+
+func (a *Adapter) useRecord(req proxy.Request, id releaseID) (*http.Response, error) {
+	if !req.IsRead() {
+		a.obstacles.set(id, nil)
+	}
+	// Now, since a release that is atomic is about to undo what has stalled.
+	if req.Method == http.MethodPut && req.Metadata().Labels["status"] == "failed" && a.options.OnReleaseFailed != nil {
+		a.options.OnReleaseFailed()
+	}
+	return a.send(req)
 }
 
 // releaseOf returns the release whose records req is about, if any. For a list of them, it also returns the label selector.
@@ -95,9 +103,9 @@ func (a *Adapter) reachable(req proxy.Request) *http.Response {
 }
 
 func (a *Adapter) lookUp(req proxy.Request, id releaseID) (*http.Response, error) {
-	records, err := a.records(req, id)
-	if err != nil && a.options.OnFailure != nil {
-		a.options.OnFailure(err) // an install says only that it cannot re-use the name
+	records, err := a.history(req, id)
+	if err != nil {
+		a.tell(err) // an install says only that it cannot re-use the name
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

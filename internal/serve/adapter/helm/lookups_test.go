@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	secrets = "/api/v1/namespaces/apps/secrets"
-	lookUp  = "GET " + secrets + "?labelSelector=name%3Dweb,owner%3Dhelm"
-	record  = secrets + "/" + recordPrefix + "web.v"
+	secrets  = "/api/v1/namespaces/apps/secrets"
+	lookUp   = "GET " + secrets + "?labelSelector=name%3Dweb,owner%3Dhelm"
+	recordAt = secrets + "/" + recordPrefix + "web.v"
 )
 
 var (
@@ -41,7 +41,7 @@ func TestAFailedLookupGetsTheClustersLastAnswerUntilARecordIsWritten(t *testing.
 	setDown(true)
 	proxytest.Expect(t, a, getsRecords, getsRecords, getsRecords)
 	setDown(false)
-	proxytest.Expect(t, a, fails("DELETE "+record+"1"), getsRecords, proxytest.Gets("PUT "+record+"1", 200, ""))
+	proxytest.Expect(t, a, fails("DELETE "+recordAt+"1"), getsRecords, proxytest.Gets("PUT "+recordAt+"1", 200, ""))
 	if a.Err() != nil {
 		t.Errorf("no placeholder was sent, but the run fails with %v", a.Err())
 	}
@@ -56,7 +56,7 @@ func TestNothingIsBuiltOnAPlaceholder(t *testing.T) {
 	setDown(true)
 	proxytest.Expect(t, a, getsPlaceholder, proxytest.Gets(lookUp, 503, "or is not-found"))
 	setDown(false)
-	proxytest.Expect(t, a, fails(lookUp+",status%3Ddeployed"), fails("GET "+record+"0"), fails("PUT "+record+"0"))
+	proxytest.Expect(t, a, fails(lookUp+",status%3Ddeployed"), fails("GET "+recordAt+"0"), fails("PUT "+recordAt+"0"))
 	if code, _ := proxytest.Send(a, proxytest.NewRequest(t, "POST "+secrets, `{"metadata": {"name": "`+recordPrefix+`web.v1"}}`)); code != 503 {
 		t.Errorf("a new record got %d", code)
 	}
@@ -85,7 +85,7 @@ func TestAChartGetsTheClustersVersionOrNone(t *testing.T) {
 func TestAnUnknownClientSeesItsFailedLookupAndTheRunFails(t *testing.T) {
 	a, setDown := oneRelease(t, Options{})
 	setDown(true)
-	for _, client := range []string{"Helm/4.2.0", "renamed/v3"} {
+	for _, client := range []string{"kubectl/v1", "renamed/v3"} {
 		req := proxytest.NewRequest(t, lookUp, "")
 		req.Header.Set("User-Agent", client)
 		code, _ := proxytest.Send(a.WatchOthers(a.next), req)

@@ -17,11 +17,11 @@ type patchDocument struct {
 
 // A pathItem has the operations on one path.
 type pathItem struct {
-	Patch *operation `json:"patch,omitempty"`
+	Patch *patchOperation `json:"patch,omitempty"`
 }
 
-// An operation is one verb on one kind.
-type operation struct {
+// A patchOperation is one verb on one kind.
+type patchOperation struct {
 	Kind       *metav1.GroupVersionKind `json:"x-kubernetes-group-version-kind,omitempty"`
 	Parameters []parameter              `json:"parameters,omitempty"`
 }

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/apischema"
 	"github.com/kubemint/kubemint/internal/serve/discovery"
@@ -53,6 +54,8 @@ type Adapter struct {
 
 	// ready is the filtered list that the latest document was made with. The provider asks for the list right after the document.
 	ready atomic.Pointer[proxy.List]
+	// The provider finds a manifest's kind in discovery, and only then asks for the document.
+	askedForKinds, askedForDocument atomic.Bool
 }
 
 // IsForSchemas reports whether req is one that the provider makes to type a manifest, as against one for objects.
@@ -75,8 +78,12 @@ func isOpenAPI(req proxy.Request) bool {
 
 // Do passes on every request but those for schemas.
 func (a *Adapter) Do(req proxy.Request) (*http.Response, error) {
+	if req.IsGroupList() && !req.IsAnonymous() {
+		a.askedForKinds.Store(true)
+	}
 	switch {
 	case isOpenAPI(req):
+		a.askedForDocument.Store(true)
 		return a.document(req)
 	case isCRDList(req, crdsPath) && !a.ListsCRDs:
 		return a.list(req)
@@ -89,6 +96,15 @@ func (a *Adapter) Do(req proxy.Request) (*http.Response, error) {
 		return proxy.JSON(req, schemaVersionKind().List(req.Target().GroupVersion()))
 	}
 	return a.Next.Do(req)
+}
+
+// Hint returns a note for a run that has failed, if the provider has looked for a kind and not gone on to type it.
+func (a *Adapter) Hint() error {
+	if !a.askedForKinds.Load() || a.askedForDocument.Load() {
+		return nil
+	}
+	return diagnose.Failure("kubernetes_manifest may have failed because the cluster lacks a manifest's kind").
+		Fix("Give the kubemint provider that kind's CRD in `crds`. That also lets you destroy objects whose CRD has gone before them.")
 }
 
 // groups puts schemaVersion first.
