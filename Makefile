@@ -83,6 +83,7 @@ bench: node-lab
 	go test -C e2e -run='^$$' -bench=Recovery -benchtime=5x || status=1; \
 	$(ON_NODE) -run='^$$' -bench=NodeTunnel -benchtime=5x . || status=1; \
 	go test -C e2e -run='^$$' -bench=Apply -benchtime=1x -timeout=1h || status=1; \
+	go test -C e2e -run='^$$' -bench=Chart -benchtime=1x -timeout=2h || status=1; \
 	exit $$status
 
 SEEDS ?= 100

@@ -68,7 +68,12 @@ func (c cluster) statuses() (statuses []string) {
 
 // whenStuck returns once helm is waiting for a "rollout" or a "hook".
 func (c cluster) whenStuck(t *testing.T, on string, j *job) *job {
-	t.Cleanup(func() { _ = syscall.Kill(-j.cmd.Process.Pid, syscall.SIGKILL) })
+	t.Cleanup(func() {
+		_ = syscall.Kill(-j.cmd.Process.Pid, syscall.SIGKILL)
+		if t.Failed() {
+			t.Log(j.stdout.String(), j.stderr.String())
+		}
+	})
 	path := map[string]string{"rollout": "/apis/apps/v1/NS/deployments", "hook": "/apis/batch/v1/NS/jobs"}[on]
 	eventually(t, "helm waits for a "+on, func() bool {
 		return strings.Contains(c.do(http.MethodGet, path, ""), `"name":"`+on) && slices.ContainsFunc(c.statuses(), isPending)

@@ -47,7 +47,7 @@ resource "helm_release" "app" {
 		p.write(name+"/templates/all.yaml", deploymentOf(name, podSpec))
 	}
 	p.apply().fails(1, "context deadline exceeded", "violates PodSecurity", "didn't match Pod's node affinity", "ErrImageNeverPull",
-		"Deployment "+s.namespace+"/crashing is not ready\n  Pod crashing-")
+		"Deployment "+s.namespace+"/crashing is not ready Pod crashing-")
 }
 
 func TestNodeADeletionThatNeverEndsNamesItsFinalizer(t *testing.T) {

@@ -22,6 +22,8 @@ type exchange struct {
 	lost error
 	// spent says that such a copy had no precondition, so that no other may follow it.
 	spent bool
+	// justRead says that the client has just read the object, so that the first copy needs no read of ours.
+	justRead bool
 }
 
 // An outcome is the result of one try.
@@ -160,7 +162,8 @@ func (x *exchange) prepare(ctx context.Context) (result outcome, over bool) {
 	if x.lost != nil {
 		return x.settle(ctx)
 	}
-	if w.path == "" || w.namesVersion() {
+	if w.path == "" || w.namesVersion() || x.justRead {
+		x.justRead = false
 		return outcome{}, false
 	}
 	read := x.readObject(ctx)

@@ -1,11 +1,12 @@
 // Package proxy carries requests to one API server, through transient faults. It knows no client. New stacks its layers:
 //
+//	recent   answers a read with what the server has just said, if the request allows that
 //	schemas  caches discovery and OpenAPI
 //	retrier  retries what is safe to retry, and settles a write whose answer was lost; the only loop that waits
 //	verify   lets only the API server's own answer pass as a success or an absence
 //	sender   logs the request, and hands it to a Transport, which signs and dials
 //
-// A layer knows only the Handler below it.
+// A layer knows only the Handler below it, except that the retrier tells `recent` of each write, whose object only it has parsed.
 package proxy
 
 import (
@@ -61,8 +62,10 @@ func New(config Config) *Proxy {
 		server = &url.URL{} // the transport refuses every request for it
 	}
 	p := &Proxy{sender: sender{config.Transport, server}}
-	p.retrier = newRetrier(verify{p.sender}, config)
-	p.Handler = newSchemas(p.retrier, config.Schemas)
+	answers := newRecent()
+	p.retrier = newRetrier(verify{p.sender}, answers, config)
+	answers.next = newSchemas(p.retrier, config.Schemas)
+	p.Handler = answers
 	return p
 }
 

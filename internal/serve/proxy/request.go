@@ -30,7 +30,8 @@ type Request struct {
 	// Optional makes a 403 final at once, since the sender can do without the answer.
 	Optional bool
 	// Whole has the answer read to its end, up to kube.MaxReply, so that it is retried wherever it breaks off.
-	Whole bool
+	Whole     bool
+	Freshness Freshness
 	// Filter, if set, reduces the answer, which is then cached in that form.
 	Filter Filter
 }

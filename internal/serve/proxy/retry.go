@@ -23,6 +23,7 @@ const maxBufferedBodies = 64 << 20
 type retrier struct {
 	next   Handler
 	config Config
+	recent *recent
 	clocks clocks
 	memory *semaphore.Weighted
 	// writing keeps two writes to one object apart, so that neither can take the other's result for its own.
@@ -33,9 +34,9 @@ type retrier struct {
 	groupListSizes sync.Map
 }
 
-func newRetrier(next Handler, config Config) *retrier {
+func newRetrier(next Handler, recent *recent, config Config) *retrier {
 	r := &retrier{
-		next: next, config: config, memory: semaphore.NewWeighted(maxBufferedBodies),
+		next: next, config: config, recent: recent, memory: semaphore.NewWeighted(maxBufferedBodies),
 		clocks: clocks{running: map[string]*clock{}, totals: map[string]*total{}},
 	}
 	if config.NewRights {
@@ -52,7 +53,7 @@ func (r *retrier) rightsMaySpread() bool {
 
 func (r *retrier) Do(req Request) (*http.Response, error) {
 	resp, err := r.carry(req)
-	if err != nil && r.config.OnFailure != nil {
+	if err != nil && r.config.OnFailure != nil && !req.Optional {
 		r.config.OnFailure(req.Context(), err)
 	}
 	return resp, err
@@ -93,6 +94,15 @@ func (r *retrier) retry(x *exchange) (*http.Response, error) {
 		return nil, err
 	}
 	defer unlock()
+	if w := x.write; w != nil {
+		if w.path != "" && !w.namesVersion() {
+			w.before, w.read = r.recent.before(x.req, w.path)
+			x.justRead = w.read
+		}
+		written := objectPath(x.req, w.sent.meta.Name)
+		r.recent.forget(x.req, written)
+		defer r.recent.forget(x.req, written)
+	}
 	last := x.try(ctx)
 	if !last.transient {
 		r.settled(x.req, last)

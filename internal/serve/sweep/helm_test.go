@@ -3,14 +3,19 @@
 package sweep
 
 import (
+	"bytes"
 	"cmp"
+	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/kubemint/kubemint/internal/testutil/kubetest"
 )
@@ -35,6 +40,7 @@ type release struct {
 	Chart   struct {
 		Metadata struct{ Version string }
 	} `json:"chart"`
+	Manifest string `json:"manifest"`
 }
 
 var errNoRelease = errors.New("release: not found")
@@ -45,9 +51,29 @@ func recordPath(revision int) string {
 
 func (r release) record(status string) string {
 	r.Info.Status = status
-	data, _ := json.Marshal(r)
-	return fmt.Sprintf(`{"metadata": {"name": "sh.helm.release.v1.app.v%d", "labels": {"owner": "helm", "name": "app", "status": %q}},
+	r.Manifest = ""
+	for _, name := range r.objects() {
+		r.Manifest += "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}\n"
+	}
+	data := compressed(r)
+	return fmt.Sprintf(`{"type": "helm", "metadata": {"name": "sh.helm.release.v1.app.v%d", "labels": {"owner": "helm", "name": "app", "status": %q}},
 		"data": {"release": %q}}`, r.Version, status, base64.StdEncoding.EncodeToString(base64.StdEncoding.AppendEncode(nil, data)))
+}
+
+// compressors saves the sweep most of its time, since a new one takes a megabyte.
+var compressors = sync.Pool{New: func() any {
+	writer, _ := gzip.NewWriterLevel(nil, gzip.HuffmanOnly)
+	return writer
+}}
+
+func compressed(r release) []byte {
+	var data bytes.Buffer
+	writer := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(writer)
+	writer.Reset(&data)
+	_ = json.NewEncoder(writer).Encode(r)
+	_ = writer.Close()
+	return data.Bytes()
 }
 
 func (r release) objects() []string {
@@ -86,6 +112,9 @@ func (helmRelease) query(p *process, selector string) (releases []release, err e
 	for _, item := range decode[struct{ Items []kubetest.Object }](data).Items {
 		once, _ := base64.StdEncoding.DecodeString(item.Data["release"])
 		twice, _ := base64.StdEncoding.DecodeString(string(once))
+		if reader, err := gzip.NewReader(bytes.NewReader(twice)); err == nil {
+			twice, _ = io.ReadAll(reader)
+		}
 		releases = append(releases, decode[release](twice))
 	}
 	if err == nil && len(releases) == 0 {
@@ -168,8 +197,10 @@ func (h helmRelease) create(p *process, value string) error {
 		return err
 	}
 	r.Version = 1
-	if _, err := p.send(anonymous, get(configMaps+"/app")); !errors.Is(err, errNotFound) {
-		return errors.Join(errors.New("an object may exist already"), err)
+	for _, name := range r.objects() {
+		if _, err := p.send(anonymous, get(configMaps+"/"+name)); !errors.Is(err, errNotFound) {
+			return errors.Join(errors.New("an object may exist already"), err)
+		}
 	}
 	if err := p.all(helmProvider, rawRequest{http.MethodPost, secrets, r.record("pending-install")}); err != nil {
 		return err
@@ -209,6 +240,7 @@ func (h helmRelease) upgrade(p *process, value string) error {
 	if err := p.all(helmProvider, rawRequest{http.MethodPost, secrets, next.record("pending-upgrade")}); err != nil {
 		return err
 	}
+	time.Sleep(time.Millisecond) // so that the chart's objects are known, and are read ahead
 	for _, name := range next.objects() {
 		write := rawRequest{http.MethodPatch, configMaps + "/" + name + ofHelm, manifest(name)}
 		_, err := p.send(anonymous, get(configMaps+"/"+name))

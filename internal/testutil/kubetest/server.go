@@ -34,6 +34,7 @@ type Server struct {
 type Object struct {
 	metav1.TypeMeta
 	Metadata metav1.ObjectMeta `json:"metadata"`
+	Type     string            `json:"type,omitempty"`
 	Data     map[string]string `json:"data,omitempty"`
 	Items    []string          `json:"list,omitempty"`
 	Status   map[string]string `json:"status,omitempty"`

@@ -5,7 +5,8 @@
 //	operations.go a pending release has a heartbeat
 //	interrupt.go  an interrupted run leaves no release pending
 //	recovery.go   a release that a killed run left pending is marked as failed, and any other obstacle is explained
-//	discovery.go  discovery outlasts an outage
+//	readahead.go  a chart's objects are read before helm asks for them
+//	discovery.go  discovery is not fetched for each object, and outlasts an outage
 //	latekinds.go  a chart can use a kind that is about to be served
 //	openapi.go    helm gets only the part of a schema that it reads
 package helm
@@ -57,6 +58,7 @@ type Adapter struct {
 	discovery  groupLists
 	operations *operations
 	obstacles  obstacles
+	deleted    sync.Map // the paths that helm has deleted
 	// waitsEnded ends a moment after interrupted does.
 	interrupted, waitsEnded context.Context
 	close                   context.CancelFunc
@@ -90,6 +92,8 @@ func (a *Adapter) Do(req proxy.Request) (*http.Response, error) {
 		return a.doForRelease(req, id, selector)
 	}
 	switch {
+	case req.Method == http.MethodDelete:
+		a.deleted.Store(req.URL.Path, true)
 	case req.Method != http.MethodGet:
 	case req.URL.RequestURI() == proxy.VersionPath:
 		return a.reachable(req), nil
@@ -100,6 +104,8 @@ func (a *Adapter) Do(req proxy.Request) (*http.Response, error) {
 		return a.discovery.groups(a.next, req)
 	case strings.HasPrefix(req.URL.Path, openAPIIndexPath+"/") && req.Header.Get("Accept") == proxy.JSONType:
 		req.Filter = proxy.Filter{Name: "patches", Apply: onlyPatches}
+	case req.Target().Name != "" && req.IsAnonymous():
+		return a.readObject(req)
 	case req.Target().Resource != "":
 		return a.wait(req)
 	}
@@ -115,7 +121,7 @@ func (a *Adapter) DoForCommand(req proxy.Request) (*http.Response, error) {
 		}
 		return a.operations.Do(req)
 	}
-	records, err := a.history(req, id)
+	records, _, err := a.history(req, id)
 	if err != nil {
 		return a.next.Do(req) // so that it gets the server's own answer
 	}

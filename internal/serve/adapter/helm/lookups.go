@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -18,7 +19,8 @@ func (r releaseID) String() string { return r.namespace + "/" + r.name }
 
 // lastLookup is how the latest lookup of a release ended.
 type lastLookup struct {
-	records     []byte // the cluster's latest answer; nil once a record has been written
+	records     []byte    // the cluster's latest answer; nil once a record has been written
+	asked       time.Time // when the cluster was asked for them; zero if there are none, or a lookup has failed since
 	failure     error
 	placeholder bool
 }
@@ -53,8 +55,11 @@ func (a *Adapter) doForRelease(req proxy.Request, id releaseID, selector labels.
 }
 
 func (a *Adapter) useRecord(req proxy.Request, id releaseID) (*http.Response, error) {
-	if !req.IsRead() {
+	if req.IsRead() {
+		req.Header.Set("Accept", proxy.JSONType) // helm reads a record before it deletes it, and the proxy can reuse only JSON
+	} else {
 		a.obstacles.set(id, nil)
+		defer a.forgetRecords(id)
 	}
 	// Now, since a release that is atomic is about to undo what has stalled.
 	if req.Method == http.MethodPut && req.Metadata().Labels["status"] == "failed" && a.options.OnReleaseFailed != nil {
@@ -103,16 +108,26 @@ func (a *Adapter) reachable(req proxy.Request) *http.Response {
 }
 
 func (a *Adapter) lookUp(req proxy.Request, id releaseID) (*http.Response, error) {
-	records, err := a.history(req, id)
+	// A refresh and an uninstall look the release up twice in a row. Its absence is never reused, since that takes it out of the state.
+	a.mu.Lock()
+	last, asked := a.releases[id], time.Now()
+	a.mu.Unlock()
+	if asked.Sub(last.asked) < proxy.MaxAge {
+		return proxy.Reply(req, http.StatusOK, proxy.JSONType, last.records), nil
+	}
+	records, found, err := a.history(req, id)
+	if !found {
+		asked = time.Time{}
+	}
 	if err != nil {
 		a.tell(err) // an install says only that it cannot re-use the name
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	last := a.releases[id]
+	last = a.releases[id]
 	switch {
 	case err == nil:
-		a.releases[id] = lastLookup{records: records}
+		a.releases[id] = lastLookup{records: records, asked: asked}
 	case last.records != nil && !a.options.Applying:
 		records = last.records
 		a.releases[id] = lastLookup{records: records, failure: err}
@@ -148,6 +163,13 @@ func (a *Adapter) admit(req proxy.Request, id releaseID) error {
 		delete(a.releases, id)
 	}
 	return failure
+}
+
+// forgetRecords is for the end of a write, during which a lookup may have been answered.
+func (a *Adapter) forgetRecords(id releaseID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.releases[id] = lastLookup{failure: a.releases[id].failure}
 }
 
 // placeholder returns a list with one record that helm can do nothing with. With its status, an install

@@ -42,24 +42,26 @@ func objectsIn(r record) (objects []chartObject) {
 // findObjects gives op the path of each object whose kind the cluster serves.
 func (op *operation) findObjects(r record) {
 	objects := objectsIn(r)
-	resources := map[string]func() metav1.APIResourceList{} // by the path of their discovery
+	resources := map[string]*metav1.APIResourceList{} // by the path of their discovery
+	var fetching sync.WaitGroup
 	discoveryPath := func(o chartObject) string {
 		groupVersion, _ := schema.ParseGroupVersion(o.APIVersion)
 		return proxy.Target{GroupVersionResource: groupVersion.WithResource("")}.DiscoveryPath()
 	}
 	for _, o := range objects {
 		if at := discoveryPath(o); resources[at] == nil {
-			resources[at] = sync.OnceValue(func() metav1.APIResourceList {
-				list, _ := proxy.Fetch[metav1.APIResourceList](op.record.next, op.record.get.Get(at).AsOptional())
-				return list
+			list := &metav1.APIResourceList{}
+			resources[at] = list
+			fetching.Go(func() {
+				*list, _ = proxy.Fetch[metav1.APIResourceList](op.record.next, op.record.get.Get(at).AsOptional())
 			})
-			go resources[at]()
 		}
 	}
+	fetching.Wait()
 	var paths []string
 	for _, o := range objects {
 		at := discoveryPath(o)
-		for _, resource := range resources[at]().APIResources {
+		for _, resource := range resources[at].APIResources {
 			if resource.Kind != o.Kind || strings.Contains(resource.Name, "/") {
 				continue
 			}

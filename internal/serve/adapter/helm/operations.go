@@ -47,14 +47,16 @@ type operations struct {
 }
 
 type operation struct {
-	id     releaseID
-	uid    types.UID
-	record recordClient
-	end    context.CancelFunc
+	id        releaseID
+	uid       types.UID
+	record    recordClient
+	end       context.CancelFunc
+	isInstall bool
 
-	mu       sync.Mutex
-	lastBeat time.Time
-	objects  []string // the paths of the chart's objects, once they are known
+	mu        sync.Mutex
+	lastBeat  time.Time
+	objects   []string             // the paths of the chart's objects, once they are known
+	readAhead map[string]time.Time // when, by path
 	// stopped is why helm may write no more.
 	stopped error
 }
@@ -142,7 +144,10 @@ func (o *operations) writeRecord(req proxy.Request, id releaseID) (*http.Respons
 func (o *operations) begin(create proxy.Request, id releaseID, created record) {
 	ctx, end := context.WithCancel(o.running)
 	get := create.WithContext(ctx).Get(create.URL.Path + "/" + created.Metadata.Name)
-	op := &operation{id: id, uid: created.Metadata.UID, record: recordClient{o.next, get}, end: end, lastBeat: time.Now()}
+	op := &operation{
+		id: id, uid: created.Metadata.UID, record: recordClient{o.next, get}, end: end, isInstall: created.status() == "pending-install",
+		lastBeat: time.Now(), readAhead: map[string]time.Time{},
+	}
 	o.set(id, op)
 	go op.findObjects(created)
 	go func() {

@@ -44,19 +44,19 @@ func (o *obstacles) all() []error {
 }
 
 // history answers a lookup. Before that, it marks the latest record as failed if the run that left it pending has stopped.
-func (a *Adapter) history(req proxy.Request, id releaseID) ([]byte, error) {
-	list, err := a.records(req, id)
-	if err != nil || a.isWorkingOn(id) {
-		return list, err
-	}
+func (a *Adapter) history(req proxy.Request, id releaseID) (list []byte, found bool, err error) {
+	list, err = a.records(req, id)
 	records := recordsIn(list)
+	if err != nil || a.isWorkingOn(id) {
+		return list, len(records) > 0, err
+	}
 	if len(records) > 0 && a.options.Recover && hasHeartbeat(records[len(records)-1]) {
 		a.recover(req, id, records[len(records)-1])
 		list, err = a.records(req, id)
 		records = recordsIn(list)
 	}
 	a.obstacles.set(id, obstacleIn(records, id, a.options.Recover))
-	return list, err
+	return list, len(records) > 0, err
 }
 
 func (a *Adapter) isWorkingOn(id releaseID) bool {

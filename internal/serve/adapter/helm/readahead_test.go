@@ -1,0 +1,48 @@
+package helm
+
+import (
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kubemint/kubemint/internal/serve/proxy/proxytest"
+	"github.com/kubemint/kubemint/internal/testutil/kubetest"
+)
+
+func TestAnUpgradeWaitsOnlyForItsWritesAndEveryWaitIsLive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const objects, roundTrip = 100, 40 * time.Millisecond
+		cluster := &kubetest.Server{}
+		var requests atomic.Int32
+		r := newRun(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			requests.Add(1)
+			time.Sleep(roundTrip)
+			cluster.ServeHTTP(w, req)
+		}), Options{})
+		for i := range objects {
+			r.send("POST "+configMaps, fmt.Sprintf(`{"metadata": {"name": "map-%d"}}`, i))
+		}
+		r.send("POST "+secrets, recordOf(2, "pending-upgrade", objects))
+		start := time.Now()
+		for i := range objects {
+			path := fmt.Sprint(configMaps, "/map-", i)
+			has(t, r.send("GET "+path, "")+r.send("GET "+path, "")+r.send("PATCH "+path, `{"data": {"a": "b"}}`), `"a":"b"`)
+		}
+		if trips := time.Since(start) / roundTrip; trips > objects+3 {
+			t.Errorf("%d objects took %d round trips", objects, trips)
+		}
+
+		r.send("DELETE "+configMaps+"/map-0", "")
+		requests.Store(0)
+		for range 2 {
+			r.send("GET "+configMaps+"/map-0", "")
+			proxytest.Expect(t, r, proxytest.Gets("GET "+configMaps+"/map-1", 200, "")) // as `lookup` and the wait for a rollout ask
+		}
+		if requests.Load() != 4 {
+			t.Errorf("%d of 4 polls reached the cluster", requests.Load())
+		}
+	})
+}

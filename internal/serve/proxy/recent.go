@@ -1,0 +1,273 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubemint/kubemint/internal/cluster/kube"
+)
+
+// Freshness says which answer will do for a read of one object, or of a list of groups.
+type Freshness int
+
+// The degrees of freshness. No answer is ever from before a write to its object through the same proxy.
+const (
+	// Live needs the server to be asked.
+	Live Freshness = iota
+	// Recent also takes the answer to a request that was sent up to MaxAge before.
+	Recent
+	// RecentOrUnlisted also takes an object for absent if so recent a list of its collection lacks it.
+	RecentOrUnlisted
+)
+
+const (
+	// MaxAge is how long an answer may be reused.
+	MaxAge = 2 * time.Second
+	// Discovery follows a change to a CRD with a short delay, so none from this soon after one is reused.
+	discoveryDelay = time.Second
+	// maxListed is the size beyond which a collection is not listed.
+	maxListed = "200"
+)
+
+// recent keeps the server's latest answers, for the requests that may reuse one, and for a write that would otherwise read its object again.
+type recent struct {
+	next Handler
+
+	mu      sync.Mutex
+	answers map[subject]*keptAnswer
+	// kindsChanged is when a CRD or an APIService was last written or polled.
+	kindsChanged time.Time
+	// unlistable has the collections that are too large, or that we may not list.
+	unlistable map[subject]bool
+}
+
+// A subject is an object, at whichever version, or else a collection or one form of a list of groups.
+type subject struct {
+	schema.GroupResource
+	namespace, name, form string
+}
+
+func subjectOf(t Target) subject {
+	return subject{GroupResource: t.GroupResource(), namespace: t.Namespace, name: t.Name}
+}
+
+func (s subject) collection() subject {
+	s.name = ""
+	return s
+}
+
+// A keptAnswer is filled in when arrived is closed. Its code stays 0 unless it is one that can be reused.
+type keptAnswer struct {
+	path    string
+	asked   time.Time
+	arrived chan struct{}
+
+	code        int
+	contentType string
+	body        []byte
+	names       []string // of a collection's objects
+}
+
+func newRecent() *recent {
+	return &recent{answers: map[subject]*keptAnswer{}, unlistable: map[subject]bool{}}
+}
+
+func changesKinds(t Target) bool {
+	return t.Name != "" && (t.Resource == "customresourcedefinitions" || t.Resource == "apiservices")
+}
+
+// subjectOfRead reports false for a request whose answer is not kept: any but one for a whole object in JSON, as our own identity.
+func subjectOfRead(req Request) (subject, bool) {
+	accept := req.Header.Get("Accept")
+	if req.Method != http.MethodGet || kube.Impersonates(req.Header) || !strings.HasPrefix(accept, JSONType) {
+		return subject{}, false
+	}
+	if req.IsGroupList() {
+		return subject{form: req.URL.Path + " " + accept}, req.Freshness != Live || req.Whole
+	}
+	t := req.Target()
+	return subjectOf(t), t.Name != "" && t.Subresource == "" && req.URL.RawQuery == "" && !strings.Contains(accept, ";")
+}
+
+func (r *recent) Do(req Request) (*http.Response, error) {
+	s, kept := subjectOfRead(req)
+	if !kept {
+		return r.next.Do(req)
+	}
+	if req.Freshness != Live {
+		if found := r.await(req.Context(), s, req.URL.Path); found != nil {
+			return Reply(req, found.code, found.contentType, found.body), nil
+		}
+	}
+	if req.Freshness == RecentOrUnlisted {
+		if absent := r.unlisted(req, s); absent != nil {
+			return Reply(req, absent.code, absent.contentType, absent.body), nil
+		}
+	}
+	a := r.begin(s, req.URL.Path, time.Now())
+	defer close(a.arrived)
+	resp, err := r.next.Do(req)
+	if err == nil && (resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusNotFound && NamesObject(resp)) {
+		if body, whole := Peek(resp, maxWhole); whole {
+			a.code, a.contentType, a.body = resp.StatusCode, resp.Header.Get("Content-Type"), body
+		}
+	}
+	// A client polls a new CRD until its kind is served.
+	if req.Freshness == Live && changesKinds(req.Target()) {
+		r.forgetKinds()
+	}
+	return resp, err
+}
+
+// begin files an answer that is still to come, so that a write which ends before it arrives removes it too.
+func (r *recent) begin(s subject, path string, asked time.Time) *keptAnswer {
+	a := &keptAnswer{path: path, asked: asked, arrived: make(chan struct{})}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.form != "" && time.Since(r.kindsChanged) < discoveryDelay {
+		return a
+	}
+	r.answers[s] = a
+	time.AfterFunc(MaxAge, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.answers[s] == a {
+			delete(r.answers, s)
+		}
+	})
+	return a
+}
+
+func (r *recent) find(s subject) *keptAnswer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.answers[s]
+}
+
+// await returns the answer about s, or nil if there is none that is recent.
+func (r *recent) await(ctx context.Context, s subject, path string) *keptAnswer {
+	a := r.find(s)
+	if a == nil || a.path != path {
+		return nil
+	}
+	ctx, cancel := context.WithDeadline(ctx, a.asked.Add(MaxAge))
+	defer cancel()
+	select {
+	case <-a.arrived:
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil || a.code == 0 || r.find(s) != a {
+		return nil
+	}
+	return a
+}
+
+// unlisted returns a 404 if a list of the object's collection lacks it. It lists a collection only for its second object.
+func (r *recent) unlisted(req Request, s subject) *keptAnswer {
+	collection, at := s.collection(), path.Dir(req.URL.Path)
+	if r.find(collection) == nil {
+		close(r.begin(collection, at, time.Now()).arrived)
+		return nil
+	}
+	if r.await(req.Context(), collection, at) == nil {
+		r.list(req, collection, at)
+	}
+	list := r.await(req.Context(), collection, at)
+	if list == nil || slices.Contains(list.names, s.name) {
+		return nil
+	}
+	absent := r.begin(s, req.URL.Path, list.asked)
+	defer close(absent.arrived)
+	// A write that ended just now has removed the list, and may have come too early to remove this answer.
+	if r.find(collection) != list {
+		return nil
+	}
+	status := apierrors.NewNotFound(s.GroupResource, s.name).Status()
+	absent.code, absent.contentType = http.StatusNotFound, JSONType
+	absent.body = kube.StatusJSON(absent.code, status.Reason, status.Message)
+	return absent
+}
+
+func (r *recent) list(req Request, collection subject, at string) {
+	r.mu.Lock()
+	skip := r.unlistable[collection]
+	r.mu.Unlock()
+	if skip {
+		return
+	}
+	a := r.begin(collection, at, time.Now())
+	defer close(a.arrived)
+	ctx, cancel := context.WithTimeoutCause(req.Context(), MaxAge, errors.New("the list would be too old"))
+	defer cancel()
+	get := req.WithContext(ctx).Get(at + "?limit=" + maxListed).AsOptional()
+	get.Header.Set("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
+	list, err := Fetch[metav1.PartialObjectMetadataList](r.next, get)
+	if err != nil || list.Continue != "" {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.unlistable[collection] = true
+		return
+	}
+	a.code = http.StatusOK
+	for _, item := range list.Items {
+		a.names = append(a.names, item.Name)
+	}
+}
+
+// before returns an object as it was last read, which is nil if it was absent.
+func (r *recent) before(req Request, objectPath string) (found *object, known bool) {
+	a := r.find(subjectOf(req.Get(objectPath).Target()))
+	if a == nil || a.path != objectPath || time.Since(a.asked) > MaxAge || kube.Impersonates(req.Header) {
+		return nil, false
+	}
+	select {
+	case <-a.arrived:
+	default:
+		return nil, false
+	}
+	if a.code != http.StatusOK {
+		return nil, a.code == http.StatusNotFound && req.Method == http.MethodPost
+	}
+	parsed, err := parseObject(a.body)
+	return &parsed, err == nil
+}
+
+// forget removes all that a write may make untrue. It is called before the write is sent, and again when it has ended.
+func (r *recent) forget(write Request, objectPath string) {
+	t := write.Target()
+	if objectPath != "" {
+		t = write.Get(objectPath).Target()
+	}
+	if changesKinds(t) {
+		r.forgetKinds()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.answers, subjectOf(t))
+	delete(r.answers, subjectOf(t).collection())
+	// These reach other objects than the one that they name.
+	if write.Method == http.MethodDelete && (t.Name == "" || t.Resource == "namespaces" || changesKinds(t)) {
+		clear(r.answers)
+	}
+}
+
+func (r *recent) forgetKinds() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.kindsChanged = time.Now()
+	for s := range r.answers {
+		if s.form != "" {
+			delete(r.answers, s)
+		}
+	}
+}

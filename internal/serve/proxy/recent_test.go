@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// A countedCluster notes the requests that reach it.
+type countedCluster struct {
+	lossyCluster
+	proxy *Proxy
+	seen  []string
+}
+
+func newCountedCluster(t *testing.T, listing http.HandlerFunc) *countedCluster {
+	c := &countedCluster{lossyCluster: lossyCluster{t: t}}
+	c.proxy = proxyTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/readyz" {
+			c.seen = append(c.seen, r.Method+" "+r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:])
+		}
+		if listing != nil && r.URL.Query().Has("limit") {
+			listing(w, r)
+			return
+		}
+		c.serve(w, r)
+	})
+	return c
+}
+
+// costs checks a request's outcome, and which requests it makes the cluster answer.
+func (c *countedCluster) costs(freshness Freshness, line, body, want string, requests ...string) {
+	c.t.Helper()
+	req := newRequest(c.t, line, body)
+	req.Freshness, c.seen = freshness, nil
+	expect(c.t, outcomeOf(c.proxy, req), want)
+	if got := strings.Join(c.seen, ", "); got != strings.Join(requests, ", ") {
+		c.t.Errorf("%s cost %q, want %q", line, got, requests)
+	}
+}
+
+func TestAnAnswerIsReusedOnlyWhileItIsRecentAndUnwritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCountedCluster(t, nil)
+		c.costs(Live, "GET "+one, "", "404", "GET one")
+		c.costs(Live, create, anObject, "201", "POST configmaps")
+		c.costs(Recent, "GET "+one, "", "200", "GET one")
+		c.costs(Recent, "GET "+one, "", "200")
+		c.costs(Live, "GET "+one, "", "200", "GET one")
+		c.costs(Live, patch, setB, "200", "PATCH one")
+		c.costs(Recent, "GET "+one, "", "200", "GET one")
+		c.costs(Live, patch+"/status", `{"status": {"a": "b"}}`, "200", "GET status", "PATCH status")
+		c.costs(Recent, "GET "+one, "", "200", "GET one")
+		time.Sleep(MaxAge)
+		c.costs(Recent, "GET "+one, "", "200", "GET one")
+
+		// The reused answer is only a precondition, so another writer's change costs a second try and is not lost.
+		c.as("other", patch, `{"data": {"theirs": "yes"}}`)
+		c.costs(Live, patch, `{"data": {"k": "c"}}`, "200", "PATCH one", "GET one", "GET one", "PATCH one")
+		expect(t, c.summary(), "4 [k:c theirs:yes]")
+	})
+}
+
+func TestOneListShowsManyObjectsAbsent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCountedCluster(t, nil)
+		c.as("other", create, anObject)
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/b", "", "404", "GET configmaps")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "404")
+		c.costs(RecentOrUnlisted, "GET "+one, "", "200", "GET one")
+		c.costs(Live, create, `{"metadata": {"name": "c"}}`, "201", "POST configmaps")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "200", "GET c")
+	})
+}
+
+func TestAListThatFailsOrIsTooLongCostsOneRequest(t *testing.T) {
+	for _, listing := range []http.HandlerFunc{
+		fail(403, noRights), answer(200, `{"apiVersion": "v1", "kind": "List", "metadata": {"continue": "more"}}`),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newCountedCluster(t, listing)
+			c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a")
+			c.costs(RecentOrUnlisted, "GET "+configMaps+"/b", "", "404", "GET configmaps", "GET b")
+			c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "404", "GET c")
+		})
+	}
+}
+
+func TestDiscoveryIsNotReusedAroundAChangeToACRD(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCountedCluster(t, nil)
+		c.costs(Recent, "GET /apis", "", "200", "GET apis")
+		c.costs(Recent, "GET /apis", "", "200")
+		outcomeOf(c.proxy, newRequest(t, "POST /apis/apiextensions.k8s.io/v1/customresourcedefinitions", anObject))
+		c.costs(Recent, "GET /apis", "", "200", "GET apis")
+		time.Sleep(discoveryDelay)
+		c.costs(Recent, "GET /apis", "", "200", "GET apis")
+		c.costs(Recent, "GET /apis", "", "200")
+	})
+}
