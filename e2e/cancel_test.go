@@ -112,9 +112,11 @@ func TestAKilledRunIsRecoveredAndALiveOneIsLeftAlone(t *testing.T) {
 		{"apiGroups": ["", "apps"], "resources": ["configmaps", "deployments", "replicasets"], "verbs": ["*"]}]}`)
 	c.do(http.MethodPost, "/apis/rbac.authorization.k8s.io/v1/NS/rolebindings", `{"metadata": {"name": "helm"},
 		"subjects": [{"kind": "User", "name": "deployer"}], "roleRef": {"kind": "Role", "name": "helm"}}`)
-	p, next := stuckProject(t, c, "terraform", currentProviders, c.token("deployer")), stuckProject(t, c, "tofu", currentProviders, c.token("deployer"))
+	p := stuckProject(t, c, "terraform", currentProviders, c.token("deployer"))
+	next := stuckProject(t, c, "tofu", currentProviders, c.token("deployer"))
 	p.apply().ok()
-	next.write("terraform.tfstate", strings.ReplaceAll(contents(p.path("terraform.tfstate")), "registry.terraform.io", "registry.opentofu.org"))
+	state := contents(p.path("terraform.tfstate"))
+	next.write("terraform.tfstate", strings.ReplaceAll(state, "registry.terraform.io", "registry.opentofu.org"))
 
 	live := c.whenStuck(t, "rollout", p.start("", p.engine, "apply", "-auto-approve", "-var=stuck=rollout"))
 	next.apply("-var=stuck=again").fails(1, "another operation", "Another run is working on it")
@@ -138,7 +140,8 @@ func TestTheRemediesForAFailedInstallAndForAnothersPendingReleaseWork(t *testing
 	p.write("release_override.tf", `resource "helm_release" "app" { upgrade_install = true }`)
 	p.apply().ok()
 
-	c.whenStuck(t, "hook", p.start("", "helm", "upgrade", "app", "./stuck", "--namespace", c.namespace, "--set=stuck=hook", "--server-side=false")).killAll()
+	another := p.start("", "helm", "upgrade", "app", "./stuck", "--namespace", c.namespace, "--set=stuck=hook", "--server-side=false")
+	c.whenStuck(t, "hook", another).killAll()
 	refused := p.apply("-var=stuck=again").fails(1, "has the status pending-upgrade", "kubemint did not begin it")
 	equal(t, "the revisions", c.statuses(), []string{"superseded", "deployed", "pending-upgrade"})
 	p.run("sh", "-c", regexp.MustCompile(`helm rollback .*`).FindString(refused.stderr)).ok()
@@ -150,8 +153,10 @@ func TestHelmfileRecoversThroughTheGuidesCommand(t *testing.T) {
 	c, m := sharedCluster(t), newMachine(t)
 	m = m.with("KUBECONFIG=" + m.write("kubeconfig", c.kubeconfig(&api.AuthInfo{Token: c.token("admin")})))
 	m.writeStuckChart()
-	m.write("helmfile.yaml.gotmpl", `releases: [{name: app, namespace: `+c.namespace+`, chart: ./stuck, wait: true, values: [{stuck: "{{ env "STUCK" }}"}]}]`)
-	command := strings.Fields(regexp.MustCompile(`kubemint run --proxy -- helmfile \w+`).FindString(contents(filepath.Join(repo, "docs/guides/helmfile.md"))))
+	m.write("helmfile.yaml.gotmpl",
+		`releases: [{name: app, namespace: `+c.namespace+`, chart: ./stuck, wait: true, values: [{stuck: "{{ env "STUCK" }}"}]}]`)
+	guide := contents(filepath.Join(repo, "docs/guides/helmfile.md"))
+	command := strings.Fields(regexp.MustCompile(`kubemint run --proxy -- helmfile \w+`).FindString(guide))
 	m.with("STUCK=no").run(command[0], command[1:]...).ok()
 	// kubemint gives its command a process group of its own, so the whole session is killed.
 	stuck := c.whenStuck(t, "rollout", m.with("STUCK=rollout").start("", command[0], command[1:]...))
@@ -173,7 +178,8 @@ resource "kubernetes_manifest" "impatient" {
   manifest = { apiVersion = "v1", kind = "ConfigMap", metadata = { name = "one", namespace = var.namespace } }
   timeouts { create = "12s" }
 }`)
-		p.init().apply().fails(1, `retrying requests for up to 2m0s, because the webhook "late.lab.test"`, "s of retries", "failed calling webhook")
+		p.init().apply().fails(1, `retrying requests for up to 2m0s, because the webhook "late.lab.test"`,
+			"s of retries", "failed calling webhook")
 		contains(t, p.run(kubemintPath(), "doctor").stdout, "late.lab.test")
 	})
 }

@@ -64,7 +64,8 @@ type transientFaults struct {
 
 func newTransientFaults(c cluster, seed uint64) *transientFaults {
 	const writesOfTwoSteps = 24
-	return &transientFaults{cluster: c, seed: seed, asked: map[string]uint64{}, restartAt: 1 + rand.New(rand.NewPCG(seed, 0)).IntN(writesOfTwoSteps)}
+	restartAt := 1 + rand.New(rand.NewPCG(seed, 0)).IntN(writesOfTwoSteps)
+	return &transientFaults{cluster: c, seed: seed, asked: map[string]uint64{}, restartAt: restartAt}
 }
 
 func (f *transientFaults) String() string { return "transient faults" }

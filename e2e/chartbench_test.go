@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-var chartDir = flag.String("chart", "", "a chart for BenchmarkChart to run in place of the generated one; its value commonLabels is changed")
+var chartDir = flag.String("chart", "", "a chart for BenchmarkChart, in place of the generated one")
 
 // chartKinds are those of one component, of which a chart has many. NAME is the component's.
 var chartKinds = []string{

@@ -42,7 +42,8 @@ func TestOnlyKubernetesManifestIsShownTheNamedCRDs(t *testing.T) {
 		c := ownCluster(t) // so that the list of CRDs is known
 		check(t, c.Start(t.Context()))
 		installed := c.withWidgets()
-		p := providerProject(t, engine, "test").on(c, c.token("admin")).with("TF_VAR_group=absent.test").withStack(g, wiring+pendingHost+twoWidgets)
+		p := providerProject(t, engine, "test").on(c, c.token("admin")).with("TF_VAR_group=absent.test")
+		p = p.withStack(g, wiring+pendingHost+twoWidgets)
 		p.write("crd.json", widgetCRD("absent.test"))
 		p.set(`crds = [file("crd.json")]`)
 		p.init().tf("plan", "-parallelism=1").ok()

@@ -32,7 +32,8 @@ func (g *lossyGateway) handle(w http.ResponseWriter, r *http.Request, forward ht
 func TestTheRealServerSettlesEachKindOfLostWrite(t *testing.T) {
 	t.Parallel()
 	c, m, gateway := sharedCluster(t), newMachine(t), &lossyGateway{}
-	spec := []string{"--host", c.behind(gateway.handle), "--cluster-ca-certificate", c.CA.Certificate, "--token-file", m.write("token", c.token("admin"))}
+	spec := []string{"--host", c.behind(gateway.handle), "--cluster-ca-certificate", c.CA.Certificate,
+		"--token-file", m.write("token", c.token("admin"))}
 	proxy := m.start("", "kubemint", append([]string{"proxy", "--namespace", c.namespace}, spec...)...)
 	eventually(t, "the proxy starts", func() bool { return strings.HasSuffix(proxy.stdout.String(), "\n") })
 	through := m.with("KUBECONFIG=" + strings.TrimSpace(proxy.stdout.String()))

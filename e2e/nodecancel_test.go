@@ -19,7 +19,8 @@ import (
 var moments = flag.Int("moments", 50, "at how many seeded moments BenchmarkCancel stops a run")
 
 func deploymentOf(name, podSpec string) string {
-	return fmt.Sprintf(`{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": %q}, "spec": {"selector": {"matchLabels": {"app": %[1]q}},
+	return fmt.Sprintf(`{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": %q},
+		"spec": {"selector": {"matchLabels": {"app": %[1]q}},
 		"template": {"metadata": {"labels": {"app": %[1]q}}, "spec": {"terminationGracePeriodSeconds": 1, %s}}}}`, name, podSpec)
 }
 
@@ -60,7 +61,8 @@ resource "kubernetes_namespace_v1" "doomed" {
   timeouts { delete = "20s" }
 }`)
 	p.apply().ok()
-	s.do(http.MethodPost, "/api/v1/namespaces/"+s.namespace+"-doomed/configmaps", `{"metadata": {"name": "a", "finalizers": ["lab.test/never"]}}`)
+	s.do(http.MethodPost, "/api/v1/namespaces/"+s.namespace+"-doomed/configmaps",
+		`{"metadata": {"name": "a", "finalizers": ["lab.test/never"]}}`)
 	p.tf("destroy", "-auto-approve").fails(1, "Namespace "+s.namespace+"-doomed is still being deleted", "lab.test/never")
 }
 

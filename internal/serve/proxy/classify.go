@@ -156,7 +156,8 @@ func (r *retrier) serverFaultOf(req Request, resp *http.Response, status metav1.
 	code := resp.StatusCode
 	outdatedWatch := status.Details != nil && len(status.Details.Causes) > 0 &&
 		status.Details.Causes[0].Type == metav1.CauseTypeResourceVersionTooLarge
-	if code < http.StatusInternalServerError || !kube.Transient(StatusError(resp)) || !isAPI(req) || isDenial(status.Message) || outdatedWatch {
+	transient := code >= http.StatusInternalServerError && kube.Transient(StatusError(resp))
+	if !transient || !isAPI(req) || isDenial(status.Message) || outdatedWatch {
 		return fault{}, false
 	}
 	t := req.Target()

@@ -39,7 +39,8 @@ const (
 	maxListed = "200"
 )
 
-// recent keeps the server's latest answers, for the requests that may reuse one, and for a write that would otherwise read its object again.
+// recent keeps the server's latest answers, for the requests that may reuse one,
+// and for a write that would otherwise read its object again.
 type recent struct {
 	next Handler
 

@@ -15,6 +15,7 @@ func TestOnlyTheAPIServersOwnWordPasses(t *testing.T) {
 	served := func(object http.HandlerFunc) routes {
 		return routes{widget: object, "/apis/a.test/v1": answer(200, resources), GroupsPath: answer(200, groups)}
 	}
+	lost := fail(404, "")
 	login := func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/login", http.StatusFound) }
 	for name, c := range map[string]struct {
 		request string
@@ -33,7 +34,7 @@ func TestOnlyTheAPIServersOwnWordPasses(t *testing.T) {
 		"a 404 that names a parent":      {"GET " + widget, served(fromServer(absent("stream"))), "404"},
 		"the server's JSON with no kind": {"GET " + widget, served(fromServer(answer(200, `{"ok": true}`))), "200"},
 		"a Status with no details":       {"GET " + widget, served(fail(404, "not found")), gateway},
-		"Teleport without its agent":     {"GET " + one, routes{one: fail(404, ""), "/api/v1": fail(404, ""), GroupsPath: fail(404, "")}, gateway},
+		"Teleport without its agent":     {"GET " + one, routes{one: lost, "/api/v1": lost, GroupsPath: lost}, gateway},
 		"a 404 for the core group":       {"GET /api/v1", served(nil), gateway},
 		"a hub that lacks the cluster":   {"GET " + widget, routes{widget: fromServer(absent("c-1"))}, gateway},
 		"one plain 404":                  {"GET " + widget, served(http.NotFound), gateway},

@@ -27,7 +27,8 @@ func TestOnlyAnObjectThatWasWaitedForAndIsStuckIsExplained(t *testing.T) {
 		"a failing probe": {deployment, "", `"reason": "Unhealthy", "message": "Readiness probe failed: its own output"`, 3,
 			"[Deployment apps/web is not ready\nUnhealthy: Readiness probe failed]"},
 		"a condition with a token": {`"kind": "Widget", "status": {"conditions": [
-			{"type": "Ready", "status": "False", "message": "bad\n` + token + `"}]}`, "", "", 3, "[Widget apps/web is not ready\nReady is False: bad "},
+			{"type": "Ready", "status": "False", "message": "bad\n` + token + `"}]}`, "", "", 3,
+			"[Widget apps/web is not ready\nReady is False: bad "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			const list = `{"apiVersion": "v1", "kind": "List", "items": [%s]}`

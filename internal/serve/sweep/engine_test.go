@@ -95,9 +95,9 @@ func (r *run) apply(op operation) error {
 			r.state = ""
 		}
 		var err error
-		switch {
-		case r.state == op.to:
-		case r.state == "":
+		switch r.state {
+		case op.to:
+		case "":
 			err = r.client.create(p, op.to)
 		default:
 			err = r.client.update(p, op.to)

@@ -56,7 +56,8 @@ func (r release) record(status string) string {
 		r.Manifest += "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}\n"
 	}
 	data := compressed(r)
-	return fmt.Sprintf(`{"type": "helm", "metadata": {"name": "sh.helm.release.v1.app.v%d", "labels": {"owner": "helm", "name": "app", "status": %q}},
+	return fmt.Sprintf(`{"type": "helm", "metadata": {"name": "sh.helm.release.v1.app.v%d",
+		"labels": {"owner": "helm", "name": "app", "status": %q}},
 		"data": {"release": %q}}`, r.Version, status, base64.StdEncoding.EncodeToString(base64.StdEncoding.AppendEncode(nil, data)))
 }
 
@@ -279,7 +280,8 @@ func (h helmRelease) uninstall(p *process) error {
 			err = p.all(helmProvider, get(recordPath(r.Version)), rawRequest{http.MethodDelete, recordPath(r.Version), "{}"})
 		}
 	}
-	if h.reportsLookups && (errors.Is(err, errNoRelease) || errors.Is(err, errNotFound) && len(releases) > 0 && releases[0].Info.Status == "uninstalled") {
+	purgedNothing := errors.Is(err, errNotFound) && len(releases) > 0 && releases[0].Info.Status == "uninstalled"
+	if h.reportsLookups && (errors.Is(err, errNoRelease) || purgedNothing) {
 		return nil
 	}
 	return err

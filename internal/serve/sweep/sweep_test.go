@@ -123,7 +123,9 @@ func (r *run) falseSuccess() string {
 	want := r.client.objects(r.operation)
 	for _, path := range slices.Concat(slices.Sorted(maps.Keys(want)), r.cluster.Paths()) {
 		got := valueOf(r.cluster.Get(path))
-		wasRight := slices.ContainsFunc(r.cluster.Effects(), func(e kubetest.Effect) bool { return e.Path == path && valueOf(e.After) == want[path] })
+		wasRight := slices.ContainsFunc(r.cluster.Effects(), func(e kubetest.Effect) bool {
+			return e.Path == path && valueOf(e.After) == want[path]
+		})
 		if got != want[path] && (path != r.gateway.disturbed || !wasRight) {
 			return fmt.Sprintf("it succeeded, but %s holds %q and not %q", path, got, want[path])
 		}

@@ -40,7 +40,8 @@ func TestDeleteOnly(t *testing.T) {
 		proxytest.Expect(t, handler, proxytest.Gets(request, 403, "may only delete"))
 	}
 	for hook, want := range map[string]int{"pre-delete": http.StatusTeapot, "pre-install": http.StatusForbidden} {
-		if code, _ := proxytest.Send(handler, proxytest.NewRequest(t, "POST "+widgets, `{"metadata": {"annotations": {"helm.sh/hook": "`+hook+`"}}}`)); code != want {
+		create := proxytest.NewRequest(t, "POST "+widgets, `{"metadata": {"annotations": {"helm.sh/hook": "`+hook+`"}}}`)
+		if code, _ := proxytest.Send(handler, create); code != want {
 			t.Errorf("a %s hook got %d", hook, code)
 		}
 	}

@@ -58,7 +58,8 @@ func (a *Adapter) watchHook(req proxy.Request) (*http.Response, error) {
 	t := req.Target()
 	name, byName := strings.CutPrefix(req.URL.Query().Get("fieldSelector"), "metadata.name=")
 	failed := map[string]string{
-		"jobs": `"apiVersion": "batch/v1", "kind": "Job", "status": {"conditions": [{"type": "Failed", "status": "True", "reason": "Interrupted"}]}`,
+		"jobs": `"apiVersion": "batch/v1", "kind": "Job", ` +
+			`"status": {"conditions": [{"type": "Failed", "status": "True", "reason": "Interrupted"}]}`,
 		"pods": `"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Failed"}`,
 	}[t.Resource]
 	resp, err := a.send(req)

@@ -57,7 +57,7 @@ func TestNothingIsBuiltOnAPlaceholder(t *testing.T) {
 	proxytest.Expect(t, a, getsPlaceholder, proxytest.Gets(lookUp, 503, "or is not-found"))
 	setDown(false)
 	proxytest.Expect(t, a, fails(lookUp+",status%3Ddeployed"), fails("GET "+recordAt+"0"), fails("PUT "+recordAt+"0"))
-	if code, _ := proxytest.Send(a, proxytest.NewRequest(t, "POST "+secrets, `{"metadata": {"name": "`+recordPrefix+`web.v1"}}`)); code != 503 {
+	if code, _ := proxytest.Send(a, proxytest.NewRequest(t, "POST "+secrets, recordOf(1, "pending-install", 0))); code != 503 {
 		t.Errorf("a new record got %d", code)
 	}
 	if a.Err() == nil {

@@ -12,7 +12,8 @@ import (
 const readAheadWindow = 12
 
 // readObject answers helm's read of one of a chart's objects. helm makes them one after another: one for each object to see that an install
-// may create it, and two or three for each in an upgrade. Its waits for a rollout and a chart's `lookup` name their client, and never come here.
+// may create it, and two or three for each in an upgrade.
+// Its waits for a rollout and a chart's `lookup` name their client, and never come here.
 func (a *Adapter) readObject(req proxy.Request) (*http.Response, error) {
 	if _, deleted := a.deleted.Load(req.URL.Path); deleted {
 		return a.wait(req) // helm is waiting for it to go

@@ -90,7 +90,8 @@ func (a *Adapter) recover(lookup proxy.Request, id releaseID, pending record) {
 		a.tell(diagnose.Failure("cannot mark the release %s as failed: %w", id, err))
 		return
 	}
-	a.tell(diagnose.Failure("marked revision %d of the release %s as failed, because the run that began it has stopped", pending.revision(), id))
+	a.tell(diagnose.Failure("marked revision %d of the release %s as failed, because the run that began it has stopped",
+		pending.revision(), id))
 }
 
 func describe(id releaseID, r record) string {

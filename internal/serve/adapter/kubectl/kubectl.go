@@ -22,7 +22,8 @@ import (
 	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
-// FromProvider reports whether req comes from the kubectl provider. The typed resources of the kubernetes provider have the same User-Agent.
+// FromProvider reports whether req comes from the kubectl provider.
+// The typed resources of the kubernetes provider have the same User-Agent.
 func FromProvider(req *http.Request) bool { return strings.HasPrefix(req.UserAgent(), "HashiCorp/") }
 
 // An Adapter stands between the kubectl provider and a proxy. It is safe for concurrent use.

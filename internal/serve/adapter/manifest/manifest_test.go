@@ -79,7 +79,8 @@ func TestNamedKindsJoinTheClustersOwn(t *testing.T) {
 
 func TestDiscoveryStaysAggregated(t *testing.T) {
 	_, crds := fixtures(t)
-	handler := WithKinds(proxytest.Serving(t, map[string]string{"/apis": `{"kind": "APIGroupDiscoveryList", "items": [{"metadata": {"name": "metrics"},
+	handler := WithKinds(proxytest.Serving(t, map[string]string{"/apis": `{"kind": "APIGroupDiscoveryList",
+		"items": [{"metadata": {"name": "metrics"},
 		"versions": [{"version": "v1", "resources": [{"resource": "pods", "shortNames": ["p"]}], "freshness": "Stale"}]}]}`}), crds.Kinds())
 	proxytest.Expect(t, handler,
 		proxytest.Gets("GET /apis", 200, `"shortNames":["p"]}],"freshness":"Stale"`),

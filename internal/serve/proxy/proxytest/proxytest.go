@@ -64,7 +64,8 @@ func To(t *testing.T, config proxy.Config, handler http.Handler) *proxy.Proxy {
 	return proxy.New(config)
 }
 
-// Serving returns a proxy to a cluster that answers the given paths with JSON, or with the code that a body starts with. "*" is any other path.
+// Serving returns a proxy to a cluster that answers the given paths with JSON, or with the code that a body starts with.
+// "*" is any other path.
 func Serving(t *testing.T, bodies map[string]string) *proxy.Proxy {
 	return To(t, proxy.Config{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, ok := bodies[r.URL.Path]
