@@ -22,7 +22,7 @@ func newExternal() *cobra.Command {
 		Short: "Answer a Terraform query with cluster access",
 		Long: `Reads a spec as JSON on stdin, waits until the cluster accepts the credential,
 writes a kubeconfig under .terraform, and prints the cluster's address with an
-exec recipe. The result holds no secret. "kubemint help keys" lists the keys.`,
+exec block. The result holds no secret. "kubemint help keys" lists the keys.`,
 		Example: `  echo '{"config_path": "~/.kube/config", "config_context": "dev"}' | kubemint external`,
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

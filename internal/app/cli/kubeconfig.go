@@ -17,9 +17,9 @@ func newKubeconfig() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "kubeconfig [flags]",
 		Short: "Write a kubeconfig that renews itself, and print its path",
-		Long: `Writes a kubeconfig that holds a recipe and no secret. It goes where "external"
-would put it if this folder has Terraform's data directory, and to kubemint's
-cache folder if not, or with --all-contexts.`,
+		Long: `Writes a kubeconfig that holds no secret, and runs kubemint as its exec plugin.
+It goes into Terraform's data directory if this folder has one. Otherwise, or
+with --all-contexts, it goes into kubemint's cache folder.`,
 		Example: `  file=$(kubemint kubeconfig --context prod --service-account ci/deployer) &&
     export KUBECONFIG=$file`,
 		Args: noArgs,
