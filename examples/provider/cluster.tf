@@ -1,4 +1,4 @@
-# This file stands in for a cloud's cluster resource. `lab` starts a real etcd
+# This file is a mock of a cloud's cluster resource. `lab` starts a real etcd
 # and kube-apiserver on this machine, and returns before they are ready.
 
 variable "clusters" {
