@@ -66,6 +66,15 @@ func (s *Session) renewForSave(ctx context.Context, previous *clusterstate.State
 	s.useSource(s.renewal.proven || s.renewal.OnlySourceWorks)
 }
 
+// toRecord returns what the state and the kubeconfig are to hold for a, which has identified the cluster.
+// That is the token until the source is proven, since --stack and later plans sign in with it.
+func (s *Session) toRecord(ctx context.Context, a *access.Access) (*access.Access, error) {
+	if !s.renewal.active || s.renewal.proven {
+		return a, nil
+	}
+	return s.open(ctx, access.Request{Spec: s.settings.Spec, Env: s.settings.Env, HostKey: cmp.Or(a.HostKey(), a.Request().HostKey)})
+}
+
 // renewAtApply compares the source with the account that the plan has recorded.
 func (s *Session) renewAtApply(ctx context.Context, r ref) error {
 	if s.renewal.proven {

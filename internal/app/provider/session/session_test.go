@@ -27,7 +27,7 @@ const (
 	object    = "/api/v1/namespaces/default/configmaps/one"
 )
 
-// A fakeCluster accepts goodToken, and holds every object.
+// A fakeCluster accepts any token that starts with goodToken, as the user after its @, and holds every object.
 type fakeCluster struct {
 	*httptest.Server
 	uid     atomic.Value // of kube-system; "" hides it
@@ -51,6 +51,9 @@ func newCluster(t *testing.T, uid string) *fakeCluster {
 		switch {
 		case c.expired.Load() || !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "+goodToken):
 			w.WriteHeader(http.StatusUnauthorized)
+		case strings.HasSuffix(r.URL.Path, "/selfsubjectreviews"):
+			_, user, _ := strings.Cut(r.Header.Get("Authorization"), "@")
+			fmt.Fprintf(w, `{"status": {"userInfo": {"username": %q}}}`, user)
 		case r.URL.Path == "/api":
 			fmt.Fprint(w, `{"kind": "APIVersions"}`)
 		case c.uid.Load() == "" && strings.HasSuffix(r.URL.Path, "/kube-system"):

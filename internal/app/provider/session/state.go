@@ -109,8 +109,12 @@ func (s *Session) Save(ctx context.Context, previous *clusterstate.State, pendin
 	if previous != nil && !s.isGone(previous) && previous.Fingerprint().Same(u.found) {
 		next.ID, next.Record = previous.ID, previous.Record
 	}
+	a, err := s.toRecord(ctx, u.access)
+	if err != nil {
+		return nil, nil, err
+	}
 	s.saved = u
-	return next.Of(u.access, u.found, s.settings.RememberSecrets), append(warnings, s.keep(ctx, next.Owner(), u.access)...), nil
+	return next.Of(a, u.found, s.settings.RememberSecrets), append(warnings, s.keep(ctx, next.Owner(), a)...), nil
 }
 
 // awaitSuccessor waits for the cluster of the settings, which must be previous's unless that is gone or off.

@@ -1,0 +1,52 @@
+package session
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
+	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/testutil"
+)
+
+const annsToken = goodToken + "-given@ann"
+
+// renewing returns settings for a new machine, with ann's token and a source that signs in as user.
+func (c *fakeCluster) renewing(t *testing.T, user string) Settings {
+	s := c.settings(t).with("token", annsToken)
+	s.Env.Vars = append(s.Env.Vars, "MINTED="+goodToken+"-minted@"+user)
+	s.Renew = &RenewSettings{Partial: clusterstate.Partial{Known: spec.Spec{"token_env": "MINTED"}}}
+	return s
+}
+
+func (c *fakeCluster) refuse(token string) {
+	c.behind(func(r *http.Request) int {
+		if r.Header.Get("Authorization") == "Bearer "+token {
+			return http.StatusUnauthorized
+		}
+		return 0
+	})
+}
+
+func TestASourceThatIsNotProvenIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "one")
+	p := plan(t, c.renewing(t, "ann"), nil)
+	c.refuse(annsToken)
+	bens := c.renewing(t, "ben")
+	_, st, err := p.apply(t, bens)
+	fails(t, err, "401")
+	if st.Spec["token_env"] != "" || !slices.Contains(st.Withheld, "token") || st.UID != "one" {
+		t.Errorf("the state has %s", st.JSON())
+	}
+	if kubeconfig := testutil.Must(os.ReadFile(bens.Env.Abs(st.KubeconfigPath)))(t); strings.Contains(string(kubeconfig), "MINTED") {
+		t.Errorf("the kubeconfig signs in as ben: %s", kubeconfig)
+	}
+
+	s, _, err := p.apply(t, c.renewing(t, "ann"))
+	check(t, err)
+	_ = answers(t, s, p.ref, "200 200 200")
+}
