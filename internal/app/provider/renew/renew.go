@@ -16,6 +16,7 @@ import (
 	"github.com/kubemint/kubemint/internal/auth/claims"
 	"github.com/kubemint/kubemint/internal/auth/source"
 	"github.com/kubemint/kubemint/internal/base/diagnose"
+	"github.com/kubemint/kubemint/internal/base/store"
 	"github.com/kubemint/kubemint/internal/base/text"
 	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/cluster/kube"
@@ -23,6 +24,9 @@ import (
 
 // askTimeout bounds one question to the issuer or the cluster. A runner may be able to reach only one of them.
 const askTimeout = 8 * time.Second
+
+// noteLifetime is how long this machine remembers whose a token is.
+const noteLifetime = 24 * time.Hour
 
 // An Owner is the account that a token was seen to belong to. A plan records it, since the token may expire before the apply.
 type Owner struct {
@@ -56,7 +60,7 @@ type Verdict struct {
 func (p Pair) Compare(ctx context.Context, earlier Owner) Verdict {
 	owner, expired, unanswered := earlier, false, error(nil)
 	if earlier.Token != text.Digest(p.Token) {
-		owner, expired, unanswered = p.ownerOf(ctx, credential.Credential{Token: p.Token})
+		owner, expired, unanswered = p.tokenOwner(ctx)
 	}
 	minted, err := p.mint(ctx)
 	switch {
@@ -76,6 +80,22 @@ func (p Pair) Compare(ctx context.Context, earlier Owner) Verdict {
 			Fix("Give renew the settings of the provider that makes the token.")
 	}
 	return Verdict{Owner: owner, Doubt: err}
+}
+
+// tokenOwner is ownerOf for the token. The answer stays on this machine for when the token has expired,
+// since the engine applies kubemint_cluster before it shows the provider what the plan has recorded.
+func (p Pair) tokenOwner(ctx context.Context) (owner Owner, expired bool, err error) {
+	notes, _ := store.ForEnv(p.Source.Env) // minting reports a failure
+	id := notes.Name(text.Digest("token's owner", p.Token))
+	owner, expired, err = p.ownerOf(ctx, credential.Credential{Token: p.Token})
+	if err == nil {
+		entry := store.Entry{Kind: store.Notes, ID: id, Label: "a token's account", Expires: time.Now().Add(noteLifetime)}
+		_ = store.Save(ctx, notes, entry, owner) // the plan has the answer too
+	}
+	if noted, missing := store.Load[Owner](ctx, notes, store.Notes, id); expired && missing == nil {
+		return noted, false, nil
+	}
+	return owner, expired, err
 }
 
 // mint passes the cache by: a credential there may have been revoked, and does not show that the source still works.

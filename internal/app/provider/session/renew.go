@@ -60,7 +60,7 @@ func (s *Session) renewAtPlan(ctx context.Context, st *clusterstate.State) {
 }
 
 // renewForSave is for kubemint_cluster, which the engine applies before it shows this process what the plan has recorded.
-// So if the token has expired by now, the source identifies the cluster, with two reads. renewAtApply decides on all else.
+// So if the token has expired, and another machine made the plan, the source identifies the cluster. renewAtApply decides on all else.
 func (s *Session) renewForSave(ctx context.Context, previous *clusterstate.State) {
 	s.compareAccounts(ctx, previous, renew.Owner{})
 	s.useSource(s.renewal.proven || s.renewal.OnlySourceWorks)

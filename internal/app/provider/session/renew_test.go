@@ -50,3 +50,17 @@ func TestASourceThatIsNotProvenIsNotRecorded(t *testing.T) {
 	check(t, err)
 	_ = answers(t, s, p.ref, "200 200 200")
 }
+
+func TestThePlansMachineRecordsTheSourceAfterTheTokenHasExpired(t *testing.T) {
+	t.Parallel()
+	for user, recorded := range map[string]string{"ann": "MINTED", "ben": ""} {
+		c := newCluster(t, "one")
+		settings := c.renewing(t, user)
+		p := plan(t, settings, nil)
+		c.refuse(annsToken)
+		_, st, err := p.apply(t, settings)
+		if (err == nil) != (recorded != "") || st != nil && st.Spec["token_env"] != recorded {
+			t.Errorf("as %s: got %v, and the state %+v", user, err, st)
+		}
+	}
+}
