@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/kubemint/kubemint/internal/app/provider/clusterstate"
 	"github.com/kubemint/kubemint/internal/app/provider/renew"
@@ -48,7 +49,9 @@ func (s *Session) renewAtPlan(ctx context.Context, st *clusterstate.State) {
 		kind, err := access.Choose(s.settings.Renew.Known.With(s.settings.Renew.Gaps))
 		if st.HasCluster() && err == nil {
 			recorded, _ := access.Choose(st.Spec)
-			s.renewal.active = recorded.Name == kind.Name && s.settings.Renew.Invalid == nil
+			// A fixed token is of the same kind as a source that reads a file or a variable.
+			keptToken := slices.ContainsFunc(s.settings.Gaps.Given(static.TokenKey), func(name string) bool { return st.Spec[name] != "" })
+			s.renewal.active = recorded.Name == kind.Name && !keptToken && s.settings.Renew.Invalid == nil
 		}
 		return
 	}

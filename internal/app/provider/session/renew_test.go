@@ -64,3 +64,21 @@ func TestThePlansMachineRecordsTheSourceAfterTheTokenHasExpired(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnknownTokenIsReplacedOnlyByASourceThatTheLastRunSwitchedTo(t *testing.T) {
+	t.Parallel()
+	for user, want := range map[string]string{"ann": goodToken + "-minted@ann", "ben": annsToken} {
+		c := newCluster(t, "one")
+		settings := c.renewing(t, user)
+		settings.RememberSecrets = true
+		st := save(t, settings)
+		c.behind(func(r *http.Request) int {
+			if got := r.Header.Get("Authorization"); got != "Bearer "+want {
+				t.Errorf("with a source of %s's, the plan sent %s", user, got)
+			}
+			return 0
+		})
+		p := plan(t, settings.unknown(), st)
+		_ = answers(t, p.Session, p.ref, readOnly)
+	}
+}
