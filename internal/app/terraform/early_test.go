@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 
@@ -107,5 +108,19 @@ func TestAResultHasTheCredentialOnlyIfAsked(t *testing.T) {
 	}
 	if got := (Result{Credential: &credential.Credential{Token: "t"}}).Map(); got["token"] != "t" || got["expires_at"] != "" {
 		t.Errorf("got %v", got)
+	}
+}
+
+// The recipe reaches argv and the plan's output, and the ephemeral modules keep the query out of the state.
+func TestWithANameNoOtherMachineCanTestGuessesAgainstAResult(t *testing.T) {
+	query, _, _ := countedCluster(t)
+	for name, portable := range map[string]bool{"": true, "prod": false} {
+		here := testutil.Must(read(t, newEnv(t), query, spec.Spec{"name": name}))(t)
+		env := newEnv(t)
+		env.Dir = filepath.Dir(filepath.Dir(filepath.Dir(here["kubeconfig_path"])))
+		there := testutil.Must(read(t, env, query, spec.Spec{"name": name}))(t)
+		if (here["exec_args"] == there["exec_args"]) != portable {
+			t.Errorf("with the name %q: got %s and %s", name, here["exec_args"], there["exec_args"])
+		}
 	}
 }

@@ -67,7 +67,7 @@ func Read(ctx context.Context, r access.Request) (Result, *access.Access, error)
 		return Result{}, nil, diagnose.Failure("this apply has changed where the spec leads, which is now %s", a.Cluster.Server).
 			Fix("The plan was made for the cluster, context or namespace from before, so no provider may act on it. Apply again.")
 	}
-	o := publish.Options{Write: fsutil.Keep, SecretsID: access.PortableSecretsID(a.Request().Spec)}
+	o := publishOptions(a)
 	if err := publish.Prepare(ctx, a, o); err != nil {
 		return Result{}, nil, err
 	}
@@ -112,7 +112,7 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 	if err := checkExec(a); err != nil {
 		return Result{}, nil, err
 	}
-	o := publish.Options{Write: fsutil.Keep, SecretsID: access.PortableSecretsID(a.Request().Spec)}
+	o := publishOptions(a)
 	o.RelayPort, err = startRelay(ctx, a)
 	if err != nil {
 		return Result{}, nil, err
@@ -127,6 +127,16 @@ func readEarly(ctx context.Context, r access.Request) (Result, *access.Access, e
 	}
 	// The plan may use the file before the late read has run, and a secret may have rotated.
 	return result, a, publish.Kubeconfig(ctx, a, result.KubeconfigPath, o)
+}
+
+// publishOptions names the stored secrets alike on every machine, so that a resource can hold the result, unless the spec has a name.
+// Without one, the kubeconfig's file name lets anyone test guesses already. With one, the recipe must not.
+func publishOptions(a *access.Access) publish.Options {
+	o := publish.Options{Write: fsutil.Keep}
+	if s := a.Request().Spec; !s.Has(spec.NameKey) {
+		o.SecretsID = access.PortableSecretsID(s)
+	}
+	return o
 }
 
 // startRelay returns the port of a's relay, which lives as long as Terraform does.
