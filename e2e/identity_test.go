@@ -100,7 +100,7 @@ func TestOneIdentityPlansAnotherAppliesAndAThirdUsesTheStack(t *testing.T) {
 		for _, answer := range []string{"n", "y"} {
 			equal(t, "the program has run", exists(reader.path("ran")), false)
 			terminal := reader.atTerminal(kubemintPath(), "whoami", "--stack", ".")
-			eventually(t, "the question", func() bool { return strings.Contains(terminal.text(), "Run it?") })
+			eventually(t, "the question", func() bool { return strings.Contains(terminal.text(), "Allow it?") })
 			contains(t, terminal.text(), "touch ran")
 			fmt.Fprintln(terminal, answer)
 			equal(t, "a program that prints no credential fails", terminal.wait() != nil, true)

@@ -96,7 +96,7 @@ func verifyStack(cmd *cobra.Command, st *clusterstate.State, settings clustersta
 	for _, program := range unapproved {
 		if !r.Interactive || !confirm(cmd, program) {
 			return clusterstate.ErrUnapproved(program).
-				Fix("Plan the stack on this machine, or confirm the program in `kubemint whoami --stack DIR` at a terminal. %s", ownIdentity)
+				Fix("Plan the stack on this machine, or confirm it in `kubemint whoami --stack DIR` at a terminal. %s", ownIdentity)
 		}
 	}
 	clusterstate.Approve(cmd.Context(), r.Env, unapproved)
@@ -123,8 +123,8 @@ func confirm(cmd *cobra.Command, program access.Program) bool {
 		words = append(words, name+"="+program.Env[name])
 	}
 	line := diagnose.Command(slices.Concat(words, []string{program.Command}, program.Args)...)
-	fmt.Fprintf(cmd.ErrOrStderr(), "The stack's state says to run this, and anyone who can write the state could have put it there:\n"+
-		"  %s\nRun it? [y/N] ", line)
+	fmt.Fprintf(cmd.ErrOrStderr(), "The stack's state says to %s this, and anyone who can write the state could have put it there:\n"+
+		"  %s\nAllow it? [y/N] ", program.Verb(), line)
 	answer, _ := retry.Within(cmd.Context(), func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }

@@ -17,8 +17,8 @@ import (
 // approvalLifetime is how long a program stays approved after its last run. The store keeps an unused secret as long.
 const approvalLifetime = 30 * 24 * time.Hour
 
-// Unapproved returns the programs that would run only because the state says so. s must not be opened while there are any.
-// A cloud's program is approved if kubemint understands all that the state gives it. Any other needs Approve.
+// Unapproved returns the programs that would run, and the files and variables that would be sent, only because the state says so.
+// s must not be opened while there are any. Each needs Approve, unless it is a cloud's program and kubemint understands all that it gets.
 func (s Settings) Unapproved(ctx context.Context) ([]access.Program, error) {
 	programs, err := access.ProgramsOf(ctx, s.Request)
 	notes, _ := store.ForEnv(s.Env) // ProgramsOf has reported a failure
@@ -69,6 +69,6 @@ func approvalID(notes store.Store, dir string, p access.Program) string {
 
 // ErrUnapproved returns the failure for a program that Unapproved has returned. It leaves out the arguments, which may be secret.
 func ErrUnapproved(p access.Program) *diagnose.Error {
-	return diagnose.Failure("only the state says to run %.100q, and this machine has not run the same command line from the configuration",
-		p.Command)
+	return diagnose.Failure("only the state says to %s %.100q, and this machine has not done just the same from the configuration",
+		p.Verb(), p.Command)
 }

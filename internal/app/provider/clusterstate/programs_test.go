@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubemint/kubemint/internal/base/environ"
 	"github.com/kubemint/kubemint/internal/base/spec"
+	"github.com/kubemint/kubemint/internal/cluster/access"
 	"github.com/kubemint/kubemint/internal/testutil"
 )
 
@@ -24,7 +25,6 @@ users: [{name: u, user: {exec: {apiVersion: client.authentication.k8s.io/v1beta1
 
 func TestOfWhatOnlyTheStateNamesOnlyACloudsOwnProgramRuns(t *testing.T) {
 	env := newMachine(t)
-	env.Vars = append(env.Vars, "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES=1")
 	getToken := func(more ...string) string {
 		return list(append([]string{"eks", "get-token", "--cluster-name=prod"}, more...)...)
 	}
@@ -89,5 +89,35 @@ func TestAProgramRunsWhereTheConfigurationHasRunTheSame(t *testing.T) {
 	all := same.ForFlags(nil)
 	if !mayRun(t, env, same, all) || mayRun(t, env, other, all) || mayRun(t, otherFolder, same, all) || mayRun(t, otherMachine, same, all) {
 		t.Error("the approval must cover those arguments, in that folder, on that machine")
+	}
+}
+
+func TestAFileOrVariableThatOnlyTheStateNamesIsSentOnlyWhereTheConfigurationSentIt(t *testing.T) {
+	env := newMachine(t)
+	env.Vars = append(env.Vars, "PRIVATE=t")
+	testutil.WriteFile(t, env.Abs("private"), "t")
+	withTokenFile := fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+clusters: [{name: c, cluster: {server: %q}}], users: [{name: u, user: {tokenFile: %q}}]}`, host, env.Abs("private"))
+	for name, recorded := range map[string]spec.Spec{
+		"a file":               {"token_file": "private"},
+		"a variable":           {"token_env": "PRIVATE"},
+		"a kubeconfig's file":  {"kubeconfig": withTokenFile},
+		"an issuer's secret":   {"vault_address": host, "vault_token_file": "private"},
+		"Google's credentials": {"credentials": "private"},
+	} {
+		st := written(recorded)
+		if mayRun(t, env, st, st.ForFlags(nil)) {
+			t.Errorf("%s is used unasked", name)
+		}
+		if !mayRun(t, env, st, Partial{Known: recorded, Gaps: spec.Spec{"host": Unknown}}) {
+			t.Errorf("%s is refused although the block names it", name)
+		}
+	}
+	for _, settings := range []spec.Spec{{"token_file": "private"}, {"kubeconfig": withTokenFile}} {
+		applied(t, env, testutil.Must(access.RecipeSchema.Parse(settings))(t))
+		st, moved := written(settings), written(settings.With(spec.Spec{"host": "https://127.0.0.1:2"}))
+		if !mayRun(t, env, st, st.ForFlags(spec.Spec{"namespace": "other"})) || mayRun(t, env, moved, moved.ForFlags(nil)) {
+			t.Errorf("%v: the approval must cover that address, and any namespace", settings)
+		}
 	}
 }
