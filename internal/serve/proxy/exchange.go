@@ -115,6 +115,11 @@ func (x *exchange) tryWrite(ctx context.Context) outcome {
 		if result, over := x.prepare(ctx); over {
 			return result
 		}
+		if x.req.Guard != nil {
+			if err := x.req.Guard(); err != nil {
+				return outcome{err: err}
+			}
+		}
 		req, retriable := w.pinned()
 		if round == maxRounds && x.lost == nil {
 			req, retriable = x.req.WithBody(x.body), false // the object is too busy for a precondition

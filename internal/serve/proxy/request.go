@@ -32,6 +32,8 @@ type Request struct {
 	// Whole has the answer read to its end, up to kube.MaxReply, so that it is retried wherever it breaks off.
 	Whole     bool
 	Freshness Freshness
+	// Guard, if set, is asked before each copy of a write is sent, since a retry may come minutes after the request.
+	Guard func() error
 	// Filter, if set, reduces the answer, which is then cached in that form.
 	Filter Filter
 }

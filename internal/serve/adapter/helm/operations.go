@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -79,11 +80,8 @@ func (o *operations) Do(req proxy.Request) (*http.Response, error) {
 	}
 	path := req.ObjectPath()
 	for _, op := range o.all() {
-		if op.indexOf(path) < 0 {
-			continue
-		}
-		if err := op.mayWrite(); err != nil {
-			return nil, err
+		if op.indexOf(path) >= 0 {
+			req.Guard = op.mayWrite
 		}
 	}
 	return o.next.Do(req)
@@ -117,9 +115,12 @@ func (o *operations) set(id releaseID, op *operation) {
 func (o *operations) writeRecord(req proxy.Request, id releaseID) (*http.Response, error) {
 	pending, op := isPending(req.Metadata().Labels["status"]), o.of(id)
 	if op != nil && req.Method == http.MethodPut {
-		// After an interrupt helm may still record how the operation ended, which it knows better than we do.
-		if err := op.mayWrite(); err != nil && (pending || !errors.Is(err, errInterrupted)) {
-			return nil, err
+		req.Guard = func() error {
+			err := op.mayWrite()
+			if !pending && errors.Is(err, errInterrupted) {
+				return nil // helm may still record how the operation ended, which it knows better than we do
+			}
+			return err
 		}
 	}
 	if pending {
@@ -155,22 +156,33 @@ func (o *operations) begin(create proxy.Request, id releaseID, created record) {
 			// An endpoint may outlive its client. The heartbeat must then stop, or nobody could recover the release.
 			finished := o.finished.Load()
 			if finished != seen || o.inFlight.Load() > 0 {
-				_ = op.beat() // helm's next write tries again, if this leaves the heartbeat overdue
+				_ = op.beat() // if this leaves the heartbeat overdue, helm's next write checks the record
 			}
 			seen = finished
 		}
 	}()
 }
 
-func (op *operation) beat() error {
-	start := time.Now()
+func (op *operation) owns(r record) bool { return r.Metadata.UID == op.uid && isPending(r.status()) }
+
+// readOwn returns the record, and stops op if that is no longer its own.
+func (op *operation) readOwn() (record, error) {
 	r, err := op.record.read()
 	if err != nil && !proxy.IsNotFound(err) {
-		return err
+		return r, err
 	}
-	if r.Metadata.UID != op.uid || !isPending(r.status()) {
-		return op.stop(diagnose.Failure("someone else has ended the operation on the release %s", op.id).
+	if !op.owns(r) {
+		return r, op.stop(diagnose.Failure("someone else has ended the operation on the release %s", op.id).
 			Fix("Another run does so if this one could not reach the cluster for %s. Plan again.", stoppedAfter))
+	}
+	return r, nil
+}
+
+func (op *operation) beat() error {
+	start := time.Now()
+	r, err := op.readOwn()
+	if err != nil {
+		return err
 	}
 	metav1.SetMetaDataAnnotation(&r.Metadata, heartbeatAnnotation, newHeartbeat())
 	if err := op.record.update(r); err != nil {
@@ -205,11 +217,9 @@ func (op *operation) mayWrite() error {
 	if stopped != nil || !overdue {
 		return stopped
 	}
-	err := op.beat()
-	if kube.Code(err) == http.StatusConflict {
-		return op.beat() // the regular beat came in between
-	}
-	return err
+	_, err := op.readOwn()
+	_, stopped = op.state() // the heartbeat may have found out first, and so ended that read
+	return cmp.Or(stopped, err)
 }
 
 // abandon marks each pending release as failed, because helm will not get to do so. It returns a note for each.
@@ -224,7 +234,7 @@ func (o *operations) abandon(ctx context.Context) (notes []error) {
 			_ = op.stop(errInterrupted)
 			client := recordClient{o.next, op.record.get.WithContext(ctx)}
 			r, err := client.read()
-			if err == nil && r.Metadata.UID == op.uid && isPending(r.status()) && client.markFailed(r, "The run ended first") == nil {
+			if err == nil && op.owns(r) && client.markFailed(r, "The run ended first") == nil {
 				mu.Lock()
 				defer mu.Unlock()
 				notes = append(notes, diagnose.Failure("marked the release %s as failed, because the run ended before helm did", op.id))

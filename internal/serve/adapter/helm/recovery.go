@@ -47,7 +47,7 @@ func (o *obstacles) all() []error {
 func (a *Adapter) history(req proxy.Request, id releaseID) (list []byte, found bool, err error) {
 	list, err = a.records(req, id)
 	records := recordsIn(list)
-	if err != nil || a.isWorkingOn(id) {
+	if err != nil || a.isWorkingOn(id, records) {
 		return list, len(records) > 0, err
 	}
 	if len(records) > 0 && a.options.Recover && hasHeartbeat(records[len(records)-1]) {
@@ -59,9 +59,14 @@ func (a *Adapter) history(req proxy.Request, id releaseID) (list []byte, found b
 	return list, len(records) > 0, err
 }
 
-func (a *Adapter) isWorkingOn(id releaseID) bool {
+// isWorkingOn also forgets an operation that the records show to be over, so that it does not stand in the next one's way.
+func (a *Adapter) isWorkingOn(id releaseID, records []record) bool {
 	op := a.operations.of(id)
 	if op == nil {
+		return false
+	}
+	if !slices.ContainsFunc(records, op.owns) {
+		a.operations.set(id, nil)
 		return false
 	}
 	overdue, _ := op.state()

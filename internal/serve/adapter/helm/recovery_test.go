@@ -101,6 +101,8 @@ func TestAStoppedRunsReleaseIsRecoveredOnlyByAnApplyAndThatRunWritesNoMore(t *te
 		stopped.send("POST "+secrets, recordOf(1, "pending-upgrade", 1))
 		time.Sleep(time.Minute)
 		stopped.cutOff.Store(true)
+		retried := make(chan string, 1)
+		go func() { retried <- stopped.send("PUT "+recordAt+"1", recordOf(1, "deployed", 1)) }()
 		writes := len(cluster.Effects())
 		has(t, newRun(t, cluster, Options{}).send(lookUp, ""), "pending-upgrade")
 		if len(cluster.Effects()) != writes {
@@ -116,8 +118,12 @@ func TestAStoppedRunsReleaseIsRecoveredOnlyByAnApplyAndThatRunWritesNoMore(t *te
 		}
 
 		stopped.cutOff.Store(false)
-		has(t, stopped.send("PUT "+recordAt+"1", recordOf(1, "deployed", 1)), "503", "someone else has ended")
-		has(t, stopped.send("POST "+configMaps, `{"metadata": {"name": "map-0"}}`), "503", "someone else has ended")
+		has(t, <-retried, "503", "someone else has ended")
+		const object = `{"metadata": {"name": "map-0"}}`
+		has(t, stopped.send("POST "+configMaps, object), "503", "someone else has ended")
+		// A lookup begins another operation, as through a proxy that has outlived its client.
+		stopped.send(lookUp, "")
+		has(t, stopped.send("POST "+configMaps, object), "201")
 	})
 }
 
