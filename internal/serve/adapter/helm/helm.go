@@ -58,7 +58,7 @@ type Adapter struct {
 	discovery  groupLists
 	operations *operations
 	obstacles  obstacles
-	deleted    sync.Map // the paths that helm has deleted
+	written    sync.Map // the paths of the objects that helm has written or deleted
 	// waitsEnded ends a moment after interrupted does.
 	interrupted, waitsEnded context.Context
 	close                   context.CancelFunc
@@ -92,9 +92,10 @@ func (a *Adapter) Do(req proxy.Request) (*http.Response, error) {
 		return a.doForRelease(req, id, selector)
 	}
 	switch {
-	case req.Method == http.MethodDelete:
-		a.deleted.Store(req.URL.Path, true)
 	case req.Method != http.MethodGet:
+		if !req.IsDryRun() {
+			a.written.Store(req.ObjectPath(), true)
+		}
 	case req.URL.RequestURI() == proxy.VersionPath:
 		return a.reachable(req), nil
 	// The request for the version that a chart is rendered with has a timeout in its query, and always goes to the cluster.
@@ -149,6 +150,7 @@ func (a *Adapter) ProcessEnded() {
 	defer a.mu.Unlock()
 	a.version = nil
 	a.discovery.answers.Clear()
+	a.written.Clear()
 	clear(a.releases)
 }
 

@@ -15,8 +15,8 @@ const readAheadWindow = 12
 // may create it, and two or three for each in an upgrade.
 // Its waits for a rollout and a chart's `lookup` name their client, and never come here.
 func (a *Adapter) readObject(req proxy.Request) (*http.Response, error) {
-	if _, deleted := a.deleted.Load(req.URL.Path); deleted {
-		return a.wait(req) // helm is waiting for it to go
+	if _, written := a.written.Load(req.URL.Path); written {
+		return a.wait(req) // for it to go, or for a CRD to be served
 	}
 	req.Freshness = proxy.RecentOrUnlisted
 	for _, op := range a.operations.all() {
@@ -30,7 +30,7 @@ func (a *Adapter) readObject(req proxy.Request) (*http.Response, error) {
 			go func() { _, _ = proxy.FetchRaw(a.next, ahead) }() // if it fails, helm's own read goes to the cluster
 		}
 	}
-	return a.wait(req)
+	return a.send(req)
 }
 
 // following returns the objects that come after one in the chart, and have not been read ahead of late.

@@ -3,6 +3,7 @@ package helm
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -23,7 +24,8 @@ func TestAnUpgradeWaitsOnlyForItsWritesAndEveryWaitIsLive(t *testing.T) {
 			cluster.ServeHTTP(w, req)
 		}), Options{})
 		for i := range objects {
-			r.send("POST "+configMaps, fmt.Sprintf(`{"metadata": {"name": "map-%d"}}`, i))
+			create := proxytest.NewRequest(t, "POST "+configMaps, fmt.Sprintf(`{"metadata": {"name": "map-%d"}}`, i))
+			cluster.ServeHTTP(httptest.NewRecorder(), create.Request)
 		}
 		r.send("POST "+secrets, recordOf(2, "pending-upgrade", objects))
 		start := time.Now()
@@ -39,10 +41,11 @@ func TestAnUpgradeWaitsOnlyForItsWritesAndEveryWaitIsLive(t *testing.T) {
 		requests.Store(0)
 		for range 2 {
 			r.send("GET "+configMaps+"/map-0", "")
+			r.send("GET "+configMaps+"/map-99", "")
 			proxytest.Expect(t, r, proxytest.Gets("GET "+configMaps+"/map-1", 200, "")) // as `lookup` and the wait for a rollout ask
 		}
-		if requests.Load() != 4 {
-			t.Errorf("%d of 4 polls reached the cluster", requests.Load())
+		if requests.Load() != 6 {
+			t.Errorf("%d of 6 polls reached the cluster", requests.Load())
 		}
 	})
 }

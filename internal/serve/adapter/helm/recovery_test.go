@@ -197,10 +197,13 @@ func TestAnInterruptEndsTheWaitsAndThenTheOperation(t *testing.T) {
 			<-req.Context().Done()
 		}), Options{Interrupt: interrupt})
 		r.send("POST "+secrets, recordOf(1, "pending-upgrade", 0))
+		r.send("DELETE "+configMaps+"/polled", "")
 		signal()
 		has(t, r.send("GET "+configMaps+"/polled", ""), "404")
 		has(t, r.send("GET /apis/batch/v1/namespaces/apps/jobs?watch=true&fieldSelector=metadata.name%3Dhook", ""), `"type": "Failed"`)
 		has(t, r.send("GET "+configMaps+"/polled", ""), "400", "interrupted")
+		// helm would pass over the failure to read an object that the chart has lost, and never delete it.
+		has(t, r.send("GET "+configMaps+"/obsolete", ""), "404")
 		has(t, statusIn(cluster), "pending-upgrade {")
 		time.Sleep(abandonAfter + abandonTimeout)
 		has(t, statusIn(cluster), "failed {")
