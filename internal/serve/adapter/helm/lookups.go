@@ -3,6 +3,7 @@ package helm
 import (
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -143,7 +144,7 @@ func (a *Adapter) lookUp(req proxy.Request, id releaseID) (*http.Response, error
 }
 
 func (a *Adapter) records(req proxy.Request, id releaseID) ([]byte, error) {
-	records, err := proxy.FetchRaw(a.next, req.Get(req.URL.RequestURI()))
+	records, err := readAll(a.next.Do(req.Get(req.URL.RequestURI()))) //nolint:bodyclose // readAll does
 	if err == nil {
 		return records, nil
 	}
@@ -152,6 +153,18 @@ func (a *Adapter) records(req proxy.Request, id releaseID) ([]byte, error) {
 	reword := strings.NewReplacer("not found", "not-found")
 	report.Cause, report.Remedy = reword.Replace(report.Cause), reword.Replace(report.Remedy)
 	return nil, report.Err()
+}
+
+// readAll has no limit, because helm keeps every revision by default, and needs this very list to prune them.
+func readAll(resp *http.Response, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return nil, proxy.StatusError(resp)
+	}
+	return io.ReadAll(resp.Body)
 }
 
 // admit returns the failure of the release's latest lookup, if there was one.

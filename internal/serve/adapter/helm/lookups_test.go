@@ -1,8 +1,11 @@
 package helm
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/proxy"
 	"github.com/kubemint/kubemint/internal/serve/proxy/proxytest"
 )
@@ -92,5 +95,15 @@ func TestAnUnknownClientSeesItsFailedLookupAndTheRunFails(t *testing.T) {
 		if code != 403 || (a.Err() != nil) != (client == "renamed/v3") {
 			t.Errorf("%s got %d, and the run ends with %v", client, code, a.Err())
 		}
+	}
+}
+
+func TestAHistoryMayHaveAnySize(t *testing.T) {
+	history := `{"items": []}` + strings.Repeat(" ", kube.MaxReply)
+	a := New(proxy.HandlerFunc(func(req proxy.Request) (*http.Response, error) {
+		return proxy.Reply(req, http.StatusOK, proxy.JSONType, []byte(history)), nil
+	}), Options{})
+	if _, got := proxytest.Send(a, proxytest.NewRequest(t, lookUp, "")); got != history {
+		t.Errorf("got %.200s", got)
 	}
 }
