@@ -128,6 +128,15 @@ func (req Request) IsWatch() bool {
 	return asked || req.Target().Resource == "watch"
 }
 
+// WatchedName returns the name of the one object that req watches, or "".
+func (req Request) WatchedName() string {
+	name, byName := strings.CutPrefix(req.URL.Query().Get("fieldSelector"), "metadata.name=")
+	if !byName || !req.IsWatch() {
+		return ""
+	}
+	return name
+}
+
 // IsSchema reports whether req asks for discovery or OpenAPI.
 func (req Request) IsSchema() bool {
 	return req.Method == http.MethodGet && isAPI(req) && req.Target().Resource == "" && req.URL.Path != VersionPath

@@ -121,11 +121,15 @@ func (o object) problem() string {
 	return ""
 }
 
-// containerProblem leaves out the message of a container that has ended, which is the container's own output.
+// containerProblem quotes only the kubelet's own words. Other messages may hold the output or the command line of a container or its hook.
 func (o object) containerProblem() string {
 	for _, c := range slices.Concat(o.Status.InitContainerStatuses, o.Status.ContainerStatuses) {
 		if waiting := c.State.Waiting; waiting != nil && waiting.Message != "" {
-			return fmt.Sprintf("Container %s: %s: %s", c.Name, waiting.Reason, waiting.Message)
+			reason, _, _ := strings.Cut(waiting.Reason, ":")
+			if !strings.Contains(reason, "Image") && reason != "CrashLoopBackOff" && reason != "CreateContainerConfigError" {
+				return fmt.Sprintf("Container %s: %s", c.Name, reason)
+			}
+			return fmt.Sprintf("Container %s: %s: %s", c.Name, reason, waiting.Message)
 		}
 		if ended := c.State.Terminated; ended != nil && ended.ExitCode != 0 {
 			return fmt.Sprintf("Container %s: %s, with exit code %d", c.Name, ended.Reason, ended.ExitCode)

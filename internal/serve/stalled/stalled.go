@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +18,8 @@ const (
 	pollReads = 3
 	// Of the objects that are waited for, so many of the latest are read again, and so many of those are explained.
 	maxRead, maxExplained = 20, 4
+	// maxTracked bounds the memory of an endpoint that serves for days.
+	maxTracked = 1000
 	// timeout is within the two seconds that an engine gives a provider to exit.
 	timeout = 1500 * time.Millisecond
 )
@@ -46,7 +47,7 @@ func (t *Tracker) Track(next proxy.Handler) proxy.Handler {
 
 func (t *Tracker) note(next proxy.Handler, req proxy.Request) {
 	target, path, reads := req.Target(), req.URL.Path, 1
-	if name, byName := strings.CutPrefix(req.URL.Query().Get("fieldSelector"), "metadata.name="); byName && req.IsWatch() {
+	if name := req.WatchedName(); name != "" {
 		path, reads = path+"/"+name, pollReads
 	} else if target.Name == "" || target.Subresource != "" {
 		return
@@ -60,6 +61,11 @@ func (t *Tracker) note(next proxy.Handler, req proxy.Request) {
 	if t.polls == nil {
 		t.polls = map[string]*poll{}
 	}
+	if len(t.polls) == 2*maxTracked {
+		for _, old := range t.latest()[maxTracked:] {
+			delete(t.polls, old.get.URL.Path)
+		}
+	}
 	if t.polls[path] == nil {
 		t.polls[path] = &poll{next: next, get: req.Get(path).AsOptional()}
 	}
@@ -67,13 +73,17 @@ func (t *Tracker) note(next proxy.Handler, req proxy.Request) {
 	t.polls[path].last = time.Now()
 }
 
+// latest returns the polls, the most recent first. The caller holds mu.
+func (t *Tracker) latest() []*poll {
+	return slices.SortedFunc(maps.Values(t.polls), func(a, b *poll) int { return b.last.Compare(a.last) })
+}
+
 // Explain returns a note for each object that has been waited for since the last call, and is still not ready or not gone.
 func (t *Tracker) Explain() []error {
 	t.mu.Lock()
-	waits := slices.DeleteFunc(slices.Collect(maps.Values(t.polls)), func(p *poll) bool { return p.reads < pollReads })
+	waits := slices.DeleteFunc(t.latest(), func(p *poll) bool { return p.reads < pollReads })
 	t.polls = nil
 	t.mu.Unlock()
-	slices.SortFunc(waits, func(a, b *poll) int { return b.last.Compare(a.last) })
 
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()

@@ -24,6 +24,9 @@ func TestOnlyAnObjectThatWasWaitedForAndIsStuckIsExplained(t *testing.T) {
 		"a pod that crashes": {deployment, `"phase": "Pending", "containerStatuses": [
 			{"name": "app", "state": {"terminated": {"reason": "Error", "exitCode": 2, "message": "its own output"}}}]`, "", 3,
 			"[Deployment apps/web is not ready\nPod pod: Container app: Error, with exit code 2]"},
+		"a hook that fails": {deployment, `"phase": "Pending", "containerStatuses": [
+			{"name": "app", "state": {"waiting": {"reason": "PostStartHookError", "message": "its command line"}}}]`, "", 3,
+			"[Deployment apps/web is not ready\nPod pod: Container app: PostStartHookError]"},
 		"a failing probe": {deployment, "", `"reason": "Unhealthy", "message": "Readiness probe failed: its own output"`, 3,
 			"[Deployment apps/web is not ready\nUnhealthy: Readiness probe failed]"},
 		"a condition with a token": {`"kind": "Widget", "status": {"conditions": [

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/base/retry"
@@ -55,15 +54,14 @@ func (a *Adapter) wait(req proxy.Request) (*http.Response, error) {
 
 // watchHook ends the watch of a hook's Job or Pod by reporting it as failed. helm starts the watch again after any error.
 func (a *Adapter) watchHook(req proxy.Request) (*http.Response, error) {
-	t := req.Target()
-	name, byName := strings.CutPrefix(req.URL.Query().Get("fieldSelector"), "metadata.name=")
+	t, name := req.Target(), req.WatchedName()
 	failed := map[string]string{
 		"jobs": `"apiVersion": "batch/v1", "kind": "Job", ` +
 			`"status": {"conditions": [{"type": "Failed", "status": "True", "reason": "Interrupted"}]}`,
 		"pods": `"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Failed"}`,
 	}[t.Resource]
 	resp, err := a.send(req)
-	if err != nil || resp.StatusCode != http.StatusOK || !byName || failed == "" {
+	if err != nil || resp.StatusCode != http.StatusOK || name == "" || failed == "" {
 		return resp, err
 	}
 	// The names of these kinds need no escapes beyond those of %q.
