@@ -144,7 +144,7 @@ func (a *Adapter) lookUp(req proxy.Request, id releaseID) (*http.Response, error
 }
 
 func (a *Adapter) records(req proxy.Request, id releaseID) ([]byte, error) {
-	records, err := readAll(a.next.Do(req.Get(req.URL.RequestURI()))) //nolint:bodyclose // readAll does
+	records, err := readAll(a.next.Do(req.Get(req.URL.RequestURI())))
 	if err == nil {
 		return records, nil
 	}
