@@ -5,6 +5,7 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -214,6 +215,9 @@ func watchProvider() (peakMB func() float64) {
 }
 
 func medianCost(costs []applyCost) applyCost {
+	if len(costs) == 0 {
+		return applyCost{seconds: math.NaN()} // a way that was not run
+	}
 	return slices.SortedFunc(slices.Values(costs), func(a, b applyCost) int { return int((a.seconds - b.seconds) * 1000) })[len(costs)/2]
 }
 

@@ -3,12 +3,10 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
 var errNotInjected = errors.New("the run ended before its faults")
@@ -39,9 +39,9 @@ func statusAnswer(code int, message string) http.HandlerFunc {
 
 // delivery returns a function that hands a copy of r to the cluster, at any later time.
 func delivery(r *http.Request, forward http.Handler) func() {
-	body, _ := io.ReadAll(r.Body)
+	body, _, _ := kube.BufferBody(r)
 	copied := r.Clone(context.Background())
-	copied.Body = io.NopCloser(bytes.NewReader(body))
+	kube.SetBody(copied, body)
 	return func() {
 		defer func() { _ = recover() }() // the gateway's way to say that the API server is down
 		forward.ServeHTTP(httptest.NewRecorder(), copied)
@@ -211,8 +211,7 @@ func (f *hostileFault) handle(w http.ResponseWriter, r *http.Request, forward ht
 }
 
 func (f *hostileFault) disturbs(r *http.Request, forward http.Handler) bool {
-	body, _ := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	body, _, _ := kube.BufferBody(r)
 	name := regexp.MustCompile(`plain-\d`).FindString(r.URL.Path + string(body))
 	counts := strings.Contains(r.URL.Path, "/namespaces/"+f.cluster.namespace+"/")
 	if f.lasts == 0 {

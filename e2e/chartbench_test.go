@@ -15,7 +15,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-var chartDir = flag.String("chart", "", "a chart for BenchmarkChart, in place of the generated one")
+var (
+	chartDir  = flag.String("chart", "", "a chart for BenchmarkChart, in place of the generated one")
+	chartWays = flag.String("ways", "helm,provider,run --proxy,direct", "the ways in which BenchmarkChart runs it")
+)
 
 // chartKinds are those of one component, of which a chart has many. NAME is the component's.
 var chartKinds = []string{
@@ -97,7 +100,7 @@ func BenchmarkChart(b *testing.B) {
 			link := &slowLink{delay: 40 * time.Millisecond, bytesPerSecond: 100e6 / 8}
 			host, costs := c.behind(link.handle), map[string][]applyCost{}
 			for range *applyRounds {
-				for _, way := range []string{"provider", "run --proxy", "helm", "direct"} {
+				for _, way := range strings.Split(*chartWays, ",") {
 					take := chartWay(b, c.withNamespace(), host, way, cmp.Or(*chartDir, "./large"), objects)
 					for i, step := range chartSteps {
 						costs[way+step.name] = append(costs[way+step.name], link.measure(func() { take(i) }))
@@ -115,7 +118,7 @@ func BenchmarkChart(b *testing.B) {
 func reportChart(b *testing.B, costs map[string][]applyCost, hasTargets bool) {
 	for _, step := range chartSteps {
 		direct, helm := medianCost(costs["direct"+step.name]), medianCost(costs["helm"+step.name])
-		for _, way := range []string{"direct", "provider", "run --proxy", "helm"} {
+		for _, way := range strings.Split(*chartWays, ",") {
 			cost := medianCost(costs[way+step.name])
 			fmt.Printf("%-9s %-11s %6.1f s  %.2f of direct  %5.0f requests  %5.1f MB  peak %3.0f MB\n",
 				step.name, way, cost.seconds, cost.seconds/direct.seconds, cost.requests, cost.megabytes, cost.peakMB)

@@ -11,6 +11,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 )
 
 // A gatewayFunc answers a request to a gateway. It may pass it to the cluster with forward.
@@ -19,7 +21,12 @@ type gatewayFunc func(w http.ResponseWriter, r *http.Request, forward http.Handl
 // behind returns the URL of a gateway to c, which has c's certificate. While the API server is down, it cuts connections.
 func (c cluster) behind(handle gatewayFunc) string {
 	forward := c.forwarder()
-	return c.serveTLS(func(w http.ResponseWriter, r *http.Request) { handle(w, r, forward) })
+	return c.serveTLS(func(w http.ResponseWriter, r *http.Request) {
+		// net/http closes a request's body once the answer begins, and a proxy that is still reading it then breaks that answer off.
+		if _, _, err := kube.BufferBody(r); err == nil {
+			handle(w, r, forward)
+		}
+	})
 }
 
 // forwarder passes requests on to c.
