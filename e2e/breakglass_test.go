@@ -181,7 +181,7 @@ func TestGlassOnAnotherBackend(t *testing.T) {
 
 		refuse.Store(true)
 		s.m.write("checkout/new.tf", `resource "terraform_data" "third" {}`)
-		_, advice, _ := strings.Cut(s.inside(engine+" apply -auto-approve", "--engine", engine).fails(1, "stays suspended").stderr, "To mend")
+		_, advice, _ := strings.Cut(s.inside(engine+" apply -auto-approve", "--engine", engine).fails(1, "stays suspended").stderr, "To fix")
 		refuse.Store(false)
 		s.runPrinted(advice, "--restore").fails(0, "added terraform_data.third")
 		s.expectLeft("null")

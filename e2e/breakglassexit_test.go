@@ -164,7 +164,7 @@ func TestGlassKeepsAStateThatTheEngineCouldNotStore(t *testing.T) {
 		s.setLock("dead")
 		s.m.run("sh", "-c", unlock).ok()
 
-		_, advice, _ := strings.Cut(out.stderr, "To mend")
+		_, advice, _ := strings.Cut(out.stderr, "To fix")
 		s.runPrinted(advice, "--restore").fails(1, "immutable", "stays suspended")
 		equal(t, "the object", s.standing(), "true held")
 		s.do(http.MethodDelete, statePath, "")

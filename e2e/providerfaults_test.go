@@ -43,14 +43,7 @@ func TestProviderWhenTheIdentityLosesItsRole(t *testing.T) {
 
 // writeOutageAtDestroy writes a stack whose destroy creates the file "outage" once the endpoint is in use, just before helm's turn.
 func (p project) writeOutageAtDestroy() {
-	p.write("main.tf", wiring+pendingHost+workloads+`
-resource "terraform_data" "outage" {
-  depends_on = [helm_release.app]
-  provisioner "local-exec" {
-    when    = destroy
-    command = "touch outage"
-  }
-}`)
+	p.write("main.tf", wiring+pendingHost+workloads+outageAtDestroy)
 	p.write("order_override.tf", `resource "kubernetes_config_map_v1" "plain" { data = { after = terraform_data.outage.id } }`)
 }
 
