@@ -11,10 +11,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
-var chaosSeeds = flag.Int("seeds", 100, "how many seeds BenchmarkChaos runs")
+var (
+	chaosSeeds  = flag.Int("seeds", 100, "how many seeds BenchmarkChaos runs")
+	directSeeds = flag.Int("direct-seeds", 20, "how many of them it also runs wired directly")
+)
 
 // direct is what `wiring` and knownHost are without kubemint.
 const direct = `
@@ -245,17 +249,21 @@ func seeded(seed uint64, group, access string, hostile bool) chaosRun {
 
 // BenchmarkChaos is a benchmark only so that `make test` does not run it.
 func BenchmarkChaos(b *testing.B) {
-	const workers = 4 // they mostly wait
+	const workers = 6 // they mostly wait
 	ways := map[string]string{"direct": direct, "kubemint": wiring + knownHost}
 	var mu sync.Mutex
 	counts := map[string]int{}
 	var all sync.WaitGroup
-	for worker := range workers {
+	var jobs atomic.Int64
+	for range workers {
 		all.Go(func() {
 			c, group := chaosCluster(b)
-			for job := worker; job < 2**chaosSeeds; job += workers {
-				seed, faults := uint64(job%*chaosSeeds), []string{"transient", "hostile"}[job / *chaosSeeds]
+			for job := int(jobs.Add(1) - 1); job/2 < *chaosSeeds; job = int(jobs.Add(1) - 1) {
+				seed, faults := uint64(job/2), []string{"transient", "hostile"}[job%2]
 				for _, way := range slices.Sorted(maps.Keys(ways)) {
+					if way == "direct" && job/2 >= *directSeeds {
+						continue
+					}
 					err := seeded(seed, group, ways[way], faults == "hostile").run(c)
 					result := resultOf(err)
 					fmt.Printf("%-9s seed %3d %-8s %s\n", faults, seed, way, result)
