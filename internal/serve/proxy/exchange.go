@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -141,8 +142,9 @@ func (x *exchange) tryWrite(ctx context.Context) outcome {
 func (x *exchange) wasOvertaken(ctx context.Context, result outcome, retriable bool) bool {
 	w := x.write
 	ourPrecondition := retriable && w.req.Method != http.MethodPost && !w.namesVersion()
-	refused := result.code() == http.StatusConflict && (ourPrecondition || x.lost != nil) ||
-		result.code() == http.StatusNotFound && x.lost != nil
+	// The server applies a JSON patch before it checks the precondition, and cannot remove a field twice.
+	afterLateCopy := slices.Contains([]int{http.StatusConflict, http.StatusNotFound, http.StatusUnprocessableEntity}, result.code())
+	refused := result.code() == http.StatusConflict && ourPrecondition || afterLateCopy && x.lost != nil
 	return refused && x.hasChanged(ctx, w.before)
 }
 
@@ -172,11 +174,14 @@ func (x *exchange) prepare(ctx context.Context) (result outcome, over bool) {
 		return outcome{}, false
 	}
 	read := x.readObject(ctx)
-	// Some resources can be written and not read. If the server is there and the read fails again, the write goes without it.
+	// Some resources can be written and not read. If the server is there both before and after a second failure, the write goes without it.
+	unreadable := false
 	if read.lost && x.isServed(ctx) {
 		read.discard()
 		read = x.readObject(ctx)
-	} else if read.transient {
+		unreadable = read.lost && x.isServed(ctx)
+	}
+	if read.transient && !unreadable {
 		return read, true
 	}
 	defer read.discard()

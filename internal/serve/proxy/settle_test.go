@@ -188,6 +188,20 @@ func TestAFailedReadCostsOnlyTheChanceToSettle(t *testing.T) {
 	}
 }
 
+func TestAnOutageThatFollowsAFailedReadIsStillOutlasted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, requests := &lossyCluster{t: t}, 0
+		p := proxyTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
+			if requests++; requests != 2 && requests < 10 {
+				answer(503, "")(w, r)
+				return
+			}
+			s.serve(w, r)
+		})
+		expect(t, outcomeOf(p, newRequest(t, create, anObject)), "201")
+	})
+}
+
 func TestTwinCreatesAreNotBothToldOfSuccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lose := func(deliver func()) http.HandlerFunc {
@@ -215,7 +229,7 @@ func TestEachWriteIsDoneOnceWhateverBecomesOfItsCopies(t *testing.T) {
 			p := proxyTo(t, Config{Wait: time.Hour}, s.serve)
 			for i, step := range [][3]string{
 				{create, with(`"data": {"k": "a"}`), "[k:a]"}, {put, updateB, "[k:b] [a]"}, {patch, appendB, "[k:b] [a b]"},
-				{patch, `{"data": {"k": "c"}}`, "[k:c] [a b]"}, {remove, "", "absent"},
+				{patch, `{"data": {"k": "c"}}`, "[k:c] [a b]"}, {patch, `[{"op": "remove", "path": "/list"}]`, "[k:c] []"}, {remove, "", "absent"},
 			} {
 				late := func() {}
 				s.faults = nil

@@ -166,7 +166,7 @@ func (s *Server) handle(req *http.Request, body []byte) (*Object, *apierrors.Sta
 	}
 	next, err := updated(req, old, body)
 	if err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
+		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", resource, "", err.Error(), 0, false)
 	}
 	if cmp.Or(next.Metadata.ResourceVersion, old.Metadata.ResourceVersion) != old.Metadata.ResourceVersion {
 		return nil, conflict
