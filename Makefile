@@ -95,6 +95,8 @@ soak: node-lab
 fuzz:
 	scripts/fuzz.sh
 
+# With -trimpath, all checkouts would share cached findings, which name the files of the one that was linted first.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.lab/lint
 lint:
 	scripts/lab.sh test
 	$(QUICK) go build ./...
