@@ -19,7 +19,7 @@ type Wait struct {
 	Timeout time.Duration
 	// Anonymous sends no credential, and takes any answer for ready.
 	Anonymous bool
-	// PastGateway keeps trying while a gateway answers in the server's place. Without it, that counts as a wrong address.
+	// PastGateway keeps trying while a gateway answers in the server's place. Without it, that soon counts as a wrong address.
 	PastGateway bool
 	// Slow, if set, is called once with the reason if the wait takes long.
 	Slow func(error)
@@ -28,7 +28,9 @@ type Wait struct {
 const (
 	// An API server answers 403 until it has made its default roles.
 	bootstrapGrace = 5 * time.Second
-	quietWait      = 3 * time.Second
+	// A gateway may answer a request or two by itself while it reloads its routes.
+	gatewayGrace = 2 * time.Second
+	quietWait    = 3 * time.Second
 )
 
 // WaitReady returns once the server accepts the client, and retries the transient failures of a
@@ -46,6 +48,7 @@ func (c *Client) WaitReady(ctx context.Context, w Wait) (timedOut bool, err erro
 	}
 	start := time.Now()
 	forbidden := retry.Grace{Period: bootstrapGrace}
+	gateway := retry.Grace{Period: min(gatewayGrace, w.RetryFor/2)}
 	// forbade is set while discovery itself answers 403, as against a request of the mint's.
 	forbade := false
 	again := func(err error) bool {
@@ -55,7 +58,8 @@ func (c *Client) WaitReady(ctx context.Context, w Wait) (timedOut bool, err erro
 		}
 		// A probe does not wait for a server to start, so where discovery is closed it ends at once.
 		starting := forbidden.Allows(forbade) && w.RetryFor > time.Second
-		transient := starting || Transient(err) || w.PastGateway && FromGateway(err)
+		reloading := gateway.Allows(FromGateway(err))
+		transient := starting || reloading || Transient(err) || w.PastGateway && FromGateway(err)
 		timedOut = transient && time.Since(start) >= w.RetryFor
 		return transient && !timedOut
 	}

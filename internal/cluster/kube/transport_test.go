@@ -241,6 +241,7 @@ func TestWaitReady(t *testing.T) {
 		"a stranger":            {codes: []int{403}, body: "{}", want: "not recognised"},
 		"no right to act as":    {codes: []int{403}, body: strings.Replace(named, "get path", "impersonate", 1), want: "cannot impersonate"},
 		"another service":       {codes: []int{404}, want: "does not answer as a Kubernetes API server"},
+		"a gateway reloads":     {codes: []int{404, 404, 200}, body: `{"kind": "APIVersions"}`},
 		"never ready":           {codes: []int{503}, timedOut: true, want: "503"},
 	} {
 		t.Run(name, func(t *testing.T) {
