@@ -23,7 +23,7 @@ type exchange struct {
 	lost error
 	// spent says that such a copy had no precondition, so that no other may follow it.
 	spent bool
-	// justRead says that the client has just read the object, so that the first copy needs no read of ours.
+	// justRead says that the object has just been read, so that the next copy needs no read of its own.
 	justRead bool
 }
 
@@ -145,18 +145,25 @@ func (x *exchange) wasOvertaken(ctx context.Context, result outcome, retriable b
 	// The server applies a JSON patch before it checks the precondition, and cannot remove a field twice.
 	afterLateCopy := slices.Contains([]int{http.StatusConflict, http.StatusNotFound, http.StatusUnprocessableEntity}, result.code())
 	refused := result.code() == http.StatusConflict && ourPrecondition || afterLateCopy && x.lost != nil
-	return refused && x.hasChanged(ctx, w.before)
+	if !refused {
+		return false
+	}
+	now, changed := x.readAgain(ctx, w.before)
+	if changed && now != nil && x.lost == nil {
+		w.before, x.justRead = now, true
+	}
+	return changed
 }
 
-// hasChanged reports whether the object may differ from an earlier version, in which nil stands for its absence.
-func (x *exchange) hasChanged(ctx context.Context, earlier *object) bool {
+// readAgain reports whether the object may differ from an earlier version. nil stands for one that is absent, or could not be read.
+func (x *exchange) readAgain(ctx context.Context, earlier *object) (now *object, changed bool) {
 	read := x.readObject(ctx)
 	defer read.discard()
 	now, known := read.object()
 	if !known || now == nil || earlier == nil {
-		return !known || now != earlier
+		return now, !known || now != earlier
 	}
-	return now.meta.ResourceVersion != earlier.meta.ResourceVersion
+	return now, now.meta.ResourceVersion != earlier.meta.ResourceVersion
 }
 
 func (x *exchange) readObject(ctx context.Context) outcome {

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -173,13 +174,9 @@ func (r *recent) await(ctx context.Context, s subject, path string) *keptAnswer 
 	return a
 }
 
-// unlisted returns a 404 if a list of the object's collection lacks it. It lists a collection only for its second object.
+// unlisted returns a 404 if a list of the object's collection lacks it.
 func (r *recent) unlisted(req Request, s subject) *keptAnswer {
 	collection, at := s.collection(), path.Dir(req.URL.Path)
-	if r.find(collection) == nil {
-		close(r.begin(collection, at, time.Now()).arrived)
-		return nil
-	}
 	if r.await(req.Context(), collection, at) == nil {
 		r.list(req, collection, at)
 	}
@@ -227,13 +224,8 @@ func (r *recent) list(req Request, collection subject, at string) {
 
 // before returns an object as it was last read, which is nil if it was absent.
 func (r *recent) before(req Request, objectPath string) (found *object, known bool) {
-	a := r.find(subjectOf(req.Get(objectPath).Target()))
-	if a == nil || a.path != objectPath || time.Since(a.asked) > MaxAge || kube.Impersonates(req.Header) {
-		return nil, false
-	}
-	select {
-	case <-a.arrived:
-	default:
+	a := r.await(req.Context(), subjectOf(targetOf(objectPath)), objectPath)
+	if a == nil || kube.Impersonates(req.Header) {
 		return nil, false
 	}
 	if a.code != http.StatusOK {
@@ -247,7 +239,7 @@ func (r *recent) before(req Request, objectPath string) (found *object, known bo
 func (r *recent) forget(write Request, objectPath string) {
 	t := write.Target()
 	if objectPath != "" {
-		t = write.Get(objectPath).Target()
+		t = targetOf(objectPath)
 	}
 	if changesKinds(t) {
 		r.forgetKinds()
@@ -256,10 +248,21 @@ func (r *recent) forget(write Request, objectPath string) {
 	defer r.mu.Unlock()
 	delete(r.answers, subjectOf(t))
 	delete(r.answers, subjectOf(t).collection())
-	// These reach other objects than the one that they name.
 	if write.Method == http.MethodDelete && (t.Name == "" || t.Resource == "namespaces" || changesKinds(t)) {
-		clear(r.answers)
+		maps.DeleteFunc(r.answers, func(s subject, _ *keptAnswer) bool { return s.goesWith(t) })
 	}
+}
+
+// goesWith reports whether s may be deleted together with a collection, a namespace, a CRD or an APIService.
+func (s subject) goesWith(deleted Target) bool {
+	switch {
+	case deleted.Name == "":
+		return true
+	case changesKinds(deleted):
+		_, group, _ := strings.Cut(deleted.Name, ".") // the name is RESOURCE.GROUP or VERSION.GROUP
+		return s.Group == group
+	}
+	return s.namespace == deleted.Name
 }
 
 func (r *recent) forgetKinds() {

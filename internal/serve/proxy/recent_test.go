@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"path"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -58,7 +59,7 @@ func TestAnAnswerIsReusedOnlyWhileItIsRecentAndUnwritten(t *testing.T) {
 
 		// The reused answer is only a precondition, so another writer's change costs a second try and is not lost.
 		c.as("other", patch, `{"data": {"theirs": "yes"}}`)
-		c.costs(Live, patch, `{"data": {"k": "c"}}`, "200", "PATCH one", "GET one", "GET one", "PATCH one")
+		c.costs(Live, patch, `{"data": {"k": "c"}}`, "200", "PATCH one", "GET one", "PATCH one")
 		expect(t, c.summary(), "4 [k:c theirs:yes]")
 	})
 }
@@ -67,12 +68,11 @@ func TestOneListShowsManyObjectsAbsent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCountedCluster(t, nil)
 		c.as("other", create, anObject)
-		c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a")
-		c.costs(RecentOrUnlisted, "GET "+configMaps+"/b", "", "404", "GET configmaps")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET configmaps")
 		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "404")
 		c.costs(RecentOrUnlisted, "GET "+one, "", "200", "GET one")
 		c.costs(Live, create, `{"metadata": {"name": "c"}}`, "201", "POST configmaps")
-		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "200", "GET c")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "200", "GET configmaps", "GET c")
 	})
 }
 
@@ -82,9 +82,33 @@ func TestAListThatFailsOrIsTooLongCostsOneRequest(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := newCountedCluster(t, listing)
-			c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a")
-			c.costs(RecentOrUnlisted, "GET "+configMaps+"/b", "", "404", "GET configmaps", "GET b")
-			c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "404", "GET c")
+			c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET configmaps", "GET a")
+			c.costs(RecentOrUnlisted, "GET "+configMaps+"/b", "", "404", "GET b")
+		})
+	}
+}
+
+func TestADeleteEndsTheAnswersAboutWhatGoesWithIt(t *testing.T) {
+	const crds, widget = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/", "/apis/example.com/v1/namespaces/apps/widgets/one"
+	for deleted, isReused := range map[string]bool{
+		crds + "widgets.example.com":                                 false,
+		crds + "widgets.example.org":                                 true,
+		"/apis/apiregistration.k8s.io/v1/apiservices/v1.example.com": false,
+		"/api/v1/namespaces/apps":                                    false,
+		"/api/v1/namespaces/other":                                   true,
+		path.Dir(widget):                                             false,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newCountedCluster(t, nil)
+			c.as("other", "POST "+path.Dir(widget), anObject)
+			c.costs(Recent, "GET "+widget, "", "200", "GET one")
+			outcomeOf(c.proxy, newRequest(t, "DELETE "+deleted, ""))
+			again := newRequest(t, "GET "+widget, "")
+			again.Freshness, c.seen = Recent, nil
+			outcomeOf(c.proxy, again)
+			if reused := len(c.seen) == 0; reused != isReused {
+				t.Errorf("after the delete of %s, reused = %t", deleted, reused)
+			}
 		})
 	}
 }

@@ -62,8 +62,10 @@ type Target struct {
 }
 
 // Target reads a request's path as the API server does.
-func (req Request) Target() Target {
-	parts := strings.Split(strings.Trim(req.URL.Path, "/"), "/")
+func (req Request) Target() Target { return targetOf(req.URL.Path) }
+
+func targetOf(path string) Target {
+	parts := strings.Split(strings.Trim(path, "/"), "/")
 	next := func() string {
 		if len(parts) == 0 {
 			return ""

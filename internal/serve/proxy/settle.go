@@ -145,8 +145,10 @@ func (s *settlement) dryRun(ctx context.Context, method, path, contentType strin
 	result := s.exchange.send(ctx, req)
 	defer result.discard()
 	// The object has changed since it was read, as one does that a controller is just taking up.
-	if result.code() == http.StatusConflict && method != http.MethodPost && s.exchange.hasChanged(ctx, s.now) {
-		result.fault, result.transient = fault{cause: "an object kept changing", limit: s.exchange.retrier.config.Wait, routine: true}, true
+	if result.code() == http.StatusConflict && method != http.MethodPost {
+		if _, changed := s.exchange.readAgain(ctx, s.now); changed {
+			result.fault, result.transient = fault{cause: "an object kept changing", limit: s.exchange.retrier.config.Wait, routine: true}, true
+		}
 	}
 	if result.transient {
 		s.interrupted = &outcome{err: result.failure(), fault: result.fault, transient: true}
