@@ -206,6 +206,7 @@ func (h helmRelease) create(p *process, value string) error {
 	if err := p.all(helmProvider, rawRequest{http.MethodPost, secrets, r.record("pending-install")}); err != nil {
 		return err
 	}
+	time.Sleep(time.Millisecond) // so that the chart's objects are known, and are read ahead
 	for _, name := range r.objects() {
 		if err := p.all(anonymous, rawRequest{http.MethodPost, configMaps + ofHelm, manifest(name)}); err != nil {
 			_ = h.store(p, r, "failed")
@@ -292,6 +293,7 @@ func (h helmRelease) removeObjects(p *process, r release) error {
 		return nil
 	}
 	_ = h.store(p, r, "uninstalling")
+	time.Sleep(time.Millisecond) // so that the chart's objects are known, and are read ahead
 	for _, name := range r.objects() {
 		if err := unlessNotFound(p.all(anonymous, rawRequest{http.MethodDelete, configMaps + "/" + name, "{}"})); err != nil {
 			return err

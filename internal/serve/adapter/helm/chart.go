@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
-	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,21 +15,61 @@ import (
 	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
-// A chartObject is one of the objects that a chart was rendered to.
+// A chart has the objects that helm is working on for one release.
+type chart struct {
+	next proxy.Handler
+	// get is a read on helm's behalf, from which ours are made.
+	get proxy.Request
+
+	mu      sync.Mutex
+	objects []chartObject  // in the order in which helm installs them; empty until they are known
+	index   map[string]int // by path
+}
+
 type chartObject struct {
+	path      string
+	readAhead time.Time
+	reached   bool // by helm
+}
+
+// newChart returns at once, and finds the objects of a record in the background.
+func newChart(next proxy.Handler, get proxy.Request, r record) *chart {
+	c := &chart{next: next, get: get, index: map[string]int{}}
+	go func() {
+		paths := c.pathsOf(documentsIn(r), get.Target().Namespace)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for i, path := range paths {
+			c.objects = append(c.objects, chartObject{path: path})
+			c.index[path] = i
+		}
+	}()
+	return c
+}
+
+// has reports whether a path is known to be that of one of the chart's objects.
+func (c *chart) has(objectPath string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, found := c.index[objectPath]
+	return found
+}
+
+// A document is one of the objects that a chart was rendered to.
+type document struct {
 	APIVersion string `yaml:"apiVersion"`
 	Kind       string
 	Metadata   struct{ Name, Namespace string }
 }
 
-// objectsIn returns those of a record, in the order in which helm applies them. It leaves out the hooks, and stops at what it cannot parse.
-func objectsIn(r record) (objects []chartObject) {
+// documentsIn returns those of a record, in the order in which helm applies them. It leaves out the hooks, and stops at what it cannot parse.
+func documentsIn(r record) (objects []document) {
 	var release struct{ Manifest string }
 	data, _ := r.release()
 	_ = json.Unmarshal(data, &release)
 	decoder := yaml.NewDecoder(strings.NewReader(release.Manifest))
 	for {
-		var object chartObject
+		var object document
 		if decoder.Decode(&object) != nil {
 			return objects
 		}
@@ -39,12 +79,11 @@ func objectsIn(r record) (objects []chartObject) {
 	}
 }
 
-// findObjects gives op the path of each object whose kind the cluster serves.
-func (op *operation) findObjects(r record) {
-	objects := objectsIn(r)
+// pathsOf returns the path of each object whose kind the cluster serves.
+func (c *chart) pathsOf(objects []document, namespace string) (paths []string) {
 	resources := map[string]*metav1.APIResourceList{} // by the path of their discovery
 	var fetching sync.WaitGroup
-	discoveryPath := func(o chartObject) string {
+	discoveryPath := func(o document) string {
 		groupVersion, _ := schema.ParseGroupVersion(o.APIVersion)
 		return proxy.Target{GroupVersionResource: groupVersion.WithResource("")}.DiscoveryPath()
 	}
@@ -53,12 +92,11 @@ func (op *operation) findObjects(r record) {
 			list := &metav1.APIResourceList{}
 			resources[at] = list
 			fetching.Go(func() {
-				*list, _ = proxy.Fetch[metav1.APIResourceList](op.record.next, op.record.get.Get(at).AsOptional())
+				*list, _ = proxy.Fetch[metav1.APIResourceList](c.next, c.get.Get(at).AsOptional())
 			})
 		}
 	}
 	fetching.Wait()
-	var paths []string
 	for _, o := range objects {
 		at := discoveryPath(o)
 		for _, resource := range resources[at].APIResources {
@@ -66,19 +104,10 @@ func (op *operation) findObjects(r record) {
 				continue
 			}
 			if resource.Namespaced {
-				at += "/namespaces/" + cmp.Or(o.Metadata.Namespace, op.id.namespace)
+				at += "/namespaces/" + cmp.Or(o.Metadata.Namespace, namespace)
 			}
 			paths = append(paths, path.Join(at, resource.Name, o.Metadata.Name))
 		}
 	}
-	op.mu.Lock()
-	defer op.mu.Unlock()
-	op.objects = paths
-}
-
-// indexOf returns -1 for a path that is not known to be one of the chart's objects.
-func (op *operation) indexOf(objectPath string) int {
-	op.mu.Lock()
-	defer op.mu.Unlock()
-	return slices.Index(op.objects, objectPath)
+	return paths
 }

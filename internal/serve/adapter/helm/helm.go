@@ -66,6 +66,8 @@ type Adapter struct {
 	mu       sync.Mutex
 	version  []byte
 	releases map[releaseID]lastLookup
+	// uninstalls has the charts whose objects helm is deleting.
+	uninstalls map[releaseID]*chart
 }
 
 // New returns an adapter in front of next. The caller closes it.
@@ -76,7 +78,7 @@ func New(next proxy.Handler, options Options) *Adapter {
 	running, stop := context.WithCancel(context.Background())
 	waitsEnded, endWaits := context.WithCancel(running)
 	a := &Adapter{
-		next: next, options: options, releases: map[releaseID]lastLookup{},
+		next: next, options: options, releases: map[releaseID]lastLookup{}, uninstalls: map[releaseID]*chart{},
 		ignored:     ignoredFailures{bySubject: map[string]error{}},
 		obstacles:   obstacles{byRelease: map[releaseID]error{}},
 		operations:  &operations{next: next, running: running, pending: map[releaseID]*operation{}},
@@ -94,7 +96,9 @@ func (a *Adapter) Do(req proxy.Request) (*http.Response, error) {
 	switch {
 	case req.Method != http.MethodGet:
 		if !req.IsDryRun() {
-			a.written.Store(req.ObjectPath(), true)
+			path := req.ObjectPath()
+			a.written.Store(path, true)
+			a.readAround(path)
 		}
 	case req.URL.RequestURI() == proxy.VersionPath:
 		return a.reachable(req), nil
@@ -152,6 +156,7 @@ func (a *Adapter) ProcessEnded() {
 	a.discovery.answers.Clear()
 	a.written.Clear()
 	clear(a.releases)
+	clear(a.uninstalls)
 }
 
 // Err returns a failure that the provider may have passed over in silence. A run that has one must not succeed.

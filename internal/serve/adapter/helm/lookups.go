@@ -58,13 +58,16 @@ func (a *Adapter) doForRelease(req proxy.Request, id releaseID, selector labels.
 func (a *Adapter) useRecord(req proxy.Request, id releaseID) (*http.Response, error) {
 	if req.IsRead() {
 		req.Header.Set("Accept", proxy.JSONType) // helm reads a record before it deletes it, and the proxy can reuse only JSON
-	} else {
-		a.obstacles.set(id, nil)
-		defer a.forgetRecords(id)
+		return a.send(req)
 	}
-	// Now, since a release that is atomic is about to undo what has stalled.
-	if req.Method == http.MethodPut && req.Metadata().Labels["status"] == "failed" && a.options.OnReleaseFailed != nil {
-		a.options.OnReleaseFailed()
+	a.obstacles.set(id, nil)
+	defer a.forgetRecords(id)
+	switch status := req.Metadata().Labels["status"]; {
+	case req.Method != http.MethodPut:
+	case status == "uninstalling":
+		return a.beginUninstall(req, id)
+	case status == "failed" && a.options.OnReleaseFailed != nil:
+		a.options.OnReleaseFailed() // now, since a release that is atomic is about to undo what has stalled
 	}
 	return a.send(req)
 }
@@ -174,6 +177,7 @@ func (a *Adapter) admit(req proxy.Request, id releaseID) error {
 	failure := a.releases[id].failure
 	if failure == nil && !req.IsRead() {
 		delete(a.releases, id)
+		delete(a.uninstalls, id)
 	}
 	return failure
 }

@@ -53,11 +53,10 @@ type operation struct {
 	record    recordClient
 	end       context.CancelFunc
 	isInstall bool
+	chart     *chart
 
-	mu        sync.Mutex
-	lastBeat  time.Time
-	objects   []string             // the paths of the chart's objects, once they are known
-	readAhead map[string]time.Time // when, by path
+	mu       sync.Mutex
+	lastBeat time.Time
 	// stopped is why helm may write no more.
 	stopped error
 }
@@ -80,7 +79,7 @@ func (o *operations) Do(req proxy.Request) (*http.Response, error) {
 	}
 	path := req.ObjectPath()
 	for _, op := range o.all() {
-		if op.indexOf(path) >= 0 {
+		if op.chart.has(path) {
 			req.Guard = op.mayWrite
 		}
 	}
@@ -147,10 +146,9 @@ func (o *operations) begin(create proxy.Request, id releaseID, created record) {
 	get := create.WithContext(ctx).Get(create.URL.Path + "/" + created.Metadata.Name)
 	op := &operation{
 		id: id, uid: created.Metadata.UID, record: recordClient{o.next, get}, end: end, isInstall: created.status() == "pending-install",
-		lastBeat: time.Now(), readAhead: map[string]time.Time{},
+		chart: newChart(o.next, get, created), lastBeat: time.Now(),
 	}
 	o.set(id, op)
-	go op.findObjects(created)
 	go func() {
 		for seen := o.finished.Load(); retry.Sleep(ctx, beatEvery); {
 			// An endpoint may outlive its client. The heartbeat must then stop, or nobody could recover the release.

@@ -1,10 +1,11 @@
 package helm
 
 import (
+	"encoding/json"
 	"net/http"
-	"slices"
 	"time"
 
+	"github.com/kubemint/kubemint/internal/cluster/kube"
 	"github.com/kubemint/kubemint/internal/serve/proxy"
 )
 
@@ -24,28 +25,57 @@ func (a *Adapter) readObject(req proxy.Request) (*http.Response, error) {
 		if !op.isInstall {
 			req.Freshness = proxy.Recent
 		}
-		for _, path := range op.following(req.URL.Path) {
-			ahead := op.record.get.Get(path).AsOptional()
-			ahead.Freshness = proxy.Recent
-			go func() { _, _ = proxy.FetchRaw(a.next, ahead) }() // if it fails, helm's own read goes to the cluster
-		}
 	}
+	a.readAround(req.URL.Path)
 	return a.send(req)
 }
 
-// following returns the objects that come after one in the chart, and have not been read ahead of late.
-func (op *operation) following(objectPath string) (paths []string) {
-	op.mu.Lock()
-	defer op.mu.Unlock()
-	i := slices.Index(op.objects, objectPath)
-	if i < 0 {
-		return nil
+// readAround reads the objects that helm comes to after this one. That serves helm's own
+// reads in an upgrade, and in every operation the read that the proxy makes before a write.
+func (a *Adapter) readAround(objectPath string) {
+	for _, op := range a.operations.all() {
+		op.chart.readAround(objectPath)
 	}
-	for _, path := range op.objects[i+1 : min(i+1+readAheadWindow, len(op.objects))] {
-		if time.Since(op.readAhead[path]) > proxy.MaxAge {
-			op.readAhead[path] = time.Now()
-			paths = append(paths, path)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, uninstalling := range a.uninstalls {
+		uninstalling.readAround(objectPath)
+	}
+}
+
+// beginUninstall passes on the write with which helm starts to uninstall a release. The answer names the objects that it will delete.
+func (a *Adapter) beginUninstall(req proxy.Request, id releaseID) (*http.Response, error) {
+	req.Header.Set("Accept", proxy.JSONType)
+	resp, err := a.send(req)
+	if err != nil || resp.StatusCode != http.StatusOK {
+		return resp, err
+	}
+	var stored record
+	if body, _ := proxy.Peek(resp, kube.MaxReply); json.Unmarshal(body, &stored) == nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.uninstalls[id] = newChart(a.next, req.WithContext(a.operations.running).Get(req.URL.Path), stored)
+	}
+	return resp, nil
+}
+
+// readAround looks both ways from an object, since an uninstall takes the kinds in an order of its own, which is mostly backwards.
+func (c *chart) readAround(objectPath string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i, found := c.index[objectPath]
+	if !found {
+		return
+	}
+	c.objects[i].reached = true
+	for j := max(i-readAheadWindow, 0); j < min(i+1+readAheadWindow, len(c.objects)); j++ {
+		object := &c.objects[j]
+		if object.reached || time.Since(object.readAhead) <= proxy.MaxAge {
+			continue
 		}
+		object.readAhead = time.Now()
+		ahead := c.get.Get(object.path).AsOptional()
+		ahead.Freshness = proxy.Recent
+		go func() { _, _ = proxy.FetchRaw(c.next, ahead) }() // if it fails, the object is read when its turn comes
 	}
-	return paths
 }

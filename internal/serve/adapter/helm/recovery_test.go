@@ -99,7 +99,7 @@ func TestAStoppedRunsReleaseIsRecoveredOnlyByAnApplyAndThatRunWritesNoMore(t *te
 		cluster := &kubetest.Server{}
 		stopped := newRun(t, cluster, Options{})
 		stopped.send("POST "+secrets, recordOf(1, "pending-upgrade", 1))
-		time.Sleep(time.Minute)
+		time.Sleep(time.Minute + beatEvery/2) // between two beats, since the write would otherwise reuse a beat's read
 		stopped.cutOff.Store(true)
 		retried := make(chan string, 1)
 		go func() { retried <- stopped.send("PUT "+recordAt+"1", recordOf(1, "deployed", 1)) }()
