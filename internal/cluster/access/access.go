@@ -55,7 +55,7 @@ func open(ctx context.Context, r Request, needCluster bool) (*Access, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Pin = id.Cluster.Pin
+	r.Pin, r.kubeconfigs = id.Cluster.Pin, nil
 	a := &Access{
 		Cluster: id.Cluster.Cluster, Namespace: cmp.Or(r.Spec.Get(NamespaceKey), id.Cluster.Namespace, "default"),
 		request: r, identity: id,

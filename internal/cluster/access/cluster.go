@@ -50,7 +50,7 @@ func (l layer) findCluster(ctx context.Context, r Request, needed bool) (Cluster
 	if err != nil {
 		return Cluster{}, err
 	}
-	c, err := l.foundCluster(ctx, pin, needed)
+	c, err := l.foundCluster(ctx, r, needed)
 	if bastion != nil {
 		bastion.RecordedKey = r.HostKey
 		c.Hop = r.hops.Dialer(bastion)
@@ -74,16 +74,16 @@ func (l layer) findCluster(ctx context.Context, r Request, needed bool) (Cluster
 }
 
 // foundCluster returns the cluster before the spec's own keys are applied to it.
-func (l layer) foundCluster(ctx context.Context, pin recipe.Pin, needed bool) (Cluster, error) {
+func (l layer) foundCluster(ctx context.Context, r Request, needed bool) (Cluster, error) {
 	kind, in, s := l.kind, l.input, l.input.Spec
 	switch {
 	case s.Has(KubeconfigKey, PathKey):
-		return fromKubeconfig(s, in.Env, pin)
+		return fromKubeconfig(r)
 	case s.Has(ContextKey, ContextClusterKey, contextUserKey):
 		return Cluster{}, diagnose.Usage("%s is set without {kubeconfig} or {config_path}",
 			diagnose.Key(s.Given(ContextKey, ContextClusterKey, contextUserKey)[0]))
 	case kind.LookUp != nil:
-		found, err := lookUp(ctx, kind, in, pin, needed)
+		found, err := lookUp(ctx, kind, in, r.Pin, needed)
 		return Cluster{Cluster: found, Pin: recipe.Pin{CA: found.CA}}, err
 	case s.Has(HostKey):
 		return Cluster{}, nil

@@ -13,6 +13,7 @@ import (
 )
 
 // EachContext returns r once for each context of its kubeconfig, pinned to that context, and the current one's name.
+// Opening them, which must happen one at a time, parses each kubeconfig only once.
 func EachContext(r Request) (requests []Request, current string, err error) {
 	// One credential must not go to every cluster, nor every credential to one server.
 	stray := append(r.Spec.Given(HostKey, caKey, serverNameKey), SourceKeys(r.Spec)...)
@@ -24,6 +25,7 @@ func EachContext(r Request) (requests []Request, current string, err error) {
 			diagnose.Keys(stray, " and ")).Fix("Leave one of them out.")
 	}
 	names, current, err := Contexts(r.Spec, r.Env)
+	r.kubeconfigs = kubeconfigs{}
 	for _, name := range names {
 		r.Pin = recipe.Pin{Context: name}
 		requests = append(requests, r)
@@ -59,12 +61,12 @@ func Contexts(s spec.Spec, env environ.Environment) (names []string, current str
 	return names, current, nil
 }
 
-// OfContext returns the server of one context in the kubeconfig that s names, whatever its user is like.
-func OfContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.Context, error) {
-	c, err := readContext(s, env, name)
+// OfContext returns the server of the context to which r is pinned, whatever its user is like.
+func OfContext(r Request) (kubeconfig.Context, error) {
+	c, err := readContext(r)
 	if err != nil {
 		return kubeconfig.Context{}, err
 	}
-	server, err := override(c.Cluster, s)
-	return kubeconfig.Context{Name: name, Namespace: cmp.Or(s.Get(NamespaceKey), c.Namespace), Cluster: server}, err
+	server, err := override(c.Cluster, r.Spec)
+	return kubeconfig.Context{Name: c.Name, Namespace: cmp.Or(r.Spec.Get(NamespaceKey), c.Namespace), Cluster: server}, err
 }

@@ -24,7 +24,8 @@ func FuzzKeys(f *testing.F) {
 		if err != nil || !utf8.ValidString(value) {
 			return
 		}
-		_, _ = layer{kind: static.Kind, input: source.Input{Spec: s.With(spec.Spec{"host": "a"})}}.findCluster(t.Context(), Request{}, true)
+		r := Request{Spec: s.With(spec.Spec{"host": "a"})}
+		_, _ = layer{kind: static.Kind, input: source.Input{Spec: r.Spec}}.findCluster(t.Context(), r, true)
 		_ = RecipeSchema.Masked(s)
 		public, _ := RecipeSchema.Split(s)
 		again, err := recipe.Parse(recipe.Recipe{Spec: public}.Args(RecipeSchema), RecipeSchema)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -15,8 +16,27 @@ import (
 	"github.com/kubemint/kubemint/kubeconfig"
 )
 
-func fromKubeconfig(s spec.Spec, env environ.Environment, pin recipe.Pin) (Cluster, error) {
-	c, err := readContext(s, env, cmp.Or(pin.Context, s.Get(ContextKey)))
+// kubeconfigs has those that were parsed already, by their paths or their folder and text. With nil, each is read anew, as a renewal needs.
+type kubeconfigs map[string]kubeconfig.Config
+
+func (k kubeconfigs) choose(choice kubeconfig.Choice, key []string, read func() (kubeconfig.Config, error)) (c kubeconfig.Context, err error) {
+	id := strings.Join(key, "\x00")
+	config, known := k[id]
+	if !known {
+		config, err = read()
+	}
+	if err != nil {
+		return c, err
+	}
+	if k != nil {
+		k[id] = config
+	}
+	return config.Choose(choice)
+}
+
+func fromKubeconfig(r Request) (Cluster, error) {
+	s := r.Spec
+	c, err := readContext(r)
 	if err != nil {
 		return Cluster{}, err
 	}
@@ -28,14 +48,17 @@ func fromKubeconfig(s spec.Spec, env environ.Environment, pin recipe.Pin) (Clust
 	return Cluster{Cluster: c.Cluster, Namespace: c.Namespace, User: &c.User, UserName: c.UserName, Pin: recipe.Pin{Context: c.Name}}, nil
 }
 
-func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.Context, error) {
+func readContext(r Request) (kubeconfig.Context, error) {
+	s, env := r.Spec, r.Env
+	name := cmp.Or(r.Pin.Context, s.Get(ContextKey))
 	given := s.Given(KubeconfigKey, PathKey)
 	if len(given) > 1 {
 		return kubeconfig.Context{}, diagnose.Usage("%s each name a kubeconfig", diagnose.Keys(given, " and ")).Fix("Keep one of them.")
 	}
 	choice := kubeconfig.Choice{Context: name, Cluster: s.Get(ContextClusterKey), User: s.Get(contextUserKey)}
 	if s.Has(PathKey) {
-		c, err := choice.Load(Paths(s.Get(PathKey), env))
+		paths := Paths(s.Get(PathKey), env)
+		c, err := r.kubeconfigs.choose(choice, paths, func() (kubeconfig.Config, error) { return kubeconfig.Read(paths) })
 		if err != nil && len(diagnose.KeysOf(err)) == 0 {
 			err = environ.FileError(PathKey.Name, err)
 		}
@@ -50,7 +73,7 @@ func readContext(s spec.Spec, env environ.Environment, name string) (kubeconfig.
 		file = env.Abs(file)
 		dir = filepath.Dir(file)
 	}
-	c, err := choice.Parse(text, dir)
+	c, err := r.kubeconfigs.choose(choice, []string{dir, text}, func() (kubeconfig.Config, error) { return kubeconfig.Decode(text, dir) })
 	c.User.LocationOfOrigin = file
 	if err != nil && len(diagnose.KeysOf(err)) == 0 {
 		err = diagnose.Usage("%s: %w", diagnose.Key(given[0]), err).

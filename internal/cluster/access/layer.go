@@ -147,7 +147,7 @@ func (l layer) inner(ctx context.Context, command plugin.Command) (Request, erro
 	}
 	r.Spec = l.handDown(r.Spec, command)
 	r.Client, r.Stderr, r.hops = command.Request(l.request.Client), l.request.Stderr, l.request.hops
-	r.run = l.request.run
+	r.run, r.kubeconfigs = l.request.run, l.request.kubeconfigs
 	if l.cluster.Hop == nil {
 		r.HostKey = l.request.HostKey
 	}

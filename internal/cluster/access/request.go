@@ -46,6 +46,8 @@ type Request struct {
 	// Every reading of the spec for one Access shares its logins to bastions, and its run.
 	hops *hop.Pool
 	run  *run
+	// kubeconfigs is shared by the requests of EachContext.
+	kubeconfigs kubeconfigs
 	// outerHop leads to Client.Cluster, for a recipe that has no cluster of its own.
 	outerHop *hop.Dialer
 }

@@ -55,7 +55,7 @@ func lazyContext(ctx context.Context, r access.Request, o Options) (kubeconfig.C
 		return Context(a, o), relay.Check(a)
 	}
 	// The recipe reports the error to whoever uses it, or works if that has been fixed by then.
-	c, unread := access.OfContext(r.Spec, r.Env, r.Pin.Context)
+	c, unread := access.OfContext(r)
 	if access.NamesRoute(r.Spec, c.Cluster) {
 		return kubeconfig.Context{}, err
 	}

@@ -109,3 +109,24 @@ users: [{name: a, user: {token: of-a}}, {name: b, user: {token: of-b}}, {name: x
 	_, err := tokenOf(t, env, path, "x")
 	testutil.Fails(t, err, 2, "missing")
 }
+
+// Allocation stands in for time. The second kubeconfig has recipes that lead to the first.
+func TestTheWorkForAllContextsIsLinear(t *testing.T) {
+	allocated := func(contexts int) uint64 {
+		env := newEnv(t)
+		text := `{clusters: [{name: c, cluster: {server: "` + host + `"}}], users: [{name: u, user: {token: t}}], contexts: [`
+		for i := range contexts {
+			text += fmt.Sprintf("{name: c%d, context: {cluster: c, user: u}},", i)
+		}
+		testutil.WriteFile(t, env.Abs("config"), text+"]}")
+		return testutil.Allocated(func() {
+			for _, path := range []string{"config", "config.all"} {
+				r := access.Request{Spec: spec.Spec{"config_path": path}, Env: env}
+				testutil.Must(publish.AllContexts(t.Context(), r, env.Abs(path+".all"), publish.Options{Write: fsutil.Keep}))(t)
+			}
+		})
+	}
+	if few, many := allocated(20), allocated(200); many > 15*few {
+		t.Errorf("20 contexts take %d bytes, and 200 take %d", few, many)
+	}
+}
