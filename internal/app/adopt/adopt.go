@@ -2,9 +2,11 @@
 package adopt
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubemint/kubemint/internal/app/wiring"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -31,6 +33,10 @@ type adoption struct {
 	targets []target
 	taken   map[string]bool // the addresses that the new blocks have
 	source  string          // of the module
+	// generated has the answer of saysGenerated for each file that was looked at.
+	generated map[string]bool
+	// engineObstacle is one that keeps every block from being converted.
+	engineObstacle func() *wiring.Finding
 }
 
 // Prepare reads the root module in env.Dir, and changes nothing.
@@ -55,7 +61,9 @@ func Prepare(env environ.Environment) (Plan, error) {
 }
 
 func newAdoption(env environ.Environment, root *wiring.Module) *adoption {
-	return &adoption{Plan: Plan{dir: env.Dir}, root: root, edits: map[string][]edit{}, taken: map[string]bool{}}
+	a := &adoption{Plan: Plan{dir: env.Dir}, root: root, edits: map[string][]edit{}, taken: map[string]bool{}, generated: map[string]bool{}}
+	a.engineObstacle = sync.OnceValue(func() *wiring.Finding { return cmp.Or(a.engineTooOld(), a.enginesDiffer()) })
+	return a
 }
 
 // Advise changes the remedy of each finding that says to run `adopt` on a block that it would leave alone.
@@ -154,16 +162,17 @@ func (a *adoption) rewire(moves []*move) (newFile string) {
 		a.Notes = append(a.Notes, m.notes...)
 		a.secrets = append(a.secrets, m.file.constantSecrets(m.whole)...)
 	}
+	var blocks strings.Builder
 	for _, t := range a.targets {
 		if t.file == "" {
-			newFile += t.text
+			blocks.WriteString(t.text)
 		} else {
 			a.appendTo(t.file, "\n"+strings.TrimSpace(t.text)+"\n")
 		}
 	}
 	a.updateSuites(moves)
 	a.noteUnseenUsers(moves)
-	return newFile + a.imports(moves)
+	return newFile + blocks.String() + a.imports(moves)
 }
 
 // noteUnseenUsers names the first block that may turn out to be unused.

@@ -184,3 +184,31 @@ func TestAStackThatAnEndpointWouldBreakIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// Allocation stands in for time. Some stacks have a provider block for each of hundreds of clusters.
+func TestWorkIsLinearInTheProviderBlocks(t *testing.T) {
+	allocated := func(blocks int) uint64 {
+		env := environ.Environment{Dir: t.TempDir()}
+		text := `resource "example_cluster" "this" {}`
+		for i := range blocks {
+			text += fmt.Sprintf(`
+provider "kubernetes" {
+  alias = "c%d"
+  host  = example_cluster.this.hosts[%[1]d]
+  token = example_cluster.this.token
+}
+resource "kubernetes_namespace_v1" "c%[1]d" { provider = kubernetes.c%[1]d }`, i)
+		}
+		testutil.WriteFile(t, env.Abs("main.tf"), text)
+		return testutil.Allocated(func() {
+			if plan := testutil.Must(adopt.Prepare(env))(t); len(plan.Left) > 0 || len(plan.Changes) == 0 {
+				t.Errorf("adopt leaves %v", plan.Left)
+			}
+			root := testutil.Must(wiring.Load(env, true))(t)
+			adopt.Advise(env, root, root.Check())
+		})
+	}
+	if few, many := allocated(40), allocated(400); many > 15*few {
+		t.Errorf("40 blocks take %d bytes, and 400 take %d", few, many)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -233,9 +234,11 @@ func unindented(text, by string) string {
 	return shift(text, func(line string) string { return strings.TrimPrefix(line, by) })
 }
 
+var heredocOpener = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<<-?([\pL\pN_-]+)$`) })
+
 // shift moves each line of text but the first. It leaves blank lines, and heredocs, whose indentation may be part of their value.
 func shift(text string, move func(line string) string) string {
-	opener, marker := regexp.MustCompile(`<<-?([\pL\pN_-]+)$`), ""
+	marker := ""
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		if marker != "" {
@@ -247,7 +250,7 @@ func shift(text string, move func(line string) string) string {
 		if i > 0 && line != "" {
 			lines[i] = move(line)
 		}
-		if match := opener.FindStringSubmatch(line); match != nil {
+		if match := heredocOpener().FindStringSubmatch(line); match != nil {
 			marker = match[1]
 		}
 	}

@@ -50,13 +50,16 @@ func (a *adoption) appendTo(name, text string) {
 
 func (a *adoption) applyEdits() {
 	for _, name := range slices.Sorted(maps.Keys(a.edits)) {
-		text, edits := a.root.Files[name], a.edits[name]
-		// From the end, so that the earlier ranges stay true.
-		slices.SortFunc(edits, func(x, y edit) int { return cmp.Compare(y.at.Start.Byte, x.at.Start.Byte) })
+		old, edits := a.root.Files[name], a.edits[name]
+		slices.SortStableFunc(edits, func(x, y edit) int { return cmp.Compare(x.at.Start.Byte, y.at.Start.Byte) })
+		var text []byte
+		copied := 0
 		for _, e := range edits {
-			text = slices.Concat(text[:e.at.Start.Byte], []byte(e.text), text[e.at.End.Byte:])
+			text = append(text, old[copied:e.at.Start.Byte]...)
+			text = append(text, e.text...)
+			copied = e.at.End.Byte
 		}
-		a.Changes = append(a.Changes, Change{Name: name, Old: a.root.Files[name], New: text})
+		a.Changes = append(a.Changes, Change{Name: name, Old: old, New: append(text, old[copied:]...)})
 	}
 }
 

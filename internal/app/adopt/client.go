@@ -35,7 +35,7 @@ func (a *adoption) newMove(client wiring.Client) (*move, *wiring.Finding) {
 		return obstacle(wiring.At(client.Header, "This provider gets its settings from one of kubemint's modules.").
 			Fix("Move that module's arguments into a kubemint provider block, and wire the endpoint by hand: see docs/guides/adopting.md."))
 	}
-	if obstacle := cmp.Or(a.cannotEdit(client.Object), a.engineTooOld(), a.enginesDiffer()); obstacle != nil {
+	if obstacle := cmp.Or(a.cannotEdit(client.Object), a.engineObstacle()); obstacle != nil {
 		return nil, obstacle
 	}
 	m := &move{Client: client, file: client.In.Files[client.Header.Filename]}

@@ -87,7 +87,9 @@ func (c Client) UsesEndpoint() bool {
 
 // Users returns the resources of any mode that use the client, and the calls of modules that are not installed and may.
 func (c Client) Users() []Object {
-	return slices.DeleteFunc(c.In.Objects(), func(o Object) bool { return !slices.Contains(o.providers(c.Labels[0]), c.Object) })
+	all := c.In.users()
+	calls := slices.DeleteFunc(slices.Clone(all.unseen), func(o Object) bool { return !slices.Contains(o.providers(c.Labels[0]), c.Object) })
+	return slices.Concat(all.resources[c.Object], calls)
 }
 
 // IsUsed reports whether the client has a user. It also holds in a folder that has only provider blocks, for others to include.

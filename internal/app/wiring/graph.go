@@ -143,16 +143,29 @@ func (o Object) Provider() (Object, bool) {
 	return o.In.providerNamed(name)
 }
 
-// providers returns the provider blocks that o uses. A module that is not installed may use
-// those that it is passed, or else the default one of the given name.
-func (o Object) providers(defaultName string) (providers []Object) {
-	switch {
-	case o.isResource():
-		provider, _ := o.Provider()
-		return []Object{provider}
-	case o.Type != "module" || o.Child() != nil:
-		return nil
+// users are the objects, in a module and in all that it calls, that may use a provider block.
+type users struct {
+	resources map[Object][]Object // by their provider block
+	// unseen are the calls of modules that are not installed.
+	unseen []Object
+}
+
+func (m *Module) findUsers() users {
+	found := users{resources: map[Object][]Object{}}
+	for _, o := range m.Objects() {
+		switch {
+		case o.isResource():
+			provider, _ := o.Provider()
+			found.resources[provider] = append(found.resources[provider], o)
+		case o.Type == "module" && o.Child() == nil:
+			found.unseen = append(found.unseen, o)
+		}
 	}
+	return found
+}
+
+// providers returns the provider blocks that a module which is not installed may use: those that it is passed, and the default one of a name.
+func (o Object) providers(defaultName string) (providers []Object) {
 	names := []string{defaultName}
 	if passed := o.Attributes["providers"]; passed != nil {
 		for _, outer := range entriesOf(passed.Expr) {

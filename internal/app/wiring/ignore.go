@@ -2,7 +2,6 @@ package wiring
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 )
 
@@ -10,15 +9,18 @@ import (
 const ignoreMark = "kubemint:ignore"
 
 func (m *Module) withoutIgnored(findings []Finding) []Finding {
-	files := map[string][]byte{}
+	files := map[string][][]byte{}
 	for _, o := range m.Objects() {
-		if files[o.Header.Filename] == nil {
-			maps.Copy(files, o.In.Files)
+		if files[o.Header.Filename] != nil {
+			continue
+		}
+		for name, text := range o.In.Files {
+			// A line before the first, so that the indexes are the lines' numbers.
+			files[name] = append([][]byte{nil}, bytes.Split(text, []byte("\n"))...)
 		}
 	}
 	return slices.DeleteFunc(findings, func(f Finding) bool {
-		// A line before the first, so that the indexes are the lines' numbers.
-		lines := append([][]byte{nil}, bytes.Split(files[f.File], []byte("\n"))...)
+		lines := files[f.File]
 		if f.Line >= len(lines) {
 			return false
 		}

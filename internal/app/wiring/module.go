@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -32,6 +33,8 @@ type Module struct {
 	Call   *Block // in Parent
 	// children lacks the modules that are not installed.
 	children map[string]*Module
+	// users returns what findUsers does, which it calls only once.
+	users func() users
 }
 
 // A folder is what the calls of one module share.
@@ -74,7 +77,7 @@ func installedModules(env environ.Environment) map[string]string {
 }
 
 func (l *loader) loadChildren(m *Module, prefix string) {
-	m.children = map[string]*Module{}
+	m.children, m.users = map[string]*Module{}, sync.OnceValue(m.findUsers)
 	for _, call := range m.Blocks {
 		if call.Type != "module" {
 			continue
