@@ -164,7 +164,8 @@ func (m *Module) findUsers() users {
 	return found
 }
 
-// providers returns the provider blocks that a module which is not installed may use: those that it is passed, and the default one of a name.
+// providers returns the provider blocks that a module which is not installed may
+// use: those that it is passed, and the default one of the given name.
 func (o Object) providers(defaultName string) (providers []Object) {
 	names := []string{defaultName}
 	if passed := o.Attributes["providers"]; passed != nil {

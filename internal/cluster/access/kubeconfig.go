@@ -19,19 +19,16 @@ import (
 // kubeconfigs has those that were parsed already, by their paths or their folder and text. With nil, each is read anew, as a renewal needs.
 type kubeconfigs map[string]kubeconfig.Config
 
-func (k kubeconfigs) choose(choice kubeconfig.Choice, key []string, read func() (kubeconfig.Config, error)) (c kubeconfig.Context, err error) {
+func (k kubeconfigs) get(key []string, read func() (kubeconfig.Config, error)) (kubeconfig.Config, error) {
 	id := strings.Join(key, "\x00")
-	config, known := k[id]
-	if !known {
-		config, err = read()
+	if config, known := k[id]; known {
+		return config, nil
 	}
-	if err != nil {
-		return c, err
-	}
-	if k != nil {
+	config, err := read()
+	if err == nil && k != nil {
 		k[id] = config
 	}
-	return config.Choose(choice)
+	return config, err
 }
 
 func fromKubeconfig(r Request) (Cluster, error) {
@@ -55,10 +52,15 @@ func readContext(r Request) (kubeconfig.Context, error) {
 	if len(given) > 1 {
 		return kubeconfig.Context{}, diagnose.Usage("%s each name a kubeconfig", diagnose.Keys(given, " and ")).Fix("Keep one of them.")
 	}
-	choice := kubeconfig.Choice{Context: name, Cluster: s.Get(ContextClusterKey), User: s.Get(contextUserKey)}
+	choose := func(config kubeconfig.Config, err error) (kubeconfig.Context, error) {
+		if err != nil {
+			return kubeconfig.Context{}, err
+		}
+		return config.Choose(kubeconfig.Choice{Context: name, Cluster: s.Get(ContextClusterKey), User: s.Get(contextUserKey)})
+	}
 	if s.Has(PathKey) {
 		paths := Paths(s.Get(PathKey), env)
-		c, err := r.kubeconfigs.choose(choice, paths, func() (kubeconfig.Config, error) { return kubeconfig.Read(paths) })
+		c, err := choose(r.kubeconfigs.get(paths, func() (kubeconfig.Config, error) { return kubeconfig.Read(paths) }))
 		if err != nil && len(diagnose.KeysOf(err)) == 0 {
 			err = environ.FileError(PathKey.Name, err)
 		}
@@ -73,7 +75,7 @@ func readContext(r Request) (kubeconfig.Context, error) {
 		file = env.Abs(file)
 		dir = filepath.Dir(file)
 	}
-	c, err := r.kubeconfigs.choose(choice, []string{dir, text}, func() (kubeconfig.Config, error) { return kubeconfig.Decode(text, dir) })
+	c, err := choose(r.kubeconfigs.get([]string{dir, text}, func() (kubeconfig.Config, error) { return kubeconfig.Decode(text, dir) }))
 	c.User.LocationOfOrigin = file
 	if err != nil && len(diagnose.KeysOf(err)) == 0 {
 		err = diagnose.Usage("%s: %w", diagnose.Key(given[0]), err).

@@ -62,7 +62,8 @@ type document struct {
 	Metadata   struct{ Name, Namespace string }
 }
 
-// documentsIn returns those of a record, in the order in which helm applies them. It leaves out the hooks, and stops at what it cannot parse.
+// documentsIn returns those of a record, in the order in which helm applies them.
+// It leaves out the hooks, and stops at what it cannot parse.
 func documentsIn(r record) (objects []document) {
 	var release struct{ Manifest string }
 	data, _ := r.release()
