@@ -13,7 +13,7 @@ import (
 )
 
 // EachContext returns r once for each context of its kubeconfig, pinned to that context, and the current one's name.
-// Opening them, which must happen one at a time, parses each kubeconfig only once.
+// Opening them all parses each kubeconfig only once.
 func EachContext(r Request) (requests []Request, current string, err error) {
 	// One credential must not go to every cluster, nor every credential to one server.
 	stray := append(r.Spec.Given(HostKey, caKey, serverNameKey), SourceKeys(r.Spec)...)
@@ -25,7 +25,7 @@ func EachContext(r Request) (requests []Request, current string, err error) {
 			diagnose.Keys(stray, " and ")).Fix("Leave one of them out.")
 	}
 	names, current, err := Contexts(r.Spec, r.Env)
-	r.kubeconfigs = kubeconfigs{}
+	r.kubeconfigs = &kubeconfigs{parsed: map[string]kubeconfig.Config{}}
 	for _, name := range names {
 		r.Pin = recipe.Pin{Context: name}
 		requests = append(requests, r)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubemint/kubemint/internal/base/diagnose"
 	"github.com/kubemint/kubemint/internal/base/environ"
@@ -16,17 +17,25 @@ import (
 	"github.com/kubemint/kubemint/kubeconfig"
 )
 
-// kubeconfigs has those that were parsed already, by their paths or their folder and text. With nil, each is read anew, as a renewal needs.
-type kubeconfigs map[string]kubeconfig.Config
+// kubeconfigs has those that were parsed already. With nil, each is read anew, as a renewal needs. It is safe for concurrent use.
+type kubeconfigs struct {
+	mu     sync.Mutex
+	parsed map[string]kubeconfig.Config // by their paths, or their folder and text
+}
 
-func (k kubeconfigs) get(key []string, read func() (kubeconfig.Config, error)) (kubeconfig.Config, error) {
+func (k *kubeconfigs) get(key []string, read func() (kubeconfig.Config, error)) (kubeconfig.Config, error) {
+	if k == nil {
+		return read()
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	id := strings.Join(key, "\x00")
-	if config, known := k[id]; known {
+	if config, known := k.parsed[id]; known {
 		return config, nil
 	}
 	config, err := read()
-	if err == nil && k != nil {
-		k[id] = config
+	if err == nil {
+		k.parsed[id] = config
 	}
 	return config, err
 }

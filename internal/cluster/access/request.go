@@ -47,7 +47,7 @@ type Request struct {
 	hops *hop.Pool
 	run  *run
 	// kubeconfigs is shared by the requests of EachContext.
-	kubeconfigs kubeconfigs
+	kubeconfigs *kubeconfigs
 	// outerHop leads to Client.Cluster, for a recipe that has no cluster of its own.
 	outerHop *hop.Dialer
 }
