@@ -18,6 +18,8 @@ const protobufMagic = "k8s\x00"
 type object struct {
 	meta metav1.ObjectMeta
 	data []byte
+	// reused says that it was read before the request for which it is used.
+	reused bool
 }
 
 // decode reads data in either encoding, and returns the kind that a protobuf envelope names.

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"path"
@@ -49,7 +48,8 @@ type recent struct {
 	answers map[subject]*keptAnswer
 	// kindsChanged is when a CRD or an APIService was last written or polled.
 	kindsChanged time.Time
-	// unlistable has the collections that are too large, or that we may not list.
+	// unlistable has the collections that are too large, that we may not list, or in which a RecentOrUnlisted read has found its object.
+	// That client is taking over objects that exist, and a gateway which filters lists could hide the next.
 	unlistable map[subject]bool
 }
 
@@ -124,6 +124,9 @@ func (r *recent) Do(req Request) (*http.Response, error) {
 			a.code, a.contentType, a.body = resp.StatusCode, resp.Header.Get("Content-Type"), body
 		}
 	}
+	if req.Freshness == RecentOrUnlisted && a.code == http.StatusOK {
+		r.stopListing(s.collection())
+	}
 	// A client polls a new CRD until its kind is served.
 	if req.Freshness == Live && changesKinds(req.Target()) {
 		r.forgetKinds()
@@ -175,10 +178,18 @@ func (r *recent) await(ctx context.Context, s subject, path string) *keptAnswer 
 }
 
 // unlisted returns a 404 if a list of the object's collection lacks it.
+// The first object of a collection is read by its name, and the list is fetched meanwhile.
 func (r *recent) unlisted(req Request, s subject) *keptAnswer {
 	collection, at := s.collection(), path.Dir(req.URL.Path)
-	if r.await(req.Context(), collection, at) == nil {
-		r.list(req, collection, at)
+	r.mu.Lock()
+	unlistable, listed := r.unlistable[collection], r.answers[collection] != nil
+	r.mu.Unlock()
+	if unlistable {
+		return nil
+	}
+	if !listed {
+		go r.list(req.Get(at+"?limit="+maxListed), collection, r.begin(collection, at, time.Now()))
+		return nil
 	}
 	list := r.await(req.Context(), collection, at)
 	if list == nil || slices.Contains(list.names, s.name) {
@@ -196,30 +207,26 @@ func (r *recent) unlisted(req Request, s subject) *keptAnswer {
 	return absent
 }
 
-func (r *recent) list(req Request, collection subject, at string) {
-	r.mu.Lock()
-	skip := r.unlistable[collection]
-	r.mu.Unlock()
-	if skip {
-		return
-	}
-	a := r.begin(collection, at, time.Now())
+func (r *recent) list(get Request, collection subject, a *keptAnswer) {
 	defer close(a.arrived)
-	ctx, cancel := context.WithTimeoutCause(req.Context(), MaxAge, errors.New("the list would be too old"))
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(get.Context()), MaxAge)
 	defer cancel()
-	get := req.WithContext(ctx).Get(at + "?limit=" + maxListed).AsOptional()
 	get.Header.Set("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
-	list, err := Fetch[metav1.PartialObjectMetadataList](r.next, get)
+	list, err := Fetch[metav1.PartialObjectMetadataList](r.next, get.WithContext(ctx).AsReadAhead())
 	if err != nil || list.Continue != "" {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.unlistable[collection] = true
+		r.stopListing(collection)
 		return
 	}
 	a.code = http.StatusOK
 	for _, item := range list.Items {
 		a.names = append(a.names, item.Name)
 	}
+}
+
+func (r *recent) stopListing(collection subject) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.unlistable[collection] = true
 }
 
 // before returns an object as it was last read, which is nil if it was absent.
@@ -232,6 +239,7 @@ func (r *recent) before(req Request, objectPath string) (found *object, known bo
 		return nil, a.code == http.StatusNotFound && req.Method == http.MethodPost
 	}
 	parsed, err := parseObject(a.body)
+	parsed.reused = true
 	return &parsed, err == nil
 }
 

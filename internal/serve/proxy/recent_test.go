@@ -19,8 +19,13 @@ type countedCluster struct {
 func newCountedCluster(t *testing.T, listing http.HandlerFunc) *countedCluster {
 	c := &countedCluster{lossyCluster: lossyCluster{t: t}}
 	c.proxy = proxyTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("limit") {
+			time.Sleep(time.Millisecond) // so that it is seen after the read that goes with it
+		}
 		if r.URL.Path != "/readyz" {
+			c.mu.Lock()
 			c.seen = append(c.seen, r.Method+" "+r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:])
+			c.mu.Unlock()
 		}
 		if listing != nil && r.URL.Query().Has("limit") {
 			listing(w, r)
@@ -37,6 +42,8 @@ func (c *countedCluster) costs(freshness Freshness, line, body, want string, req
 	req := newRequest(c.t, line, body)
 	req.Freshness, c.seen = freshness, nil
 	expect(c.t, outcomeOf(c.proxy, req), want)
+	time.Sleep(2 * time.Millisecond)
+	synctest.Wait()
 	if got := strings.Join(c.seen, ", "); got != strings.Join(requests, ", ") {
 		c.t.Errorf("%s cost %q, want %q", line, got, requests)
 	}
@@ -68,21 +75,54 @@ func TestOneListShowsManyObjectsAbsent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCountedCluster(t, nil)
 		c.as("other", create, anObject)
-		c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET configmaps")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a", "GET configmaps")
 		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "404")
-		c.costs(RecentOrUnlisted, "GET "+one, "", "200", "GET one")
 		c.costs(Live, create, `{"metadata": {"name": "c"}}`, "201", "POST configmaps")
-		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "200", "GET configmaps", "GET c")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "200", "GET c", "GET configmaps")
+	})
+}
+
+func TestAListIsNotTrustedOnceAnObjectIsFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCountedCluster(t, answer(200, `{"apiVersion": "v1", "kind": "List", "items": []}`)) // as a gateway may filter it
+		c.as("other", create, anObject, create, `{"metadata": {"name": "two"}}`)
+		c.costs(RecentOrUnlisted, "GET "+one, "", "200", "GET one", "GET configmaps")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/two", "", "200", "GET two")
+	})
+}
+
+func TestAReadAheadIsTriedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tries := 0
+		p := proxyTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
+			tries++
+			fail(500, "broken")(w, r)
+		})
+		expect(t, outcomeOf(p, newRequest(t, "GET "+one, "").AsReadAhead()), "500")
+		if tries != 1 || len(p.Retried()) > 0 {
+			t.Errorf("%d tries, and these retries: %q", tries, p.Retried())
+		}
+	})
+}
+
+func TestAReusedAnswerDoesNotShowALostDeleteDone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCountedCluster(t, nil)
+		c.as("other", create, anObject)
+		c.costs(Recent, "GET "+one, "", "200", "GET one")
+		c.as("other", remove, "", create, anObject)
+		c.faults = append(c.faults, func(func()) http.HandlerFunc { return fail(502, "lost") })
+		expect(t, outcomeOf(c.proxy, newRequest(t, remove, "")), "error: the outcome of DELETE "+one+" is unknown")
 	})
 }
 
 func TestAListThatFailsOrIsTooLongCostsOneRequest(t *testing.T) {
 	for _, listing := range []http.HandlerFunc{
-		fail(403, noRights), answer(200, `{"apiVersion": "v1", "kind": "List", "metadata": {"continue": "more"}}`),
+		fail(403, noRights), fail(500, "broken"), answer(200, `{"apiVersion": "v1", "kind": "List", "metadata": {"continue": "more"}}`),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := newCountedCluster(t, listing)
-			c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET configmaps", "GET a")
+			c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a", "GET configmaps")
 			c.costs(RecentOrUnlisted, "GET "+configMaps+"/b", "", "404", "GET b")
 		})
 	}

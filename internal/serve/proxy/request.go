@@ -29,6 +29,8 @@ type Request struct {
 	*http.Request
 	// Optional makes a 403 final at once, since the sender can do without the answer.
 	Optional bool
+	// Once makes any failure final at once, so that it does not count against the time for which other requests are retried.
+	Once bool
 	// Whole has the answer read to its end, up to kube.MaxReply, so that it is retried wherever it breaks off.
 	Whole     bool
 	Freshness Freshness
@@ -177,6 +179,12 @@ func (req Request) Again() Request {
 // AsOptional returns req with Optional set.
 func (req Request) AsOptional() Request {
 	req.Optional = true
+	return req
+}
+
+// AsReadAhead returns req as one whose answer nobody is waiting for yet, and whose failure must cost only speed.
+func (req Request) AsReadAhead() Request {
+	req.Optional, req.Once, req.Freshness = true, true, Recent
 	return req
 }
 

@@ -108,6 +108,9 @@ func (r *retrier) retry(x *exchange) (*http.Response, error) {
 		r.settled(x.req, last)
 		return last.resp, last.err
 	}
+	if x.req.Once {
+		return last.resp, last.err
+	}
 
 	start, pauses := time.Now(), retry.NewBackoff(100*time.Millisecond, time.Second)
 	ctx, release := r.interruptible(ctx)

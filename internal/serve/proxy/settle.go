@@ -52,6 +52,8 @@ func (s *settlement) ofDelete() verdict {
 		return unknown
 	case s.isSameObject():
 		return notDone // also while it is terminating, since this delete may shorten its grace period
+	case s.now != nil && s.before.reused:
+		return unknown // the object may have been replaced before the client asked for the delete
 	}
 	return done
 }

@@ -55,6 +55,14 @@ func (c *chart) has(objectPath string) bool {
 	return found
 }
 
+// isApplied reports whether a path is one of the chart's, and helm has got to the last of them. After that it only waits.
+func (c *chart) isApplied(objectPath string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, found := c.index[objectPath]
+	return found && c.objects[len(c.objects)-1].reached
+}
+
 // A document is one of the objects that a chart was rendered to.
 type document struct {
 	APIVersion string `yaml:"apiVersion"`

@@ -3,6 +3,7 @@ package helm
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/kubemint/kubemint/internal/cluster/kube"
@@ -16,11 +17,13 @@ const readAheadWindow = 12
 // may create it, and two or three for each in an upgrade.
 // Its waits for a rollout and a chart's `lookup` name their client, and never come here.
 func (a *Adapter) readObject(req proxy.Request) (*http.Response, error) {
-	if _, written := a.written.Load(req.URL.Path); written {
+	pending := a.operations.all()
+	_, written := a.written.Load(req.URL.Path)
+	if written || slices.ContainsFunc(pending, func(op *operation) bool { return op.chart.isApplied(req.URL.Path) }) {
 		return a.wait(req) // for it to go, or for a CRD to be served
 	}
 	req.Freshness = proxy.RecentOrUnlisted
-	for _, op := range a.operations.all() {
+	for _, op := range pending {
 		// An upgrade skips the deletion of an object that seems to be absent, and a gateway may filter a list.
 		if !op.isInstall {
 			req.Freshness = proxy.Recent
@@ -74,8 +77,7 @@ func (c *chart) readAround(objectPath string) {
 			continue
 		}
 		object.readAhead = time.Now()
-		ahead := c.get.Get(object.path).AsOptional()
-		ahead.Freshness = proxy.Recent
+		ahead := c.get.Get(object.path).AsReadAhead()
 		go func() { _, _ = proxy.FetchRaw(c.next, ahead) }() // if it fails, the object is read when its turn comes
 	}
 }

@@ -37,7 +37,10 @@ func TestAnUpgradeWaitsOnlyForItsWritesAndEveryWaitIsLive(t *testing.T) {
 		start := time.Now()
 		for i := range objects {
 			path := fmt.Sprint(configMaps, "/map-", i)
-			has(t, r.send("GET "+path, "")+r.send("GET "+path, "")+r.send("PATCH "+path, `{"data": {"a": "b"}}`), `"a":"b"`)
+			has(t, r.send("GET "+path, "")+r.send("GET "+path, ""), "200")
+			if i != 98 {
+				has(t, r.send("PATCH "+path, `{"data": {"a": "b"}}`), `"a":"b"`)
+			}
 		}
 		if trips := time.Since(start) / roundTrip; trips > objects+3 {
 			t.Errorf("%d objects took %d round trips", objects, trips)
@@ -47,11 +50,12 @@ func TestAnUpgradeWaitsOnlyForItsWritesAndEveryWaitIsLive(t *testing.T) {
 		requests.Store(0)
 		for range 2 {
 			r.send("GET "+configMaps+"/map-0", "")
+			r.send("GET "+configMaps+"/map-98", "") // which was not written
 			r.send("GET "+configMaps+"/map-99", "")
 			proxytest.Expect(t, r, proxytest.Gets("GET "+configMaps+"/map-1", 200, "")) // as `lookup` and the wait for a rollout ask
 		}
-		if requests.Load() != 6 {
-			t.Errorf("%d of 6 polls reached the cluster", requests.Load())
+		if requests.Load() != 8 {
+			t.Errorf("%d of 8 polls reached the cluster", requests.Load())
 		}
 	})
 }
