@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +17,7 @@ import (
 )
 
 var (
-	chartDir  = flag.String("chart", "", "a chart for BenchmarkChart, in place of the generated one")
+	chartDir  = flag.String("chart", "", "charts for BenchmarkChart in place of the generated one, with commas between them")
 	chartWays = flag.String("ways", "helm,provider,run --proxy,direct", "the ways in which BenchmarkChart runs it")
 )
 
@@ -51,9 +52,10 @@ const largeRelease = `
 variable "namespace" {}
 variable "chart" {}
 resource "helm_release" "large" {
-  name      = "large"
+  for_each  = toset(split(",", var.chart))
+  name      = basename(each.key)
   namespace = var.namespace
-  chart     = var.chart
+  chart     = each.key
   wait      = false
   values    = [file("values.json")]
   disable_webhooks = true
@@ -79,10 +81,14 @@ func chartWay(b *testing.B, c cluster, host, way, chart string, objects int) fun
 			p.run(kubemintPath(), "run", "--proxy", "--", "terraform", step.terraform, "-auto-approve").ok()
 		case way != "helm":
 			p.tf(step.terraform, "-auto-approve").ok()
-		case step.helm == "uninstall":
-			p.run("helm", "uninstall", "large", "--namespace", c.namespace, "--no-hooks").ok()
 		default:
-			p.run("helm", step.helm, "large", chart, "--namespace", c.namespace, "--no-hooks", "--values=values.json").ok()
+			for dir := range strings.SplitSeq(chart, ",") {
+				args := []string{step.helm, filepath.Base(dir), "--namespace", c.namespace, "--no-hooks"}
+				if step.helm != "uninstall" {
+					args = append(args, dir, "--values=values.json")
+				}
+				p.run("helm", args...).ok()
+			}
 		}
 	}
 }
