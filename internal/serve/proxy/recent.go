@@ -33,8 +33,6 @@ const (
 const (
 	// MaxAge is how long an answer may be reused.
 	MaxAge = 2 * time.Second
-	// Discovery follows a change to a CRD with a short delay, so none from this soon after one is reused.
-	discoveryDelay = time.Second
 	// maxListed is the size beyond which a collection is not listed.
 	maxListed = "200"
 )
@@ -42,12 +40,11 @@ const (
 // recent keeps the server's latest answers, for the requests that may reuse one,
 // and for a write that would otherwise read its object again.
 type recent struct {
-	next Handler
+	next     Handler
+	newKinds newKinds
 
 	mu      sync.Mutex
 	answers map[subject]*keptAnswer
-	// kindsChanged is when a CRD or an APIService was last written or polled.
-	kindsChanged time.Time
 	// unlistable has the collections that are too large, that we may not list, or in which a RecentOrUnlisted read has found its object.
 	// That client is taking over objects that exist, and a gateway which filters lists could hide the next.
 	unlistable map[subject]bool
@@ -81,11 +78,10 @@ type keptAnswer struct {
 }
 
 func newRecent() *recent {
-	return &recent{answers: map[subject]*keptAnswer{}, unlistable: map[subject]bool{}}
-}
-
-func changesKinds(t Target) bool {
-	return t.Name != "" && (t.Resource == "customresourcedefinitions" || t.Resource == "apiservices")
+	return &recent{
+		answers: map[subject]*keptAnswer{}, unlistable: map[subject]bool{},
+		newKinds: newKinds{since: map[schema.GroupVersionResource]time.Time{}},
+	}
 }
 
 // subjectOfRead reports false for a request whose answer is not kept: any but one for a whole object in JSON, as our own identity.
@@ -120,7 +116,8 @@ func (r *recent) Do(req Request) (*http.Response, error) {
 	defer close(a.arrived)
 	resp, err := r.next.Do(req)
 	if err == nil && (resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusNotFound && NamesObject(resp)) {
-		if body, whole := Peek(resp, maxWhole); whole {
+		body, whole := Peek(resp, maxWhole)
+		if whole && (req.URL.Path != GroupsPath || r.newKinds.areIn(body, a.asked)) {
 			a.code, a.contentType, a.body = resp.StatusCode, resp.Header.Get("Content-Type"), body
 		}
 	}
@@ -129,7 +126,8 @@ func (r *recent) Do(req Request) (*http.Response, error) {
 	}
 	// A client polls a new CRD until its kind is served.
 	if req.Freshness == Live && changesKinds(req.Target()) {
-		r.forgetKinds()
+		r.newKinds.expect(a.body)
+		r.forgetGroups()
 	}
 	return resp, err
 }
@@ -139,9 +137,6 @@ func (r *recent) begin(s subject, path string, asked time.Time) *keptAnswer {
 	a := &keptAnswer{path: path, asked: asked, arrived: make(chan struct{})}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.form != "" && time.Since(r.kindsChanged) < discoveryDelay {
-		return a
-	}
 	r.answers[s] = a
 	time.AfterFunc(MaxAge, func() {
 		r.mu.Lock()
@@ -243,20 +238,33 @@ func (r *recent) before(req Request, objectPath string) (found *object, known bo
 	return &parsed, err == nil
 }
 
-// forget removes all that a write may make untrue. It is called before the write is sent, and again when it has ended.
-func (r *recent) forget(write Request, objectPath string) {
-	t := write.Target()
-	if objectPath != "" {
-		t = targetOf(objectPath)
+// writing forgets all that a write may make untrue. The function that it returns does so again, for when the write has ended.
+func (r *recent) writing(w *write) (ended func()) {
+	t := w.req.Target()
+	if path := objectPath(w.req, w.sent.meta.Name); path != "" {
+		t = targetOf(path)
 	}
+	r.forget(w.req.Method, t)
+	return func() {
+		switch {
+		case changesKinds(t) && w.req.Method == http.MethodPost:
+			r.newKinds.expect(w.body)
+		case changesKinds(t):
+			r.newKinds.expect(nil)
+		}
+		r.forget(w.req.Method, t)
+	}
+}
+
+func (r *recent) forget(method string, t Target) {
 	if changesKinds(t) {
-		r.forgetKinds()
+		r.forgetGroups()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.answers, subjectOf(t))
 	delete(r.answers, subjectOf(t).collection())
-	if write.Method == http.MethodDelete && (t.Name == "" || t.Resource == "namespaces" || changesKinds(t)) {
+	if method == http.MethodDelete && (t.Name == "" || t.Resource == "namespaces" || changesKinds(t)) {
 		maps.DeleteFunc(r.answers, func(s subject, _ *keptAnswer) bool { return s.goesWith(t) })
 	}
 }
@@ -273,13 +281,8 @@ func (s subject) goesWith(deleted Target) bool {
 	return s.namespace == deleted.Name
 }
 
-func (r *recent) forgetKinds() {
+func (r *recent) forgetGroups() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.kindsChanged = time.Now()
-	for s := range r.answers {
-		if s.form != "" {
-			delete(r.answers, s)
-		}
-	}
+	maps.DeleteFunc(r.answers, func(s subject, _ *keptAnswer) bool { return s.form != "" })
 }

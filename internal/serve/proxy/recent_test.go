@@ -165,3 +165,35 @@ func TestDiscoveryIsNotReusedAroundAChangeToACRD(t *testing.T) {
 		c.costs(Recent, "GET /apis", "", "200")
 	})
 }
+
+func TestDiscoveryIsReusedAsSoonAsItShowsEachVersionOfANewKind(t *testing.T) {
+	const crd = `{"metadata": {"name": "widgets.example.com"}, "spec": {"group": "example.com", "names": {"plural": "widgets"},
+		"versions": [{"name": "v1", "served": true}, {"name": "v2", "served": true}, {"name": "v0"}]}}`
+	const v1, v2 = `{"version": "v1", "resources": [{"resource": "widgets"}]}`, `{"version": "v2", "resources": [{"resource": "widgets"}]}`
+	synctest.Test(t, func(t *testing.T) {
+		c, versions, asked := &lossyCluster{t: t}, "", 0
+		p := proxyTo(t, Config{Wait: wait}, func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != GroupsPath {
+				c.serve(w, r)
+				return
+			}
+			asked++
+			answer(200, `{"apiVersion": "v2", "kind": "List", "items": [{"metadata": {"name": "example.com"}, "versions": [`+versions+`]}]}`)(w, r)
+		})
+		expect(t, outcomeOf(p, newRequest(t, "POST /apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)), "201")
+		for _, step := range []struct {
+			versions string
+			requests int
+		}{{"", 3}, {v1, 3}, {v1 + "," + v2, 1}} {
+			versions, asked = step.versions, 0
+			for range 3 {
+				req := newRequest(t, "GET /apis", "")
+				req.Freshness = Recent
+				expect(t, outcomeOf(p, req), "200")
+			}
+			if asked != step.requests {
+				t.Errorf("with the versions %s, %d requests reached the cluster", versions, asked)
+			}
+		}
+	})
+}

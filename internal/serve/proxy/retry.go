@@ -99,9 +99,8 @@ func (r *retrier) retry(x *exchange) (*http.Response, error) {
 			w.before, w.read = r.recent.before(x.req, w.path)
 			x.justRead = w.read
 		}
-		written := objectPath(x.req, w.sent.meta.Name)
-		r.recent.forget(x.req, written)
-		defer r.recent.forget(x.req, written)
+		ended := r.recent.writing(w)
+		defer ended()
 	}
 	last := x.try(ctx)
 	if !last.transient {
