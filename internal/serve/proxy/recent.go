@@ -27,6 +27,7 @@ const (
 	// Recent also takes the answer to a request that was sent up to MaxAge before.
 	Recent
 	// RecentOrUnlisted also takes an object for absent if so recent a list of its collection lacks it.
+	// On a create, it applies to the read that the proxy makes first.
 	RecentOrUnlisted
 )
 
@@ -74,7 +75,8 @@ type keptAnswer struct {
 	code        int
 	contentType string
 	body        []byte
-	names       []string // of a collection's objects
+	// names, which recent.mu guards, has those of a collection's objects, and any that was written since it was listed.
+	names []string
 }
 
 func newRecent() *recent {
@@ -187,19 +189,25 @@ func (r *recent) unlisted(req Request, s subject) *keptAnswer {
 		return nil
 	}
 	list := r.await(req.Context(), collection, at)
-	if list == nil || slices.Contains(list.names, s.name) {
+	if list == nil || !r.lacks(list, s) {
 		return nil
 	}
 	absent := r.begin(s, req.URL.Path, list.asked)
 	defer close(absent.arrived)
-	// A write that ended just now has removed the list, and may have come too early to remove this answer.
-	if r.find(collection) != list {
+	// A write that ended just now may have come too early to remove this answer.
+	if !r.lacks(list, s) {
 		return nil
 	}
 	status := apierrors.NewNotFound(s.GroupResource, s.name).Status()
 	absent.code, absent.contentType = http.StatusNotFound, JSONType
 	absent.body = kube.StatusJSON(absent.code, status.Reason, status.Message)
 	return absent
+}
+
+func (r *recent) lacks(list *keptAnswer, s subject) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.answers[s.collection()] == list && !slices.Contains(list.names, s.name)
 }
 
 func (r *recent) list(get Request, collection subject, a *keptAnswer) {
@@ -212,6 +220,8 @@ func (r *recent) list(get Request, collection subject, a *keptAnswer) {
 		r.stopListing(collection)
 		return
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	a.code = http.StatusOK
 	for _, item := range list.Items {
 		a.names = append(a.names, item.Name)
@@ -226,8 +236,15 @@ func (r *recent) stopListing(collection subject) {
 
 // before returns an object as it was last read, which is nil if it was absent.
 func (r *recent) before(req Request, objectPath string) (found *object, known bool) {
-	a := r.await(req.Context(), subjectOf(targetOf(objectPath)), objectPath)
-	if a == nil || kube.Impersonates(req.Header) {
+	if kube.Impersonates(req.Header) {
+		return nil, false
+	}
+	s := subjectOf(targetOf(objectPath))
+	a := r.await(req.Context(), s, objectPath)
+	if a == nil && req.Freshness == RecentOrUnlisted {
+		a = r.unlisted(req.Get(objectPath), s)
+	}
+	if a == nil {
 		return nil, false
 	}
 	if a.code != http.StatusOK {
@@ -263,7 +280,9 @@ func (r *recent) forget(method string, t Target) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.answers, subjectOf(t))
-	delete(r.answers, subjectOf(t).collection())
+	if list := r.answers[subjectOf(t).collection()]; list != nil {
+		list.names = append(list.names, t.Name)
+	}
 	if method == http.MethodDelete && (t.Name == "" || t.Resource == "namespaces" || changesKinds(t)) {
 		maps.DeleteFunc(r.answers, func(s subject, _ *keptAnswer) bool { return s.goesWith(t) })
 	}

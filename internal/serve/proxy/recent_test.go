@@ -78,7 +78,18 @@ func TestOneListShowsManyObjectsAbsent(t *testing.T) {
 		c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a", "GET configmaps")
 		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "404")
 		c.costs(Live, create, `{"metadata": {"name": "c"}}`, "201", "POST configmaps")
-		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "200", "GET c", "GET configmaps")
+		c.costs(RecentOrUnlisted, create, `{"metadata": {"name": "d"}}`, "201", "POST configmaps")
+		c.costs(RecentOrUnlisted, create, `{"metadata": {"name": "d"}}`, "409", "GET d", "POST configmaps")
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/c", "", "200", "GET c")
+	})
+}
+
+func TestACreateThatNamesNoObjectEndsItsCollectionsList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCountedCluster(t, nil)
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a", "GET configmaps")
+		outcomeOf(c.proxy, newRequest(t, create, `{"metadata": {"generateName": "b"}}`))
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/b", "", "404", "GET b", "GET configmaps")
 	})
 }
 

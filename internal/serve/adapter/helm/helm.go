@@ -100,6 +100,10 @@ func (a *Adapter) Do(req proxy.Request) (*http.Response, error) {
 			a.written.Store(path, true)
 			a.readAround(path)
 		}
+		// helm creates those in a chart's crds folder one after another, and has not read them.
+		if req.Method == http.MethodPost && req.Target().Resource == "customresourcedefinitions" {
+			req.Freshness = proxy.RecentOrUnlisted
+		}
 	case req.URL.RequestURI() == proxy.VersionPath:
 		return a.reachable(req), nil
 	// The request for the version that a chart is rendered with has a timeout in its query, and always goes to the cluster.
