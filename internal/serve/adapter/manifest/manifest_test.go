@@ -117,6 +117,27 @@ func TestTheSchemasAreFiltered(t *testing.T) {
 	proxytest.Expect(t, handler, proxytest.Gets("GET "+crdsPath, 200, list))
 }
 
+func TestTheHintIsOnlyForAProviderThatStoppedAtDiscovery(t *testing.T) {
+	bodies := schemaBodies()
+	bodies["/apis"] = groups
+	handler := &Adapter{Next: proxytest.Serving(t, bodies)}
+	for _, step := range []struct {
+		line, userAgent string
+		hints           bool
+	}{
+		{"GET /apis", "Go-http-client/1.1", false}, // its check of the credential
+		{"GET /apis", "terraform-provider-kubernetes", true},
+		{"GET /openapi/v2", "Go-http-client/1.1", false},
+	} {
+		req := proxytest.NewRequest(t, step.line, "")
+		req.Header.Set("User-Agent", step.userAgent)
+		proxytest.Send(handler, req)
+		if hint := handler.Hint(); (hint != nil) != step.hints {
+			t.Errorf("after %s from %s, the hint is %v", step.line, step.userAgent, hint)
+		}
+	}
+}
+
 func TestADataSourceGetsTheClustersOwnListOfCRDs(t *testing.T) {
 	document, crds := fixtures(t)
 	bodies := schemaBodies()
