@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubemint/kubemint/internal/serve/discovery"
 )
 
 // Discovery follows a change to a CRD with a short delay. A list of groups from this soon after one is reused only if it shows the change.
@@ -61,17 +63,9 @@ func (n *newKinds) areIn(list []byte, asked time.Time) bool {
 	if len(missing) == 0 {
 		return true
 	}
-	var groups struct {
-		Items []struct {
-			Metadata struct{ Name string }
-			Versions []struct {
-				Version   string
-				Resources []struct{ Resource string }
-			}
-		}
-	}
-	_ = json.Unmarshal(list, &groups) // anything else has no resources
-	for _, group := range groups.Items {
+	var aggregated discovery.Aggregated
+	_ = json.Unmarshal(list, &aggregated) // anything else has no resources
+	for _, group := range aggregated.Groups {
 		for _, version := range group.Versions {
 			for _, resource := range version.Resources {
 				delete(missing, schema.GroupVersionResource{Group: group.Metadata.Name, Version: version.Version, Resource: resource.Resource})
