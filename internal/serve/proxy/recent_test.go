@@ -84,6 +84,15 @@ func TestOneListShowsManyObjectsAbsent(t *testing.T) {
 	})
 }
 
+func TestAListedObjectIsReadByItsName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCountedCluster(t, nil)
+		c.as("other", create, anObject)
+		c.costs(RecentOrUnlisted, "GET "+configMaps+"/a", "", "404", "GET a", "GET configmaps")
+		c.costs(RecentOrUnlisted, "GET "+one, "", "200", "GET one")
+	})
+}
+
 func TestACreateThatNamesNoObjectEndsItsCollectionsList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newCountedCluster(t, nil)
